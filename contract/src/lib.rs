@@ -1,0 +1,14 @@
+//! What a policy and its environment agree on: the [`Contract`] that names every observation and
+//! action, the [`VecEnv`] that steps many worlds, and how both sides report a bad setting.
+
+mod contract;
+mod env;
+pub mod settings;
+mod step;
+
+pub use contract::{
+    Action, Contract, History, HistoryFill, HistoryOrder, Image, Normalizer, ObservationGroup,
+    ObservationTerm, Source, Text,
+};
+pub use env::{EnvError, Progress, Start, VecEnv};
+pub use step::{Step, StepLayout};

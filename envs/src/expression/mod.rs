@@ -1,0 +1,52 @@
+//! Expressions over named quantities. `docs/tasks.md` describes the language.
+
+mod evaluate;
+mod functions;
+mod parser;
+mod tokens;
+
+use std::ops::Range;
+
+pub use functions::functions;
+pub(crate) use parser::parse;
+
+/// A parsed expression, with the bytes of the text that it came from.
+#[derive(Debug)]
+pub(crate) struct Expression {
+    form: Form,
+    range: Range<usize>,
+}
+
+#[derive(Debug)]
+enum Form {
+    Number(f64),
+    /// A dotted name. Its last parts may pick components, which only evaluation can tell.
+    Name(String),
+    /// Values joined into one vector.
+    List(Vec<Expression>),
+    Negate(Box<Expression>),
+    Not(Box<Expression>),
+    Binary(Operator, Box<Expression>, Box<Expression>),
+    Call(String, Vec<Expression>),
+    /// `.xy` and the like, after something that is not a name.
+    Components(Box<Expression>, String),
+    /// `[i]` or `[start:end]`. An open end is `None`.
+    Slice(Box<Expression>, usize, Option<usize>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Operator {
+    Or,
+    And,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Equal,
+    NotEqual,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Power,
+}

@@ -1,0 +1,28 @@
+//! Tasks as tables of named terms.
+//!
+//! A [`TaskConfig`] is checked into a [`TaskModel`], from which any number of worlds are made as a
+//! [`Task`]. Every term is recorded once, when the task is made, and then runs inside its kernels.
+
+mod builtin;
+mod command;
+mod config;
+mod curriculum;
+mod expression;
+mod model;
+mod observation;
+mod outcome;
+mod quantity;
+mod robot;
+mod scope;
+mod task;
+mod term;
+mod value;
+
+pub use config::TaskConfig;
+pub use expression::functions;
+pub use model::TaskModel;
+pub use quantity::Quantity;
+pub use scope::Scope;
+pub use task::{Diverged, Probe, Task};
+pub use term::{Term, Terms};
+pub use value::Value;

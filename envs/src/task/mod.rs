@@ -1,0 +1,214 @@
+//! Many worlds of one task, on one device.
+
+mod probe;
+mod stages;
+mod watch;
+
+use std::sync::Arc;
+
+use rollcage_contract::{Contract, EnvError, Progress, Start, Step, StepLayout, VecEnv};
+use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, Stage, Stream, Sum, Table};
+
+pub use self::probe::Probe;
+use self::stages::{KEEP, NEXT};
+pub use self::watch::Diverged;
+pub(crate) use self::watch::Watch;
+use crate::TaskModel;
+
+/// Worlds that run a [`TaskModel`]. Drive them through [`VecEnv`].
+pub struct Task {
+    model: Arc<TaskModel>,
+    state: Buffer,
+    settings: Table,
+    /// One integer a world from the host, bound in the place of the actions.
+    requests: Buffer,
+    request: Ints,
+    step: Program,
+    reset: Program,
+    faults: Sum,
+    /// Made when first used: a program for physics alone, and one that copies worlds into a spare state.
+    physics: Option<Program>,
+    copier: Option<(Program, Buffer)>,
+}
+
+impl Task {
+    /// Makes `worlds` worlds, whose first episodes [`reset`](VecEnv::reset) then starts.
+    pub fn new(model: &Arc<TaskModel>, device: &Device, worlds: usize, seed: u64) -> Result<Self, EnvError> {
+        if worlds == 0 {
+            return Err(EnvError::Argument("a task needs at least one world".to_owned()));
+        }
+        device.check_room((model.values_per_world() as u64).saturating_mul(worlds as u64))?;
+        let mut layout = Layout::new(1);
+        let request = layout.ints("request", 1);
+        let mut task = Self {
+            model: Arc::clone(model),
+            state: device.buffer(&model.state, worlds)?,
+            settings: device.table(&model.settings)?,
+            requests: device.buffer(&layout, worlds)?,
+            request,
+            step: device.program(vec![model.act(), model.physics(), model.settle()])?,
+            reset: device.program(vec![model.reset(request)])?,
+            faults: Sum::new(device, model.watch.faulted, worlds)?,
+            physics: None,
+            copier: None,
+        };
+        task.settings.write(model.seed, &Stream::key_of(seed))?;
+        task.set_progress(Progress::Finished)?;
+        Ok(task)
+    }
+
+    /// Applies the actions and advances the physics, but judges, observes and resets nothing. Returns
+    /// the physics steps that each world took.
+    pub fn step_physics(&mut self, actions: &Buffer) -> Result<usize, EnvError> {
+        self.check_buffer("action", actions, &self.layout().actions)?;
+        let program = match &mut self.physics {
+            Some(program) => program,
+            empty => {
+                empty.insert(self.state.device().program(vec![self.model.drive(), self.model.physics()])?)
+            }
+        };
+        program
+            .run(self.state.worlds(), [Bind::Nothing, Bind::Read(actions), Bind::Write(&mut self.state)])?;
+        Ok(self.model.robot.substeps())
+    }
+
+    /// The worlds that have diverged, each with what led to its last divergence.
+    pub fn diverged(&self) -> Result<Vec<Diverged>, EnvError> {
+        Ok(self.model.watch.diverged(&self.state)?)
+    }
+
+    fn check_buffer(&self, role: &str, buffer: &Buffer, layout: &Layout) -> Result<(), EnvError> {
+        let (found, wanted) = ((buffer.worlds(), buffer.rows()), (self.worlds(), layout.rows()));
+        if found != wanted {
+            return Err(EnvError::Argument(format!(
+                "the {role} buffer's columns and rows are {found:?}, not {wanted:?}"
+            )));
+        }
+        if !buffer.device().shares_memory(self.device()) {
+            return Err(EnvError::Argument(format!("the {role} buffer is not on the task's device")));
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, requests: &[i32]) -> Result<(), EnvError> {
+        if requests.len() != self.worlds() {
+            return Err(EnvError::Argument(format!(
+                "{} entries were given for {} worlds",
+                requests.len(),
+                self.worlds()
+            )));
+        }
+        Ok(self.requests.write(self.request, requests)?)
+    }
+
+    fn observe(&mut self, out: &mut Step) -> Result<(), EnvError> {
+        self.reset(&vec![Start::Keep; self.worlds()], out)
+    }
+
+    fn copier(&self) -> Result<(Program, Buffer), EnvError> {
+        let (device, shared) = (self.device(), self.model.episode_rows);
+        let source: Ints = self.model.state.all();
+        let target = source.at_slot(0);
+        let stage = Stage::recorded("copy worlds", |k| {
+            let other = k.window(source, k.get(self.request, 0), 0, shared);
+            k.repeat(shared, |row| k.set(target, row, other.get(row)));
+            k.repeat(source.len() - shared, |row| k.set(target, row + shared, k.get(source, row + shared)));
+        });
+        device.check_room((source.len() * self.worlds()) as u64)?;
+        Ok((device.program(vec![stage])?, device.buffer(&self.model.state, self.worlds())?))
+    }
+}
+
+impl VecEnv for Task {
+    fn contract(&self) -> &Contract {
+        self.model.contract()
+    }
+
+    fn layout(&self) -> &StepLayout {
+        &self.model.step_layout
+    }
+
+    fn device(&self) -> &Device {
+        self.state.device()
+    }
+
+    fn worlds(&self) -> usize {
+        self.state.worlds()
+    }
+
+    fn time_limit(&self) -> usize {
+        self.model.time_limit
+    }
+
+    fn reset(&mut self, starts: &[Start], out: &mut Step) -> Result<(), EnvError> {
+        self.check_buffer("step", &out.values, &self.layout().values)?;
+        let request = |start: &Start| match *start {
+            Start::Keep => Ok(KEEP),
+            Start::Next => Ok(NEXT),
+            Start::Numbered(number) if number <= i32::MAX as u32 => Ok(number as i32),
+            other => Err(EnvError::Argument(format!("{other:?} is not a start that this task has"))),
+        };
+        self.send(&starts.iter().map(request).collect::<Result<Vec<_>, _>>()?)?;
+        let (worlds, state) = (self.worlds(), Bind::Write(&mut self.state));
+        Ok(self.reset.run(
+            worlds,
+            [Bind::Write(&mut out.values), Bind::Read(&self.requests), state, Bind::Table(&self.settings)],
+        )?)
+    }
+
+    fn step(&mut self, actions: &Buffer, out: &mut Step) -> Result<(), EnvError> {
+        self.check_buffer("action", actions, &self.layout().actions)?;
+        self.check_buffer("step", &out.values, &self.layout().values)?;
+        let (worlds, state) = (self.worlds(), Bind::Write(&mut self.state));
+        Ok(self.step.run(
+            worlds,
+            [Bind::Write(&mut out.values), Bind::Read(actions), state, Bind::Table(&self.settings)],
+        )?)
+    }
+
+    fn check(&mut self) -> Result<(), EnvError> {
+        if self.faults.of(&self.state)?[0] == 0.0 {
+            return Ok(());
+        }
+        let (faulted, faults) =
+            (self.state.read(self.model.watch.faulted)?, self.state.read(self.model.watch.fault)?);
+        let faults = faults.chunks(3).enumerate().filter(|(world, _)| faulted[*world] != 0.0);
+        let Some((world, fault)) = faults.min_by_key(|(_, fault)| (fault[1], fault[2])) else {
+            return Ok(());
+        };
+        let what = self.model.suspects().into_iter().nth(fault[0] as usize).unwrap_or("a value".to_owned());
+        Err(EnvError::NotFinite { what, world, episode: fault[1] as u32, step: fault[2] as u32 })
+    }
+
+    fn set_progress(&mut self, progress: Progress) -> Result<(), EnvError> {
+        let values: Vec<f64> =
+            self.model.config.curriculum.values().map(|curriculum| curriculum.value(progress)).collect();
+        if !values.is_empty() {
+            self.settings.write(self.model.curriculum, &values)?;
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Snapshot, EnvError> {
+        Ok(self.state.save(&self.model.state)?)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot, out: &mut Step) -> Result<(), EnvError> {
+        self.state.restore(&self.model.state, snapshot)?;
+        self.observe(out)
+    }
+
+    fn copy_worlds(&mut self, sources: &[usize], out: &mut Step) -> Result<(), EnvError> {
+        if let Some(source) = sources.iter().find(|source| **source >= self.worlds()) {
+            return Err(EnvError::Argument(format!("there is no world {source} to copy")));
+        }
+        self.send(&sources.iter().map(|source| *source as i32).collect::<Vec<_>>())?;
+        let (mut program, mut spare) = self.copier.take().map_or_else(|| self.copier(), Ok)?;
+        program.run(
+            self.worlds(),
+            [Bind::Write(&mut spare), Bind::Read(&self.requests), Bind::Read(&self.state)],
+        )?;
+        self.copier = Some((program, std::mem::replace(&mut self.state, spare)));
+        self.observe(out)
+    }
+}

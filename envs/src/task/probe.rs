@@ -1,0 +1,50 @@
+//! Looking into running worlds from the host.
+
+use rollcage_contract::{EnvError, VecEnv};
+use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Stage};
+
+use super::Task;
+use crate::Scope;
+use crate::model::rehearse;
+
+/// An expression that is ready to be read in every world of one task. Made by [`Task::probe`].
+pub struct Probe {
+    program: Program,
+    buffer: Buffer,
+    field: Reals,
+}
+
+impl Task {
+    /// Prepares to read an expression, such as `base.position`.
+    pub fn probe(&self, expression: &str) -> Result<Probe, EnvError> {
+        let vocabulary = &self.model.vocabulary;
+        let (size, _) = rehearse(vocabulary, |scope| Ok(scope.get(expression)?.size()))
+            .map_err(|fault| EnvError::Argument(fault.to_string()))?;
+        let mut layout = Layout::new(0);
+        let field = layout.reals("probe", size);
+        let stage = Stage::recorded("probe", |k| {
+            let values =
+                Scope::new(k, vocabulary).get(expression).into_iter().flat_map(|value| value.numbers());
+            values.enumerate().for_each(|(row, value)| k.set(field, row, value));
+        });
+        Ok(Probe {
+            program: self.device().program(vec![stage])?,
+            buffer: self.device().buffer(&layout, self.worlds())?,
+            field,
+        })
+    }
+}
+
+impl Probe {
+    /// The present values: all of world 0's, then all of world 1's, and so on.
+    pub fn read(&mut self, task: &Task) -> Result<Vec<f64>, EnvError> {
+        let bindings = [
+            Bind::Write(&mut self.buffer),
+            Bind::Nothing,
+            Bind::Read(&task.state),
+            Bind::Table(&task.settings),
+        ];
+        self.program.run(task.worlds(), bindings)?;
+        Ok(self.buffer.read(self.field)?)
+    }
+}

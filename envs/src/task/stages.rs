@@ -1,0 +1,151 @@
+//! The stages of a task's programs. A step is: act, physics, settle.
+
+use rollcage_contract::settings::Invalid;
+use rollcage_kernels::{Context, Int, Ints, Mask, Real, Stage, Stream, Trace};
+
+use super::watch::{Moment, copy};
+use crate::{Scope, TaskModel};
+
+/// What a world's entry in a reset request holds, where it is not the number of an evaluation episode.
+pub(super) const KEEP: i32 = -1;
+pub(super) const NEXT: i32 = -2;
+
+/// Stands for the episode count in an evaluation episode's key, which no training episode's can equal.
+const EVALUATION: i32 = -1;
+
+fn checked<T>(outcome: Result<T, Invalid>) -> T {
+    outcome.expect("every term was checked when the model was made, and a term records the same each time")
+}
+
+impl TaskModel {
+    /// What each number that [`Watch::inspect`](super::Watch::inspect) is given stands for.
+    pub(super) fn suspects(&self) -> Vec<String> {
+        let observations = self.observations.iter().flatten().map(|observation| observation.key.as_str());
+        let terms = observations.chain(self.judge.keys()).map(|key| format!("the term `{key}`"));
+        ["the action".to_owned()].into_iter().chain(terms).collect()
+    }
+
+    pub(super) fn act(&self) -> Stage {
+        Stage::recorded("act", |k| {
+            let given: Vec<_> =
+                (0..self.actions[0].len()).map(|row| (0, k.get(self.step_layout.action, row))).collect();
+            copy(k, self.actions[0], self.actions[1]);
+            self.command(k)
+                .into_iter()
+                .enumerate()
+                .for_each(|(row, value)| k.set(self.actions[0], row, value));
+            self.watch.inspect(k, &given, self.moment(k));
+            self.watch.before_step(k);
+        })
+    }
+
+    /// The part of [`act`](Self::act) that physics needs.
+    pub(super) fn drive(&self) -> Stage {
+        Stage::recorded("drive", |k| drop(self.command(k)))
+    }
+
+    /// Counts the step and gives the robot its action. Returns the action after clipping.
+    fn command(&self, k: &Context<Trace>) -> Vec<Real<Trace>> {
+        let given = (0..self.actions[0].len()).map(|row| k.get(self.step_layout.action, row));
+        let action: Vec<Real<Trace>> =
+            given.map(|value| value.is_finite().select(value.clamp(-1.0, 1.0), 0.0)).collect();
+        self.clock.tick(k);
+        self.robot.command(k, &action);
+        action
+    }
+
+    pub(super) fn physics(&self) -> Stage {
+        Stage::worlds("quadrotor", self.robot.clone())
+    }
+
+    pub(super) fn settle(&self) -> Stage {
+        Stage::recorded("settle", |k| {
+            let (out, steps) = (&self.step_layout, self.clock.steps(k));
+            let diverged = self.watch.after_step(k, self.moment(k));
+            let scope = Scope::new(k, &self.vocabulary);
+            let verdict = checked(self.judge.judge(&scope, steps, diverged));
+            k.set(out.reward, 0, verdict.reward);
+            k.set(out.terminated, 0, verdict.terminated.to_real());
+            k.set(out.truncated, 0, verdict.truncated.to_real());
+            let first = 1 + self.observations.iter().flatten().count();
+            self.watch.inspect(
+                k,
+                &(first..).zip(verdict.terms.iter().copied()).collect::<Vec<_>>(),
+                self.moment(k),
+            );
+
+            self.advance_observations(&scope, false);
+            self.observe(&scope, !diverged);
+            k.when(verdict.terminated | verdict.truncated, || {
+                for (last, present) in out.final_observations.iter().zip(&out.observations) {
+                    (0..last.len())
+                        .for_each(|row| k.set(*last, row, diverged.select(0.0, k.get(*present, row))));
+                }
+                self.judge.summarise(k, &verdict, steps.to_real(), out.summary);
+                self.begin_episode(k, NEXT.into());
+                self.observe(&Scope::new(k, &self.vocabulary), true.into());
+            });
+        })
+    }
+
+    /// Starts the episodes that `request` asks for, and observes every world.
+    pub(super) fn reset(&self, request: Ints) -> Stage {
+        Stage::recorded("reset", |k| {
+            let request = k.get(request, 0);
+            k.when(!request.eq(KEEP), || self.begin_episode(k, request));
+            let out = &self.step_layout;
+            [out.reward, out.terminated, out.truncated].into_iter().for_each(|field| k.set(field, 0, 0.0));
+            self.observe(&Scope::new(k, &self.vocabulary), true.into());
+        })
+    }
+
+    fn moment(&self, k: &Context<Trace>) -> Moment {
+        [k.get(self.episodes, 0) - 1, self.clock.steps(k)]
+    }
+
+    /// Sets all of an episode's rows anew, so that nothing of the last one is left.
+    fn begin_episode(&self, k: &Context<Trace>, request: Int<Trace>) {
+        let (begun, numbered) = (k.get(self.episodes, 0), request.ge(0));
+        let seed = Stream { key: [k.lookup(self.seed, 0), k.lookup(self.seed, 1)] };
+        let stream =
+            seed.derive(numbered.select_int(request, k.world()), numbered.select_int(EVALUATION, begun));
+        self.clock.restart(k, stream);
+        k.set(self.episodes, 0, begun + 1);
+
+        let curricula = Scope::new(k, &self.vocabulary);
+        let strength = |key: &str| {
+            self.strengths.get(key).map_or(1.0.into(), |strength| checked(strength.number(&curricula)))
+        };
+        for parameter in self.robot.parameters.all() {
+            parameter.draw(k, stream, strength(&format!("randomize.{}", parameter.name())));
+        }
+        self.commands.iter().for_each(|command| command.reset(k));
+        for (row, value) in self.robot.reset(k, &self.config.start, strength("start")).into_iter().enumerate()
+        {
+            self.actions.iter().for_each(|action| k.set(*action, row, value));
+        }
+        self.judge.reset(k);
+        self.advance_observations(&Scope::new(k, &self.vocabulary), true);
+    }
+
+    fn advance_observations(&self, scope: &Scope<'_>, begins: bool) {
+        self.observations
+            .iter()
+            .flatten()
+            .for_each(|observation| checked(observation.advance(scope, begins)));
+    }
+
+    /// Writes the observations. Where the world is `sound`, they must be finite.
+    fn observe(&self, scope: &Scope<'_>, sound: Mask<Trace>) {
+        let (k, mut numbers, mut all) = (scope.context(), 1.., Vec::new());
+        for (group, field) in self.observations.iter().zip(&self.step_layout.observations) {
+            let first = all.len();
+            for (observation, number) in group.iter().zip(&mut numbers) {
+                all.extend(checked(observation.values(scope)).into_iter().map(|value| (number, value)));
+            }
+            all[first..].iter().enumerate().for_each(|(row, (_, value))| k.set(*field, row, *value));
+        }
+        k.set(self.step_layout.active, 0, 1.0);
+        k.when(sound, || self.watch.inspect(k, &all, self.moment(k)));
+    }
+}

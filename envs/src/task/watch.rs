@@ -1,0 +1,130 @@
+//! Keeping watch for worlds that diverge and for values that are not finite.
+
+use indexmap::IndexMap;
+use rollcage_kernels::{Buffer, Context, Int, Ints, Layout, Mask, Real, Reals, Result, Trace};
+use rollcage_sim::quadrotor::Quadrotor;
+use serde::Serialize;
+
+use crate::robot::moving_parts;
+
+/// A world has diverged when the sizes of its positions and velocities add up to more than this.
+const LIMIT: f64 = 1e7;
+
+/// The last world state that led to a divergence.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Diverged {
+    /// The world's number.
+    pub world: usize,
+    /// How often this world has diverged.
+    pub count: u32,
+    /// How many episodes it had begun before.
+    pub episode: u32,
+    /// The step of the episode that diverged.
+    pub step: u32,
+    /// The state before that step, the action and the randomised parameters, by quantity.
+    pub quantities: IndexMap<String, Vec<f64>>,
+}
+
+/// Where a world is in its life: the episodes before this one, and the steps of this one.
+pub(crate) type Moment = [Int<Trace>; 2];
+
+pub(crate) struct Watch {
+    /// Each moving part, and its copy from before the step.
+    moving: Vec<(Reals, Reals)>,
+    /// What is kept of a divergence: a name, where it is read, and where it is kept.
+    evidence: Vec<(String, Reals, Reals)>,
+    /// The count of divergences, and the moment of the last.
+    divergence: Ints,
+    /// 1 once a value has not been finite. It is a real so that it can be summed over worlds.
+    pub(super) faulted: Reals,
+    /// The number of the first such value, and its moment.
+    pub(super) fault: Ints,
+}
+
+impl Watch {
+    pub(crate) fn new(robot: &Quadrotor, action: Reals, state: &mut Layout) -> Self {
+        let (mut moving, mut sources) = (Vec::new(), vec![("action".to_owned(), action)]);
+        for (name, part) in moving_parts(robot) {
+            let before = state.reals(&format!("watch.before.{name}"), part.len());
+            moving.push((part, before));
+            sources.push((name.to_owned(), before));
+        }
+        let parameters = robot.parameters.all().into_iter();
+        sources.extend(
+            parameters
+                .filter_map(|parameter| Some((format!("robot.{}", parameter.name()), parameter.field()?))),
+        );
+        let keep = |(name, source): (String, Reals)| {
+            let kept = state.reals(&format!("watch.diverged.{name}"), source.len());
+            (name, source, kept)
+        };
+        Self {
+            moving,
+            evidence: sources.into_iter().map(keep).collect(),
+            divergence: state.ints("watch.divergence", 3),
+            faulted: state.reals("watch.faulted", 1),
+            fault: state.ints("watch.fault", 3),
+        }
+    }
+
+    pub(super) fn before_step(&self, k: &Context<Trace>) {
+        self.moving.iter().for_each(|(part, before)| copy(k, *part, *before));
+    }
+
+    /// Finds the worlds that the step has ruined, and keeps what led to it.
+    pub(super) fn after_step(&self, k: &Context<Trace>, moment: Moment) -> Mask<Trace> {
+        let values = self.moving.iter().flat_map(|(part, _)| (0..part.len()).map(|row| k.get(*part, row)));
+        let total = values.fold(Real::from(0.0), |total, value| total + value.abs());
+        let diverged = !total.is_finite() | total.gt(LIMIT);
+        k.when(diverged, || {
+            self.evidence.iter().for_each(|(_, source, kept)| copy(k, *source, *kept));
+            let record = [k.get(self.divergence, 0) + 1, moment[0], moment[1]];
+            record.into_iter().enumerate().for_each(|(row, value)| k.set(self.divergence, row, value));
+        });
+        diverged
+    }
+
+    /// Notes the first of `values` that is not finite, by the number that comes with it.
+    pub(super) fn inspect(&self, k: &Context<Trace>, values: &[(usize, Real<Trace>)], moment: Moment) {
+        // A sum is finite only if all its terms are, so one test serves in the usual case.
+        let total = values.iter().fold(Real::from(0.0), |total, (_, value)| total + *value);
+        k.when(!total.is_finite() & k.get(self.faulted, 0).eq(0.0), || {
+            let blame = |later: Int<Trace>, (number, value): &(usize, Real<Trace>)| {
+                value.is_finite().select_int(later, *number as i32)
+            };
+            let culprit = values.iter().rev().fold(Int::from(-1), blame);
+            k.set(self.faulted, 0, culprit.ge(0).to_real());
+            [culprit, moment[0], moment[1]]
+                .into_iter()
+                .enumerate()
+                .for_each(|(row, value)| k.set(self.fault, row, value));
+        });
+    }
+
+    pub(super) fn diverged(&self, state: &Buffer) -> Result<Vec<Diverged>> {
+        let records = state.read(self.divergence)?;
+        let mut found: Vec<Diverged> = (records.chunks(3).enumerate().filter(|(_, record)| record[0] > 0))
+            .map(|(world, record)| Diverged {
+                world,
+                count: record[0] as u32,
+                episode: record[1] as u32,
+                step: record[2] as u32,
+                quantities: IndexMap::new(),
+            })
+            .collect();
+        for (name, _, kept) in if found.is_empty() { &[][..] } else { &self.evidence } {
+            let values = state.read(*kept)?;
+            for diverged in &mut found {
+                diverged
+                    .quantities
+                    .insert(name.clone(), values[diverged.world * kept.len()..][..kept.len()].to_vec());
+            }
+        }
+        Ok(found)
+    }
+}
+
+pub(super) fn copy(k: &Context<Trace>, from: Reals, to: Reals) {
+    (0..from.len()).for_each(|row| k.set(to, row, k.get(from, row)));
+}

@@ -1,0 +1,274 @@
+//! Memory access and masked control flow for the lane types that compute at once.
+
+use std::cell::Cell;
+
+use super::memory::{Chunk, Slot, check, gather, lanes_of, read, scatter, write};
+use crate::lanes::{At, Eager, Execution};
+use crate::layout::{Kind, Span};
+use crate::{Int, SLOTS, TILE, kernel};
+
+/// One block of worlds on its way through a kernel.
+///
+/// A frame lives only during the launch whose slots it points to, and its worlds are in its chunk.
+pub struct Frame<L: Eager> {
+    slots: *const [Slot; SLOTS + 1],
+    /// The first world, where the lanes are consecutive worlds. `None` after compaction.
+    first: Option<usize>,
+    worlds: L,
+    /// The lanes that are running the current statement.
+    pub(super) active: Cell<L::Bits>,
+    /// The lanes that have left the innermost loop.
+    pub(super) exited: Cell<L::Bits>,
+}
+
+#[kernel]
+impl<L: Eager> Frame<L> {
+    /// The block of consecutive worlds from `first`. Lanes past the chunk's end stay inactive.
+    pub(crate) fn block(chunk: &Chunk<'_>, first: usize) -> Self {
+        let worlds = L::int_plus(L::lane_numbers(), L::int(first as i32));
+        Self::new(chunk, Some(first), worlds, L::int_less(worlds, L::int(chunk.worlds.end as i32)))
+    }
+
+    /// Any worlds of the chunk, of which the first `count` are active.
+    pub(crate) fn packed(chunk: &Chunk<'_>, worlds: L, count: usize) -> Self {
+        Self::new(chunk, None, worlds, L::int_less(L::lane_numbers(), L::int(count as i32)))
+    }
+
+    fn new(chunk: &Chunk<'_>, first: Option<usize>, worlds: L, active: L::Bits) -> Self {
+        Self {
+            slots: chunk.slots,
+            first,
+            worlds,
+            active: Cell::new(active),
+            exited: Cell::new(L::truth(false)),
+        }
+    }
+
+    /// A bit for each active lane in which `mask` holds.
+    pub(crate) fn lanes_where(&self, mask: L::Bits) -> u32 {
+        L::bitmask(L::both(self.active.get(), mask))
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        L::bitmask(self.active.get()) != 0
+    }
+
+    /// Ends a branch that was entered with `outer` active.
+    pub(super) fn rejoin(&self, outer: L::Bits) {
+        self.active.set(L::both(outer, L::invert(self.exited.get())));
+    }
+
+    fn slot(&self, span: Span) -> Slot {
+        // SAFETY: the launch outlives the frame.
+        unsafe { (*self.slots)[usize::from(span.slot) % (SLOTS + 1)] }
+    }
+
+    /// Where one row of each lane's world is.
+    fn locate(&self, slot: &Slot, span: Span, at: At<L>) -> Place<L> {
+        match (self.first, resolve(at, span.len as usize)) {
+            (Some(first), Place::Together(row)) => {
+                Place::Together(slot.offset(first) + (span.start as usize + row) * TILE)
+            }
+            (_, Place::Together(row)) => {
+                Place::Apart(offsets(slot, span, Int(self.worlds), Int::from(row as i32)))
+            }
+            (_, Place::Apart(rows)) => Place::Apart(offsets(slot, span, Int(self.worlds), rows)),
+        }
+    }
+}
+
+/// A position that is one number for the whole block, or a number a lane.
+pub(super) enum Place<L> {
+    Together(usize),
+    Apart(Int<L>),
+}
+
+/// Brings an index into an array of `len`, which is not zero.
+#[kernel]
+pub(super) fn resolve<L: Eager>(at: At<L>, len: usize) -> Place<L> {
+    match at {
+        At::Constant(index) => {
+            assert!(index < len, "a constant index is outside its array");
+            Place::Together(index)
+        }
+        At::Uniform(index) => Place::Together((index.max(0) as usize).min(len - 1)),
+        At::PerLane(index) => Place::Apart(Int(index).max(0).min(len as i32 - 1)),
+    }
+}
+
+/// Each lane's offset in words. A buffer has fewer than 2³¹ of them.
+#[kernel]
+fn offsets<L: Eager>(slot: &Slot, span: Span, world: Int<L>, row: Int<L>) -> Int<L> {
+    (((world >> 4) * slot.rows as i32 + row + span.start as i32) << 4) + (world & 15)
+}
+
+#[derive(Clone, Copy)]
+pub struct Window<L: Eager> {
+    memory: *const L::Word,
+    offsets: L,
+    /// The first lane's offset, when the others follow it in memory.
+    together: Option<usize>,
+    len: usize,
+}
+
+#[kernel]
+impl<L: Eager> Execution for L {
+    type Frame = Frame<L>;
+    type Local<const N: usize> = [Cell<L>; N];
+    type Window = Window<L>;
+
+    fn world(frame: &Frame<L>) -> L {
+        frame.worlds
+    }
+
+    fn load(frame: &Frame<L>, span: Span, at: At<L>, _: Kind) -> L {
+        let slot = frame.slot(span);
+        check(span, slot.readable, "reads");
+        let memory = slot.memory.cast::<L::Word>();
+        // SAFETY: the row is in the buffer, and a readable buffer has the tiles of all launched worlds.
+        unsafe {
+            match frame.locate(&slot, span, at) {
+                Place::Together(offset) => read(memory.add(offset)),
+                Place::Apart(offsets) => L::from_words(&gather::<L>(memory, &lanes_of(offsets.0))),
+            }
+        }
+    }
+
+    fn store(frame: &Frame<L>, span: Span, at: At<L>, value: L) {
+        let slot = frame.slot(span);
+        check(span, slot.writable, "writes");
+        let (memory, active) = (slot.memory.cast::<L::Word>(), frame.active.get());
+        // SAFETY: as for `load`; and this thread alone holds the chunk's tiles.
+        unsafe {
+            match frame.locate(&slot, span, at) {
+                Place::Together(offset) => {
+                    write(memory.add(offset), L::choose(active, value, read(memory.add(offset))));
+                }
+                Place::Apart(offsets) => {
+                    scatter::<L>(memory, &lanes_of(offsets.0), &lanes_of(value), L::bitmask(active));
+                }
+            }
+        }
+    }
+
+    fn lookup(frame: &Frame<L>, span: Span, at: At<L>, _: Kind) -> L {
+        let slot = frame.slot(span);
+        check(span, slot.entries, "looks up");
+        // SAFETY: the span is in the table, and the index is in the span.
+        unsafe {
+            let table = slot.memory.cast::<L::Word>().add(span.start as usize);
+            match resolve(at, span.len as usize) {
+                Place::Together(index) => L::splat_word(*table.add(index)),
+                Place::Apart(indices) => L::from_words(&gather::<L>(table, &lanes_of(indices.0))),
+            }
+        }
+    }
+
+    fn lookup_uniform(frame: &Frame<L>, span: Span, at: i32) -> i32 {
+        first_lane(L::lookup(frame, span, At::Uniform(at), Kind::Int))
+    }
+
+    fn window(frame: &Frame<L>, span: Span, world: L, first: L, len: usize) -> Window<L> {
+        let slot = frame.slot(span);
+        check(span, slot.peekable, "reads other worlds at");
+        let world = Int(world).max(0).min(slot.worlds as i32 - 1);
+        let offsets = offsets(&slot, span, world, Int(first).max(0).min((span.len as usize - len) as i32));
+        let start = first_lane(offsets.0);
+        let apart = L::bitmask((!offsets.eq(Int(L::lane_numbers()) + start)).0);
+        let together = if apart == 0 { Some(start as usize) } else { None };
+        Window { memory: slot.memory.cast(), offsets: offsets.0, together, len }
+    }
+
+    fn window_load(window: &Window<L>, at: i32, _: Kind) -> L {
+        // SAFETY: `window` clamped each lane's world and first row so that `len` rows follow.
+        unsafe {
+            let row = window.memory.add((at.max(0) as usize).min(window.len - 1) * TILE);
+            match window.together {
+                Some(offset) => read(row.add(offset)),
+                None => L::from_words(&gather::<L>(row, &lanes_of(window.offsets))),
+            }
+        }
+    }
+
+    fn local<const N: usize>(initial: L, _: Kind) -> [Cell<L>; N] {
+        std::array::from_fn(|_| Cell::new(initial))
+    }
+
+    fn local_load<const N: usize>(local: &[Cell<L>; N], at: At<L>) -> L {
+        load_variable(at, N, |index| &local[index])
+    }
+
+    fn local_store<const N: usize>(frame: &Frame<L>, local: &[Cell<L>; N], at: At<L>, value: L) {
+        store_variable(frame, at, N, |index| &local[index], value);
+    }
+
+    fn when(frame: &Frame<L>, mask: L::Bits, body: impl FnOnce()) {
+        let outer = frame.active.get();
+        if frame.lanes_where(mask) != 0 {
+            frame.active.set(L::both(outer, mask));
+            body();
+            frame.rejoin(outer);
+        }
+    }
+
+    fn repeat(frame: &Frame<L>, count: i32, body: impl Fn(i32)) {
+        let (active, exited) = (frame.active.get(), frame.exited.replace(L::truth(false)));
+        let mut counter = 0;
+        while counter < count && frame.is_running() {
+            body(counter);
+            counter += 1;
+        }
+        frame.active.set(active);
+        frame.exited.set(exited);
+    }
+
+    fn exit_when(frame: &Frame<L>, mask: L::Bits) {
+        let active = frame.active.get();
+        frame.exited.set(L::either(frame.exited.get(), L::both(active, mask)));
+        frame.active.set(L::both(active, L::invert(mask)));
+    }
+}
+
+#[kernel]
+pub(super) fn first_lane<L: Eager>(value: L) -> i32 {
+    L::word_to_int(lanes_of(value)[0])
+}
+
+/// Reads one of `len` variables. A per-lane index costs one select for each of them.
+#[kernel]
+pub(super) fn load_variable<'a, L: Eager>(
+    at: At<L>,
+    len: usize,
+    variable: impl Fn(usize) -> &'a Cell<L>,
+) -> L {
+    match resolve(at, len) {
+        Place::Together(index) => variable(index).get(),
+        Place::Apart(indices) => {
+            let mut value = variable(0).get();
+            for index in 1..len {
+                value = L::choose(indices.eq(index as i32).0, variable(index).get(), value);
+            }
+            value
+        }
+    }
+}
+
+#[kernel]
+pub(super) fn store_variable<'a, L: Eager>(
+    frame: &Frame<L>,
+    at: At<L>,
+    len: usize,
+    variable: impl Fn(usize) -> &'a Cell<L>,
+    value: L,
+) {
+    let active = frame.active.get();
+    match resolve(at, len) {
+        Place::Together(index) => variable(index).set(L::choose(active, value, variable(index).get())),
+        Place::Apart(indices) => {
+            for index in 0..len {
+                let chosen = L::both(active, indices.eq(index as i32).0);
+                variable(index).set(L::choose(chosen, value, variable(index).get()));
+            }
+        }
+    }
+}

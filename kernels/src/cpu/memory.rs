@@ -1,0 +1,141 @@
+//! Host memory, and the checked raw view of it that running kernels use.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::lanes::Eager;
+use crate::layout::Span;
+use crate::{Error, Result, SLOTS, TILE, kernel};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// Zeroed memory that starts on a cache line.
+#[derive(Default)]
+pub(crate) struct Lines(Vec<Line>);
+
+impl Lines {
+    pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
+        bytemuck::allocation::try_zeroed_vec(bytes.div_ceil(size_of::<Line>()))
+            .map(Self)
+            .map_err(|()| Error::Driver(format!("the system refused {bytes} bytes of memory")))
+    }
+
+    pub(crate) fn grow(&mut self, bytes: usize) {
+        self.0.resize(self.0.len().max(bytes.div_ceil(size_of::<Line>())), Line::zeroed());
+    }
+
+    pub(crate) fn words<W: Pod>(&self) -> &[W] {
+        bytemuck::cast_slice(&self.0)
+    }
+
+    pub(crate) fn words_mut<W: Pod>(&mut self) -> &mut [W] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+/// One binding of a launch. Each limit is zero where that kind of access is not allowed, so that
+/// one comparison checks both the range and the permission.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slot {
+    pub(crate) memory: *mut u8,
+    /// The buffer's rows and worlds.
+    pub(crate) rows: usize,
+    pub(crate) worlds: usize,
+    /// Rows that a world may read and write of its own, and read of any other.
+    pub(crate) readable: usize,
+    pub(crate) writable: usize,
+    pub(crate) peekable: usize,
+    /// The entries of a table.
+    pub(crate) entries: usize,
+}
+
+// SAFETY: a launch gives each tile of a writable buffer to one thread, and the rest is only read.
+unsafe impl Sync for Slot {}
+
+#[kernel]
+impl Slot {
+    /// Where row 0 of a world is, in words.
+    pub(crate) fn offset(&self, world: usize) -> usize {
+        world / TILE * self.rows * TILE + world % TILE
+    }
+}
+
+/// Some consecutive worlds, which start on a tile, and the memory that they may touch.
+pub(crate) struct Chunk<'a> {
+    pub(crate) slots: &'a [Slot; SLOTS + 1],
+    pub(crate) worlds: Range<usize>,
+}
+
+/// Panics unless `span` lies within `limit`.
+#[kernel]
+pub(super) fn check(span: Span, limit: usize, access: &'static str) {
+    #[cold]
+    #[inline(never)]
+    fn refuse(span: Span, access: &str) -> ! {
+        panic!("a kernel {access} {span:?}, which its binding does not allow");
+    }
+    if span.end() > limit || span.len == 0 {
+        refuse(span, access);
+    }
+}
+
+/// Loads one word for each lane from consecutive addresses.
+///
+/// # Safety
+/// `L::WIDTH` words at `words` are readable.
+#[kernel]
+pub(super) unsafe fn read<L: Eager>(words: *const L::Word) -> L {
+    // SAFETY: the caller's promise.
+    L::from_words(unsafe { std::slice::from_raw_parts(words, L::WIDTH) })
+}
+
+/// Stores one word for each lane to consecutive addresses.
+///
+/// # Safety
+/// `L::WIDTH` words at `words` are writable, and no other thread touches them.
+#[kernel]
+pub(super) unsafe fn write<L: Eager>(words: *mut L::Word, value: L) {
+    // SAFETY: the caller's promise.
+    L::to_words(value, unsafe { std::slice::from_raw_parts_mut(words, L::WIDTH) });
+}
+
+#[kernel]
+pub(super) fn lanes_of<L: Eager>(value: L) -> [L::Word; TILE] {
+    let mut words = [L::Word::default(); TILE];
+    L::to_words(value, &mut words);
+    words
+}
+
+/// Loads each lane from its own offset. It stays out of line to keep kernels small.
+///
+/// # Safety
+/// The word at each lane's offset from `base` is readable.
+#[inline(never)]
+pub(super) unsafe fn gather<L: Eager>(base: *const L::Word, offsets: &[L::Word; TILE]) -> [L::Word; TILE] {
+    let mut words = [L::Word::default(); TILE];
+    for lane in 0..L::WIDTH {
+        // SAFETY: the caller's promise.
+        words[lane] = unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) };
+    }
+    words
+}
+
+/// Stores each lane whose bit is set in `lanes` to its own offset.
+///
+/// # Safety
+/// The word at each lane's offset from `base` is writable, and no other thread touches it.
+#[inline(never)]
+pub(super) unsafe fn scatter<L: Eager>(
+    base: *mut L::Word,
+    offsets: &[L::Word; TILE],
+    words: &[L::Word; TILE],
+    lanes: u32,
+) {
+    for lane in (0..L::WIDTH).filter(|lane| lanes >> lane & 1 == 1) {
+        // SAFETY: the caller's promise.
+        unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) = words[lane] };
+    }
+}

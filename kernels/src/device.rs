@@ -1,0 +1,168 @@
+//! The devices that programs run on.
+
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::cpu::Target;
+use crate::gpu::{self, Gpu};
+use crate::{Buffer, Error, InstructionSet, Layout, Program, Result, Stage, Table, TableLayout};
+
+/// The CPU or one GPU. A clone is another handle to the same device.
+#[derive(Clone)]
+pub struct Device(Arc<Engine>);
+
+pub(crate) enum Engine {
+    Cpu(Target, ThreadPool),
+    Gpu(Arc<dyn Gpu>),
+}
+
+impl Device {
+    /// Sixteen `f32` lanes on the CPU's best instruction set. Zero threads means one for each core.
+    pub fn cpu(threads: usize) -> Result<Self> {
+        Self::cpu_with(InstructionSet::available()[0], threads)
+    }
+
+    /// [`cpu`](Self::cpu) on a chosen instruction set.
+    pub fn cpu_with(instruction_set: InstructionSet, threads: usize) -> Result<Self> {
+        Self::on_threads(Target::Vector(instruction_set), threads)
+    }
+
+    /// One `f64` at a time on the CPU: what the other devices are checked against.
+    pub fn reference(threads: usize) -> Result<Self> {
+        Self::on_threads(Target::Reference, threads)
+    }
+
+    /// The most capable GPU that Vulkan, Metal or Direct3D 12 offers. `WGPU_ADAPTER_NAME` picks
+    /// another by a part of its name.
+    pub fn wgpu() -> Result<Self> {
+        Ok(Self::on_gpu(gpu::Wgpu::open()?))
+    }
+
+    /// An NVIDIA GPU, by its number. The driver and NVRTC are loaded now, not at build time.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Ok(Self::on_gpu(gpu::Cuda::open(ordinal)?))
+    }
+
+    /// The CUDA source without a GPU: NVRTC must accept it for `sm_90`, and then it is built with the
+    /// host's C++ compiler and run one thread after another.
+    #[cfg(feature = "cuda-on-host")]
+    pub fn cuda_on_host() -> Result<Self> {
+        Ok(Self::on_gpu(gpu::CudaOnHost::open()?))
+    }
+
+    fn on_threads(target: Target, threads: usize) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(if threads == 0 { cores } else { threads })
+            .stack_size(16 << 20)
+            .build()
+            .map_err(|error| Error::Unavailable { device: "the CPU", reason: error.to_string() })?;
+        Ok(Self(Arc::new(Engine::Cpu(target, pool))))
+    }
+
+    fn on_gpu(gpu: impl Gpu + 'static) -> Self {
+        Self(Arc::new(Engine::Gpu(Arc::new(gpu))))
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0
+    }
+
+    /// What the device is, for people.
+    pub fn description(&self) -> String {
+        match self.engine() {
+            Engine::Cpu(target, pool) => {
+                let threads = pool.current_num_threads();
+                let plural = if threads == 1 { "" } else { "s" };
+                match target {
+                    Target::Reference => format!("CPU, f64, {threads} thread{plural}"),
+                    Target::Vector(set) => format!("CPU, 16 × f32 on {set}, {threads} thread{plural}"),
+                }
+            }
+            Engine::Gpu(gpu) => gpu.description(),
+        }
+    }
+
+    /// The instruction set, if this is the CPU in single precision.
+    pub fn instruction_set(&self) -> Option<InstructionSet> {
+        match self.engine() {
+            Engine::Cpu(Target::Vector(set), _) => Some(*set),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_double(&self) -> bool {
+        matches!(self.engine(), Engine::Cpu(Target::Reference, _))
+    }
+
+    pub(crate) fn word_size(&self) -> usize {
+        if self.is_double() { size_of::<f64>() } else { size_of::<f32>() }
+    }
+
+    /// Whether a program on one device can bind the other's buffers.
+    pub fn shares_memory(&self, other: &Self) -> bool {
+        match (self.engine(), other.engine()) {
+            (Engine::Cpu(..), Engine::Cpu(..)) => self.is_double() == other.is_double(),
+            _ => Arc::ptr_eq(&self.0, &other.0),
+        }
+    }
+
+    /// Runs `work` on the device's threads, where rayon's parallel iterators use them too.
+    ///
+    /// A launch from outside must wake a thread and then sleep, so wrap a loop of short launches.
+    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        match self.engine() {
+            Engine::Cpu(_, pool) => pool.install(work),
+            Engine::Gpu(_) => work(),
+        }
+    }
+
+    /// Waits until all that was launched has run.
+    pub fn synchronize(&self) -> Result<()> {
+        match self.engine() {
+            Engine::Cpu(..) => Ok(()),
+            Engine::Gpu(gpu) => gpu.synchronize(),
+        }
+    }
+
+    /// Fails, with the size needed, unless the device has room for this many more values.
+    ///
+    /// Call it with the sum of several buffers before making the first. Where a device does not tell
+    /// its free memory, the host's stands in.
+    pub fn check_room(&self, values: u64) -> Result<()> {
+        let needed = values.saturating_mul(self.word_size() as u64);
+        let on_gpu = match self.engine() {
+            Engine::Cpu(..) => None,
+            Engine::Gpu(gpu) => gpu.free_memory(),
+        };
+        let (limit, limit_name) = match on_gpu {
+            Some(free) => (free, "the GPU's free memory"),
+            None => (free_host_memory(), "the free memory"),
+        };
+        if needed > limit { Err(Error::OutOfMemory { needed, limit, limit_name }) } else { Ok(()) }
+    }
+
+    /// A buffer of zeros with the layout's fields for each of `worlds` worlds.
+    pub fn buffer(&self, layout: &Layout, worlds: usize) -> Result<Buffer> {
+        Buffer::new(self, layout.rows(), worlds)
+    }
+
+    /// A table of zeros.
+    pub fn table(&self, layout: &TableLayout) -> Result<Table> {
+        Table::new(self, layout.len)
+    }
+
+    /// Prepares stages to run here. On a GPU this compiles them.
+    pub fn program(&self, stages: Vec<Stage>) -> Result<Program> {
+        Program::new(self, stages)
+    }
+}
+
+/// What the system can still give, within a container's limit. No limit where it does not say.
+fn free_host_memory() -> u64 {
+    let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
+    system.refresh_memory();
+    let contained = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(contained.unwrap_or(u64::MAX))
+}

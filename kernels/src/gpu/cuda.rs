@@ -1,0 +1,128 @@
+//! NVIDIA GPUs, through the CUDA driver.
+
+use std::sync::Arc;
+
+use cudarc::driver::{self, CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr, DeviceRepr};
+use cudarc::driver::{DriverError, LaunchConfig, PushKernelArg};
+use cudarc::nvrtc::Ptx;
+
+use super::nvrtc::Nvrtc;
+use super::source::{CudaC, Dialect};
+use super::{GROUP, Gpu, Handle, Launch, SURVIVORS, Shape, open};
+use crate::{Error, Result, SLOTS};
+
+// SAFETY: `Shape` is plain integers, laid out as the prelude's struct of that name.
+unsafe impl DeviceRepr for Shape {}
+
+/// All work goes to the default stream, in order.
+pub(crate) struct Cuda {
+    stream: Arc<CudaStream>,
+    nvrtc: Nvrtc,
+    name: String,
+    capability: (i32, i32),
+}
+
+fn fault(error: DriverError) -> Error {
+    Error::Driver(error.to_string())
+}
+
+impl Cuda {
+    pub(crate) fn open(ordinal: usize) -> Result<Self> {
+        let unavailable = |reason: String| Error::Unavailable { device: "CUDA", reason };
+        // SAFETY: this only tries to load NVIDIA's library.
+        if !unsafe { driver::sys::is_culib_present() } {
+            return Err(unavailable("the NVIDIA driver's library (libcuda) was not found".to_owned()));
+        }
+        let context =
+            CudaContext::new(ordinal).map_err(|error| unavailable(format!("GPU {ordinal}: {error}")))?;
+        // SAFETY: there is one stream, so there is nothing for events to order.
+        unsafe { context.disable_event_tracking() };
+        Ok(Self {
+            nvrtc: Nvrtc::load()?,
+            name: context.name().map_err(fault)?,
+            capability: context.compute_capability().map_err(fault)?,
+            stream: context.default_stream(),
+        })
+    }
+}
+
+fn open_mut(memory: &mut Handle) -> &mut CudaSlice<f32> {
+    memory.downcast_mut().expect("a backend is given only its own handles")
+}
+
+impl Gpu for Cuda {
+    fn description(&self) -> String {
+        format!("CUDA, {}, sm_{}{}", self.name, self.capability.0, self.capability.1)
+    }
+
+    fn dialect(&self) -> &'static dyn Dialect {
+        &CudaC
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        self.stream.context().mem_get_info().ok().map(|(free, _)| free as u64)
+    }
+
+    fn allocate(&self, words: usize) -> Result<Handle> {
+        Ok(Box::new(self.stream.alloc_zeros::<f32>(words).map_err(fault)?))
+    }
+
+    fn clear(&self, memory: &mut Handle, words: usize) -> Result<()> {
+        self.stream.memset_zeros(&mut open_mut(memory).slice_mut(..words)).map_err(fault)
+    }
+
+    /// The driver stages pageable memory before it returns, so `words` may go away at once.
+    fn upload(&self, memory: &mut Handle, start: usize, words: &[f32]) -> Result<()> {
+        self.stream
+            .memcpy_htod(words, &mut open_mut(memory).slice_mut(start..start + words.len()))
+            .map_err(fault)
+    }
+
+    fn download(&self, memory: &Handle, words: usize) -> Result<Vec<f32>> {
+        let words = self.stream.clone_dtoh(&open::<CudaSlice<f32>>(memory).slice(..words)).map_err(fault)?;
+        self.synchronize()?;
+        Ok(words)
+    }
+
+    fn compile(&self, name: &str, source: &str) -> Result<Handle> {
+        let code = Ptx::from_binary(self.nvrtc.compile(name, source, self.capability)?);
+        let module = self.stream.context().load_module(code).map_err(fault)?;
+        Ok(Box::new(module.load_function("stage").map_err(fault)?))
+    }
+
+    fn submit(
+        &self,
+        launches: &[Launch<'_>],
+        shape: &Shape,
+        memory: &[Option<&Handle>; SLOTS + 1],
+    ) -> Result<()> {
+        let buffer = |slot: usize| {
+            open::<CudaSlice<f32>>(memory[slot].expect("the launch was checked against its bindings"))
+        };
+        self.stream.context().bind_to_thread().map_err(fault)?;
+        for launch in launches {
+            if launch.clears_survivors {
+                let (list, _use) = buffer(SURVIVORS).device_ptr(&self.stream);
+                // SAFETY: the list is at least one word long.
+                unsafe {
+                    driver::result::memset_d8_async(list, 0, size_of::<i32>(), self.stream.cu_stream())
+                }
+                .map_err(fault)?;
+            }
+            let mut call = self.stream.launch_builder(open::<CudaFunction>(launch.kernel));
+            call.arg(shape);
+            for &slot in launch.bindings {
+                call.arg(buffer(slot));
+            }
+            let grid_dim = (launch.threads.div_ceil(GROUP), 1, 1);
+            // SAFETY: the arguments are those that the source declares, and it clamps every index.
+            unsafe { call.launch(LaunchConfig { grid_dim, block_dim: (GROUP, 1, 1), shared_mem_bytes: 0 }) }
+                .map_err(fault)?;
+        }
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.stream.synchronize().map_err(fault)
+    }
+}

@@ -1,0 +1,112 @@
+//! A list of stages, ready to run on one device.
+
+use rayon::prelude::*;
+
+use crate::buffer::Storage;
+use crate::cpu::{CHUNK, Chunk, Slot, Target};
+use crate::device::Engine;
+use crate::gpu::GpuProgram;
+use crate::{Buffer, Device, Result, SLOTS, Stage, Table};
+
+/// Memory that a launch may use. Its position in the list is its slot.
+pub enum Bind<'a> {
+    /// A buffer that kernels only read, in their own world or through a window.
+    Read(&'a Buffer),
+    /// A buffer in which each world reads and writes its own values.
+    Write(&'a mut Buffer),
+    /// A table.
+    Table(&'a Table),
+    /// A slot that the program does not use.
+    Nothing,
+}
+
+impl Bind<'_> {
+    pub(crate) fn storage(&self) -> Option<&Storage> {
+        match self {
+            Self::Read(buffer) => Some(&buffer.storage),
+            Self::Write(buffer) => Some(&buffer.storage),
+            Self::Table(table) => Some(&table.storage),
+            Self::Nothing => None,
+        }
+    }
+
+    /// What a launch over `worlds` may do here.
+    fn slot(&mut self, worlds: usize) -> Slot {
+        let shape = |buffer: &Buffer| Slot {
+            rows: buffer.rows(),
+            worlds: buffer.worlds(),
+            readable: if buffer.worlds() >= worlds { buffer.rows() } else { 0 },
+            ..Slot::default()
+        };
+        match self {
+            Self::Read(buffer) => {
+                Slot { memory: buffer.storage.address(), peekable: buffer.rows(), ..shape(buffer) }
+            }
+            Self::Write(buffer) => {
+                let slot = shape(buffer);
+                Slot { memory: buffer.storage.address_mut(), writable: slot.readable, ..slot }
+            }
+            Self::Table(table) => {
+                Slot { memory: table.storage.address(), entries: table.len, ..Slot::default() }
+            }
+            Self::Nothing => Slot::default(),
+        }
+    }
+}
+
+/// Stages that run in order over the same bindings. Made by [`Device::program`].
+pub struct Program {
+    device: Device,
+    code: Code,
+}
+
+enum Code {
+    Cpu(Target, Vec<Stage>),
+    Gpu(GpuProgram),
+}
+
+impl Program {
+    pub(crate) fn new(device: &Device, stages: Vec<Stage>) -> Result<Self> {
+        let code = match device.engine() {
+            Engine::Cpu(target, _) => Code::Cpu(*target, stages),
+            Engine::Gpu(gpu) => Code::Gpu(GpuProgram::new(gpu, &stages)?),
+        };
+        Ok(Self { device: device.clone(), code })
+    }
+
+    /// Runs the stages for worlds `0..worlds`. A GPU may still be working when this returns.
+    ///
+    /// # Panics
+    /// If a binding is on another device, or a kernel goes beyond what a binding allows.
+    pub fn run<const N: usize>(&mut self, worlds: usize, mut bindings: [Bind<'_>; N]) -> Result<()> {
+        const { assert!(N <= SLOTS, "a program binds at most `SLOTS` buffers and tables") };
+        self.launch(worlds, &mut bindings)
+    }
+
+    fn launch(&mut self, worlds: usize, bindings: &mut [Bind<'_>]) -> Result<()> {
+        let mut slots = [Slot::default(); SLOTS + 1];
+        for (slot, binding) in slots.iter_mut().zip(bindings.iter_mut()) {
+            let foreign =
+                binding.storage().is_some_and(|storage| !storage.device.shares_memory(&self.device));
+            assert!(!foreign, "a binding is on another device than its program");
+            *slot = binding.slot(worlds);
+        }
+
+        match &mut self.code {
+            Code::Gpu(program) => program.run(worlds, bindings, &slots),
+            Code::Cpu(target, stages) => {
+                // Worlds are independent, so a chunk can go through every stage before the next starts.
+                let run = |chunk: usize| {
+                    let chunk =
+                        Chunk { slots: &slots, worlds: chunk * CHUNK..worlds.min((chunk + 1) * CHUNK) };
+                    stages.iter().for_each(|stage| stage.body.run(*target, &chunk));
+                };
+                match worlds.div_ceil(CHUNK) {
+                    chunks @ ..=1 => (0..chunks).for_each(run),
+                    chunks => self.device.install(|| (0..chunks).into_par_iter().for_each(run)),
+                }
+                Ok(())
+            }
+        }
+    }
+}

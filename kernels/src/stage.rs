@@ -1,0 +1,207 @@
+//! Kernels, and the ways to launch them.
+
+use crate::cpu::{Chunk, EagerJob, Frame, Replay, Target};
+use crate::lanes::Eager;
+use crate::layout::Kind;
+use crate::trace::{Op, Recording, emit, record};
+use crate::{Context, Index, Int, Lanes, Mask, TILE, Trace, kernel};
+
+/// Code that runs once for each world. Mark the `impl` with [`kernel`].
+pub trait Kernel: Send + Sync + 'static {
+    /// One world's work.
+    fn run<L: Lanes>(&self, k: &Context<L>);
+}
+
+/// Code that runs once for each item of each world, such as its agents.
+///
+/// Items run in no set order, so one must not touch a value that another writes.
+pub trait ItemKernel: Send + Sync + 'static {
+    /// One item's work.
+    fn run<L: Lanes>(&self, k: &Context<L>, item: Index<L>);
+}
+
+/// Code that runs only for the items that pass a cheap test, such as the pairs that may touch.
+///
+/// The survivors are packed into full lanes, whichever worlds they come from. Items run in no set
+/// order, so one must not touch a value that another writes.
+pub trait SparseKernel: Send + Sync + 'static {
+    /// Whether the item needs [`run`](Self::run). It may write the result for an item that does not.
+    fn keep<L: Lanes>(&self, k: &Context<L>, item: Index<L>) -> Mask<L>;
+    /// One surviving item's work.
+    fn run<L: Lanes>(&self, k: &Context<L>, item: Int<L>);
+}
+
+/// A kernel with its manner of launch. Each stage of a program sees all that earlier ones wrote.
+pub struct Stage {
+    pub(crate) name: String,
+    pub(crate) body: Box<dyn Body>,
+}
+
+impl Stage {
+    /// Runs `kernel` for each world.
+    pub fn worlds(name: &str, kernel: impl Kernel) -> Self {
+        Self { name: name.to_owned(), body: Box::new(OverWorlds(kernel)) }
+    }
+
+    /// Runs `kernel` for `items` items of each world.
+    pub fn items(name: &str, items: usize, kernel: impl ItemKernel) -> Self {
+        Self { name: name.to_owned(), body: Box::new(OverItems(kernel, items)) }
+    }
+
+    /// Runs `kernel` for those of each world's `items` items that it keeps.
+    pub fn sparse(name: &str, items: usize, kernel: impl SparseKernel) -> Self {
+        Self { name: name.to_owned(), body: Box::new(OverSurvivors(kernel, items)) }
+    }
+
+    /// Records `body` now, once, and runs the recording for each world.
+    ///
+    /// This is for code that is put together at run time, such as a task's terms. `body` need not be
+    /// generic, and may allocate and call through `dyn`. Constants are folded, repeated work is
+    /// shared and unused work is dropped. A GPU compiles the result like any kernel. The CPU
+    /// interprets it over its lanes, which is a few times slower than a [`Kernel`].
+    pub fn recorded(name: &str, body: impl FnOnce(&Context<Trace>)) -> Self {
+        let recording = record_effects(body);
+        Self { name: name.to_owned(), body: Box::new(Recorded(Replay::new(&recording), recording)) }
+    }
+}
+
+pub(crate) trait Body: Send + Sync {
+    fn run(&self, target: Target, chunk: &Chunk<'_>);
+    /// The GPU launches that make up the stage.
+    fn passes(&self) -> Vec<Pass>;
+}
+
+/// One GPU launch, with a thread for each item of each world.
+pub(crate) struct Pass {
+    pub(crate) recording: Recording,
+    pub(crate) items: usize,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Plain,
+    /// Appends the threads whose result is true to the list of survivors.
+    Select,
+    /// Takes its world and item from the list of survivors.
+    Survivors,
+}
+
+fn record_effects(body: impl FnOnce(&Context<Trace>)) -> Recording {
+    record(|k| {
+        body(k);
+        Vec::new()
+    })
+}
+
+fn traced_item() -> Trace {
+    Trace(emit(Op::Item, Kind::Int, &[]))
+}
+
+struct OverWorlds<K>(K);
+struct OverItems<K>(K, usize);
+struct OverSurvivors<K>(K, usize);
+struct Recorded(Replay, Recording);
+
+impl<K: Kernel> Body for OverWorlds<K> {
+    fn run(&self, target: Target, chunk: &Chunk<'_>) {
+        target.dispatch((self, chunk));
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        vec![Pass { recording: record_effects(|k| self.0.run(k)), items: 1, role: Role::Plain }]
+    }
+}
+
+impl<K: ItemKernel> Body for OverItems<K> {
+    fn run(&self, target: Target, chunk: &Chunk<'_>) {
+        target.dispatch((self, chunk));
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        let recording = record_effects(|k| self.0.run(k, Index(traced_item())));
+        vec![Pass { recording, items: self.1, role: Role::Plain }]
+    }
+}
+
+impl<K: SparseKernel> Body for OverSurvivors<K> {
+    fn run(&self, target: Target, chunk: &Chunk<'_>) {
+        target.dispatch((self, chunk));
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        let select = record(|k| vec![self.0.keep(k, Index(traced_item())).0.0]);
+        let survivors = record_effects(|k| self.0.run(k, Int(traced_item())));
+        vec![
+            Pass { recording: select, items: self.1, role: Role::Select },
+            Pass { recording: survivors, items: self.1, role: Role::Survivors },
+        ]
+    }
+}
+
+impl Body for Recorded {
+    fn run(&self, target: Target, chunk: &Chunk<'_>) {
+        self.0.run(target, chunk);
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        vec![Pass { recording: self.1.clone(), items: 1, role: Role::Plain }]
+    }
+}
+
+#[kernel]
+impl<K: Kernel> EagerJob for (&OverWorlds<K>, &Chunk<'_>) {
+    fn run<L: Eager>(self) {
+        let (OverWorlds(kernel), chunk) = self;
+        for first in chunk.worlds.clone().step_by(L::WIDTH) {
+            kernel.run(&Context::<L>(Frame::block(chunk, first)));
+        }
+    }
+}
+
+#[kernel]
+impl<K: ItemKernel> EagerJob for (&OverItems<K>, &Chunk<'_>) {
+    fn run<L: Eager>(self) {
+        let (OverItems(kernel, items), chunk) = self;
+        for first in chunk.worlds.clone().step_by(L::WIDTH) {
+            for item in 0..*items {
+                kernel.run(&Context::<L>(Frame::block(chunk, first)), item.into());
+            }
+        }
+    }
+}
+
+#[kernel]
+impl<K: SparseKernel> EagerJob for (&OverSurvivors<K>, &Chunk<'_>) {
+    /// Goes item by item, so that the lanes of a pack tend to share an item and its branches.
+    fn run<L: Eager>(self) {
+        let (OverSurvivors(kernel, items), chunk) = self;
+        let (mut worlds, mut kept) = ([L::Word::default(); 2 * TILE], [L::Word::default(); 2 * TILE]);
+        // Idle lanes of the last pack still load, so they must name a world of this chunk.
+        worlds.fill(L::int_to_word(chunk.worlds.start as i32));
+        let (mut item, mut first, mut waiting) = (0, chunk.worlds.start, 0);
+        while item < *items || waiting > 0 {
+            while item < *items && waiting < L::WIDTH {
+                let k = Context::<L>(Frame::block(chunk, first));
+                let mut lanes = k.0.lanes_where(kernel.keep(&k, item.into()).0);
+                while lanes != 0 {
+                    worlds[waiting] = L::int_to_word((first + lanes.trailing_zeros() as usize) as i32);
+                    kept[waiting] = L::int_to_word(item as i32);
+                    (waiting, lanes) = (waiting + 1, lanes & (lanes - 1));
+                }
+                first += L::WIDTH;
+                if first >= chunk.worlds.end {
+                    (item, first) = (item + 1, chunk.worlds.start);
+                }
+            }
+            let count = waiting.min(L::WIDTH);
+            if count > 0 {
+                let k = Context::<L>(Frame::packed(chunk, L::from_words(&worlds), count));
+                kernel.run(&k, Int(L::from_words(&kept)));
+                worlds.copy_within(count..waiting, 0);
+                kept.copy_within(count..waiting, 0);
+                waiting -= count;
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The kernel language on every target, against plain Rust.
+
+/// Runs each check on the CPU targets, and as two further tests on the GPU sources.
+macro_rules! on_every_target {
+    ($($check:ident),* $(,)?) => {$(
+        mod $check {
+            use rollcage_kernels::Device;
+
+            #[test]
+            fn cpu() {
+                crate::support::cpu_devices().iter().for_each(super::$check);
+            }
+
+            #[test]
+            #[ignore = "needs a Vulkan driver; run by `cargo xtask test`"]
+            fn wgpu() {
+                super::$check(&Device::wgpu().unwrap());
+            }
+
+            #[test]
+            #[ignore = "needs NVRTC and a C++ compiler; run by `cargo xtask test`"]
+            fn cuda_source() {
+                super::$check(&Device::cuda_on_host().unwrap());
+            }
+        }
+    )*};
+}
+
+mod control_flow;
+mod functions;
+mod launches;
+mod memory;
+mod random;
+mod random_programs;
+mod support;

@@ -1,0 +1,141 @@
+//! Distributions over actions. Each value of an action is independent, and set by two network outputs.
+
+mod beta;
+mod gaussian;
+mod special;
+#[cfg(test)]
+mod tests;
+
+use rollcage_kernels::{Context, Index, Int, Lanes, Real, Reals, Snapshot, Stream, Values, kernel};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::beta::Beta;
+use self::gaussian::Gaussian;
+use crate::{Activation, Graph};
+
+pub(crate) type Pair<L> = [Real<L>; 2];
+/// A value, and its slopes against the two outputs.
+pub(crate) type Sloped<L> = (Real<L>, Pair<L>);
+
+/// A family of distributions over actions.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Distribution {
+    /// Normal, with a learned deviation that does not depend on the observation.
+    Gaussian,
+    /// Beta, which stays within the action's range.
+    Beta,
+}
+
+/// How a network's outputs become a distribution.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub(crate) distribution: Distribution,
+    /// The least deviation of an action; for a Beta, of one in the middle of its range.
+    pub(crate) min_std: f64,
+    /// How many values an action has.
+    pub(crate) size: usize,
+}
+
+impl Head {
+    /// A perceptron with the outputs that this head reads.
+    pub(crate) fn mlp(&self, input: (&str, usize), hidden: &[usize], function: Activation) -> Graph {
+        match self.distribution {
+            Distribution::Gaussian => {
+                Graph::mlp(input, hidden, function, ("mean", self.size)).with_parameter("log_std", self.size)
+            }
+            Distribution::Beta => Graph::mlp(input, hidden, function, ("concentrations", 2 * self.size)),
+        }
+    }
+
+    /// Where those outputs go in a field of twice the action's size.
+    pub(crate) fn ports(&self, field: Reals) -> Vec<(&'static str, Reals)> {
+        match self.distribution {
+            Distribution::Gaussian => {
+                vec![("mean", field.slice(0, self.size)), ("log_std", field.slice(self.size, self.size))]
+            }
+            Distribution::Beta => vec![("concentrations", field)],
+        }
+    }
+
+    /// Sets a new network's biases so that its actions have these means and about this deviation.
+    pub(crate) fn center(&self, weights: &mut Snapshot, means: &[f64], deviation: f64) {
+        let mut set = |name: &str, values: Vec<f64>| {
+            weights.insert(
+                name,
+                &[values.len()],
+                Values::F32(values.iter().map(|value| *value as f32).collect()),
+            );
+        };
+        match self.distribution {
+            Distribution::Gaussian => {
+                set("mean.bias", means.to_vec());
+                set("log_std", vec![(deviation - self.min_std).ln(); self.size]);
+            }
+            Distribution::Beta => {
+                let output = |share: f64| {
+                    let softplus = (beta::concentration_for(deviation) * share - 1.0).max(0.05);
+                    softplus + (-(-softplus).exp()).ln_1p()
+                };
+                let side = |sign: f64| means.iter().map(move |mean| output(1.0 + sign * mean));
+                set("concentrations.bias", side(1.0).chain(side(-1.0)).collect());
+            }
+        }
+    }
+}
+
+/// Calls a method of the distribution that `$outputs` set.
+macro_rules! of {
+    ($head:ident, $outputs:ident.$method:ident($($argument:expr),*)) => {
+        match $head.distribution {
+            Distribution::Gaussian => Gaussian::new($outputs, $head.min_std).$method($($argument),*),
+            Distribution::Beta => Beta::new($outputs, $head.min_std).$method($($argument),*),
+        }
+    };
+}
+
+#[kernel]
+impl Head {
+    /// The two outputs for one value of the action.
+    pub(crate) fn outputs<L: Lanes>(&self, k: &Context<L>, field: Reals, value: Index<L>) -> Pair<L> {
+        [k.get(field, value), k.get(field, value + self.size)]
+    }
+
+    pub(crate) fn mean<L: Lanes>(&self, outputs: Pair<L>) -> Real<L> {
+        of!(self, outputs.mean())
+    }
+
+    pub(crate) fn deviation<L: Lanes>(&self, outputs: Pair<L>) -> Real<L> {
+        of!(self, outputs.deviation())
+    }
+
+    /// A draw that depends only on the stream and the counter.
+    pub(crate) fn sample<L: Lanes>(
+        &self,
+        k: &Context<L>,
+        outputs: Pair<L>,
+        stream: Stream<L>,
+        counter: [Int<L>; 2],
+    ) -> Real<L> {
+        of!(self, outputs.sample(k, stream, counter))
+    }
+
+    pub(crate) fn log_density<L: Lanes>(&self, outputs: Pair<L>, action: Real<L>) -> Sloped<L> {
+        of!(self, outputs.log_density(action))
+    }
+
+    pub(crate) fn entropy<L: Lanes>(&self, outputs: Pair<L>) -> Sloped<L> {
+        of!(self, outputs.entropy())
+    }
+
+    /// KL(old ‖ new).
+    pub(crate) fn divergence<L: Lanes>(&self, old: Pair<L>, new: Pair<L>) -> Real<L> {
+        match self.distribution {
+            Distribution::Gaussian => {
+                Gaussian::new(old, self.min_std).divergence(Gaussian::new(new, self.min_std))
+            }
+            Distribution::Beta => Beta::new(old, self.min_std).divergence(Beta::new(new, self.min_std)),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Why learning or evaluation stopped.
+
+use rollcage_contract::EnvError;
+
+/// The result of learning or evaluation.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why learning or evaluation stopped.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The environment failed.
+    #[error(transparent)]
+    Env(#[from] EnvError),
+    /// A device failed, had no room, or was given state that does not fit.
+    #[error(transparent)]
+    Device(#[from] rollcage_kernels::Error),
+    /// A statistic or a gradient overflowed. It was not applied.
+    #[error(
+        "{0} overflowed, so the update was not applied; lower the learning rate, or scale down the largest terms"
+    )]
+    Overflow(&'static str),
+    /// The engine cannot run this network, or the policy does not fit the environment.
+    #[error("{0}")]
+    Unsupported(String),
+}

@@ -1,0 +1,197 @@
+//! The vector routines that a perceptron is made of.
+//!
+//! Each result is summed in one order whatever the register blocking, so AVX2 and AVX-512 agree bit for bit.
+
+use bytemuck::{Pod, Zeroable};
+use rollcage_kernels::{Real, TILE, Vector, VectorJob, kernel};
+
+use crate::Activation;
+
+/// Sixteen numbers on one cache line.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Line(pub(super) [f32; TILE]);
+
+pub(super) fn numbers(lines: &[Line]) -> &[f32] {
+    bytemuck::cast_slice(lines)
+}
+
+pub(super) fn numbers_mut(lines: &mut [Line]) -> &mut [f32] {
+    bytemuck::cast_slice_mut(lines)
+}
+
+/// A matrix whose entries are read one at a time, so that any layout serves, a transposed one too.
+#[derive(Clone, Copy)]
+pub(super) struct Strided<'a> {
+    pub(super) values: &'a [f32],
+    pub(super) row: usize,
+    pub(super) column: usize,
+}
+
+/// What a product is added to.
+#[derive(Clone, Copy)]
+pub(super) enum Onto<'a> {
+    Zero,
+    /// The same lines for every row.
+    Bias(&'a [Line]),
+    Result,
+}
+
+/// `result = onto + left · right`. The rows of `right` and of `result` are `width` lines long.
+pub(super) struct Product<'a> {
+    pub(super) left: Strided<'a>,
+    pub(super) right: &'a [Line],
+    pub(super) width: usize,
+    pub(super) onto: Onto<'a>,
+    pub(super) result: &'a mut [Line],
+}
+
+#[kernel]
+impl VectorJob for Product<'_> {
+    type Output = ();
+
+    fn run<L: Vector>(mut self) {
+        let (rows, depth) = (self.result.len() / self.width, self.right.len() / self.width);
+        assert!((rows - 1) * self.left.row + (depth - 1) * self.left.column < self.left.values.len());
+        let mut line = 0;
+        while line < self.width {
+            line += match (L::REGISTERS, self.width - line) {
+                (32.., 4..) => self.strip::<L, 4, 4>(rows, depth, line),
+                (32.., 2..) => self.strip::<L, 8, 2>(rows, depth, line),
+                (32.., _) => self.strip::<L, 8, 1>(rows, depth, line),
+                (8.., _) => self.strip::<L, 4, 1>(rows, depth, line),
+                _ => self.strip::<L, 2, 1>(rows, depth, line),
+            };
+        }
+    }
+}
+
+#[kernel]
+impl Product<'_> {
+    /// Does `LINES` lines of every row, and returns that number.
+    fn strip<L: Vector, const ROWS: usize, const LINES: usize>(
+        &mut self,
+        rows: usize,
+        depth: usize,
+        line: usize,
+    ) -> usize {
+        let mut row = 0;
+        while row < rows {
+            row += match rows - row {
+                left if left >= ROWS => self.block::<L, ROWS, LINES>(depth, row, line),
+                2.. => self.block::<L, 2, LINES>(depth, row, line),
+                _ => self.block::<L, 1, LINES>(depth, row, line),
+            };
+        }
+        LINES
+    }
+
+    /// Does a block that stays in registers, and returns its number of rows.
+    fn block<L: Vector, const ROWS: usize, const LINES: usize>(
+        &mut self,
+        depth: usize,
+        row: usize,
+        line: usize,
+    ) -> usize {
+        let Self { left, right, width, .. } = *self;
+        let mut sums = [[Real::<L>::splat(0.0); LINES]; ROWS];
+        for (offset, sums) in sums.iter_mut().enumerate() {
+            let start = match self.onto {
+                Onto::Zero => break,
+                Onto::Bias(bias) => &bias[line..][..LINES],
+                Onto::Result => &self.result[(row + offset) * width + line..][..LINES],
+            };
+            for (sum, start) in sums.iter_mut().zip(start) {
+                *sum = Real::load(&start.0);
+            }
+        }
+
+        for step in 0..depth {
+            for (offset, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: `run` checked the last row and column of `left`.
+                let factor = Real::splat(unsafe {
+                    *left.values.get_unchecked((row + offset) * left.row + step * left.column)
+                });
+                for (across, sum) in sums.iter_mut().enumerate() {
+                    // SAFETY: `right` has `depth` rows of `width` lines, and the strip is within the width.
+                    let entry = unsafe { right.get_unchecked(step * width + line + across) };
+                    *sum = Real::load(&entry.0).mul_add(factor, *sum);
+                }
+            }
+        }
+
+        for (offset, sums) in sums.iter().enumerate() {
+            for (sum, target) in sums.iter().zip(&mut self.result[(row + offset) * width + line..][..LINES]) {
+                sum.store(&mut target.0);
+            }
+        }
+        ROWS
+    }
+}
+
+/// Applies an activation in place.
+pub(super) struct Activate<'a>(pub(super) Activation, pub(super) &'a mut [Line]);
+
+#[kernel]
+impl VectorJob for Activate<'_> {
+    type Output = ();
+
+    fn run<L: Vector>(self) {
+        for line in self.1 {
+            let x = Real::<L>::load(&line.0);
+            let y = match self.0 {
+                Activation::Tanh => x.tanh(),
+                Activation::Elu => x.gt(0.0).select(x, x.exp() - 1.0),
+                Activation::Relu => x.lt(0.0).select(0.0, x),
+            };
+            y.store(&mut line.0);
+        }
+    }
+}
+
+/// Takes gradients back through an activation, given its outputs, and adds their rows to `bias`.
+pub(super) struct Deactivate<'a> {
+    pub(super) function: Activation,
+    pub(super) outputs: &'a [Line],
+    pub(super) gradients: &'a mut [Line],
+    pub(super) bias: &'a mut [Line],
+}
+
+#[kernel]
+impl VectorJob for Deactivate<'_> {
+    type Output = ();
+
+    fn run<L: Vector>(self) {
+        let width = self.bias.len();
+        for (line, bias) in self.bias.iter_mut().enumerate() {
+            let mut sum = Real::<L>::load(&bias.0);
+            let column = self.gradients[line..].iter_mut().step_by(width);
+            for (gradient, output) in column.zip(self.outputs[line..].iter().step_by(width)) {
+                let y = Real::<L>::load(&output.0);
+                let slope = match self.function {
+                    Activation::Tanh => y.mul_add(-y, 1.0),
+                    Activation::Elu => y.min(0.0) + 1.0,
+                    Activation::Relu => y.gt(0.0).to_real(),
+                };
+                let before = Real::load(&gradient.0) * slope;
+                before.store(&mut gradient.0);
+                sum += before;
+            }
+            sum.store(&mut bias.0);
+        }
+    }
+}
+
+/// Adds the second to the first.
+pub(super) struct Accumulate<'a>(pub(super) &'a mut [Line], pub(super) &'a [Line]);
+
+#[kernel]
+impl VectorJob for Accumulate<'_> {
+    type Output = ();
+
+    fn run<L: Vector>(self) {
+        for (sum, more) in self.0.iter_mut().zip(self.1) {
+            (Real::<L>::load(&sum.0) + Real::load(&more.0)).store(&mut sum.0);
+        }
+    }
+}

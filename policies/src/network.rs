@@ -1,0 +1,45 @@
+//! The seam between a network engine and the distributions and losses above it.
+
+use rollcage_kernels::{Buffer, Reals, Snapshot};
+
+use crate::Result;
+
+/// Where the values of some named inputs or outputs are: a buffer, and a field of it for each name.
+pub type Ports<'a, B> = (B, &'a [(&'a str, Reals)]);
+
+/// A network that maps named inputs to named outputs, for each column of a buffer.
+pub trait Network: Send {
+    /// Computes the outputs. With `remember`, it keeps what [`backward`](Self::backward) needs.
+    fn forward(&mut self, inputs: Ports<'_, &Buffer>, outputs: Ports<'_, &mut Buffer>, remember: bool);
+
+    /// From a loss's gradient for each output of the last remembered pass, finds its gradient for the
+    /// parameters, summed over the columns, and for the inputs if they are asked for.
+    fn backward(
+        &mut self,
+        inputs: Ports<'_, &Buffer>,
+        output_gradients: Ports<'_, &Buffer>,
+        input_gradients: Option<Ports<'_, &mut Buffer>>,
+    );
+
+    /// The parameters, in an order of the engine's own. It may have padding, whose gradient is zero.
+    fn parameters(&self) -> &[f32];
+
+    /// Their gradients from the last backward pass.
+    fn gradients(&self) -> &[f32];
+
+    /// Lets `change` alter the parameters, given their gradients.
+    fn update(&mut self, change: &mut dyn FnMut(&mut [f32], &[f32]));
+
+    /// Names the numbers of a vector that is in the order of the parameters, as the graph's tensors.
+    fn unpack(&self, packed: &[f32]) -> Snapshot;
+
+    /// The reverse of [`unpack`](Self::unpack). A tensor that is missing or misshapen is named.
+    fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>>;
+
+    /// Replaces the parameters.
+    fn load(&mut self, tensors: &Snapshot) -> Result<()> {
+        let packed = self.pack(tensors)?;
+        self.update(&mut |parameters, _| parameters.copy_from_slice(&packed));
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! PPO's settings.
+
+use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_kernels::TILE;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The limits of an adaptive learning rate, and the factor of one change.
+const RATE_RANGE: [f64; 2] = [1e-5, 1e-2];
+const RATE_FACTOR: f64 = 1.5;
+const DEFAULT_TARGET_KL: f64 = 0.01;
+
+/// Training by proximal policy optimisation.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct PpoConfig {
+    /// Environment steps in all, over all worlds. It is rounded up to whole iterations.
+    pub steps: u64,
+    /// Worlds that run side by side.
+    pub worlds: usize,
+    /// Steps that each world takes in an iteration.
+    pub horizon: usize,
+    /// Passes over an iteration's samples.
+    pub epochs: usize,
+    /// Samples for each gradient step. The samples are shared evenly among minibatches of about this size.
+    pub minibatch: usize,
+    /// Adam's learning rate at the start.
+    pub learning_rate: f64,
+    /// How the learning rate changes.
+    pub schedule: Schedule,
+    /// For `adaptive`: the KL divergence from the rollout's policy to aim at. It is 0.01 if not given.
+    pub target_kl: Option<f64>,
+    /// The discount for each step.
+    pub gamma: f64,
+    /// The λ of generalised advantage estimation.
+    pub lambda: f64,
+    /// How far the probability ratio may move from 1 and still be rewarded for it.
+    pub clip: f64,
+    /// How far a value may move from the rollout's, in the critic's units. There is no limit if not given.
+    pub value_clip: Option<f64>,
+    /// The weight of the entropy bonus.
+    pub entropy: f64,
+    /// The limit on a gradient's length, for the actor and the critic apart.
+    pub max_gradient_norm: f64,
+    /// Whether the critic learns returns that are shifted and scaled by their running mean and deviation.
+    pub normalize_returns: bool,
+}
+
+/// How the learning rate changes.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Schedule {
+    /// Before each gradient step it falls or rises by a factor of 1.5, within 1e-5 to 1e-2, if the KL
+    /// divergence is over twice or under half of `target_kl`.
+    Adaptive,
+    /// It stays as it is.
+    Constant,
+    /// It falls evenly to zero at `steps`.
+    Linear,
+}
+
+impl Default for PpoConfig {
+    fn default() -> Self {
+        Self {
+            steps: 5_000_000,
+            worlds: 1024,
+            horizon: 32,
+            epochs: 2,
+            minibatch: 2048,
+            learning_rate: 1e-3,
+            schedule: Schedule::Adaptive,
+            target_kl: None,
+            gamma: 0.99,
+            lambda: 0.95,
+            clip: 0.2,
+            value_clip: None,
+            entropy: 0.0,
+            max_gradient_norm: 1.0,
+            normalize_returns: true,
+        }
+    }
+}
+
+impl PpoConfig {
+    /// Checks the settings, for worlds of `agents` agents.
+    pub fn check(&self, agents: usize) -> Result<(), Invalid> {
+        let samples = self.worlds as f64 * self.horizon as f64 * agents as f64;
+        [
+            ("steps", Bound::Between(1.0, 1e15), Some(self.steps as f64)),
+            ("worlds", Bound::Between(1.0, 1e9), Some(self.worlds as f64)),
+            ("horizon", Bound::Between(1.0, 10_000.0), Some(self.horizon as f64)),
+            ("epochs", Bound::Between(1.0, 1000.0), Some(self.epochs as f64)),
+            ("minibatch", Bound::Positive, Some(self.minibatch as f64)),
+            ("learning_rate", Bound::Between(1e-12, 1.0), Some(self.learning_rate)),
+            ("target_kl", Bound::Positive, self.target_kl),
+            ("gamma", Bound::Between(0.0, 1.0), Some(self.gamma)),
+            ("lambda", Bound::Between(0.0, 1.0), Some(self.lambda)),
+            ("clip", Bound::Positive, Some(self.clip)),
+            ("value_clip", Bound::Positive, self.value_clip),
+            ("entropy", Bound::NonNegative, Some(self.entropy)),
+            ("max_gradient_norm", Bound::Positive, Some(self.max_gradient_norm)),
+        ]
+        .into_iter()
+        .try_for_each(|(key, bound, value)| bound.check_all(&format!("train.{key}"), value.as_slice()))?;
+
+        if self.minibatch as f64 > samples {
+            return Err(Invalid::new(
+                "train.minibatch",
+                format!("is more than the {samples} samples of an iteration"),
+            )
+            .help("lower it, or raise `train.worlds` or `train.horizon`"));
+        }
+        if self.schedule == Schedule::Adaptive {
+            let rate =
+                Bound::Between(RATE_RANGE[0], RATE_RANGE[1]).check("train.learning_rate", self.learning_rate);
+            rate.map_err(|fault| {
+                fault.help("that is the range of the adaptive schedule; see `train.schedule`")
+            })
+        } else if self.target_kl.is_some() {
+            Err(Invalid::new(
+                "train.target_kl",
+                "would do nothing, since `train.schedule` is not \"adaptive\"",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Environment steps in an iteration.
+    pub fn steps_per_iteration(&self) -> u64 {
+        (self.worlds * self.horizon) as u64
+    }
+
+    /// How many minibatches an iteration of `columns` has, and how many tiles each has.
+    pub(super) fn minibatches(&self, columns: usize) -> (usize, usize) {
+        let tiles = columns.div_ceil(TILE) * self.horizon;
+        let count = ((columns * self.horizon) as f64 / self.minibatch as f64).round().max(1.0) as usize;
+        let each = tiles.div_ceil(count);
+        (tiles.div_ceil(each), each)
+    }
+
+    /// The learning rate for the next gradient step, after `steps` environment steps.
+    pub(super) fn next_rate(&self, rate: f64, divergence: f64, steps: u64) -> f64 {
+        let target = self.target_kl.unwrap_or(DEFAULT_TARGET_KL);
+        match self.schedule {
+            Schedule::Adaptive if divergence > 2.0 * target => (rate / RATE_FACTOR).max(RATE_RANGE[0]),
+            // On an iteration's first minibatch the divergence is zero but for rounding, and says nothing.
+            Schedule::Adaptive if divergence > 1e-9 && divergence < 0.5 * target => {
+                (rate * RATE_FACTOR).min(RATE_RANGE[1])
+            }
+            Schedule::Adaptive => rate,
+            Schedule::Constant => self.learning_rate,
+            Schedule::Linear => self.learning_rate * (1.0 - steps as f64 / self.steps as f64).max(0.0),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The kernels of an update: gather a minibatch, and find each loss's gradient for a network's outputs.
+
+use std::sync::Arc;
+
+use rollcage_kernels::{Context, Index, Kernel, Lanes, Real, Reals, TILE, kernel};
+
+use super::records::{Records, Series};
+use crate::distribution::Head;
+
+/// Copies the records of the minibatch at the cursor.
+pub(super) struct Gather {
+    pub(super) records: Arc<Records>,
+    pub(super) series: Series,
+    pub(super) columns: usize,
+}
+
+#[kernel]
+impl Kernel for Gather {
+    fn run<L: Lanes>(&self, k: &Context<L>) {
+        let (Records { order, cursor, .. }, series) = (&*self.records, &self.series);
+        let entry = ((k.world() >> TILE.ilog2()) + k.lookup(*cursor, 0)) * 2;
+        let (column, time) =
+            (k.lookup(*order, entry) + (k.world() & (TILE as i32 - 1)), k.lookup(*order, entry + 1));
+        let record: Reals = series.record.all();
+        let source = k.window(series.all, column, time * record.len() as i32, record.len());
+        k.repeat(record.len(), |row| k.set(record, row, source.get(row)));
+        k.when(time.lt(0) | column.ge(self.columns as i32), || k.set(series.weight, 0, 0.0));
+    }
+}
+
+/// Where a loss reads a network's outputs, and writes their gradients and its statistics.
+#[derive(Clone, Copy)]
+pub(super) struct LossFields {
+    pub(super) outputs: Reals,
+    pub(super) gradients: Reals,
+    /// Each sample's weight, and then each statistic times that weight.
+    pub(super) statistics: Reals,
+}
+
+#[kernel]
+impl LossFields {
+    fn report<L: Lanes, const N: usize>(&self, k: &Context<L>, weight: Real<L>, statistics: [Real<L>; N]) {
+        k.set(self.statistics, 0, weight);
+        for (row, statistic) in statistics.into_iter().enumerate() {
+            k.set(self.statistics, 1 + row, statistic * weight);
+        }
+    }
+}
+
+/// The clipped surrogate, less the entropy bonus.
+pub(super) struct PolicyLoss {
+    pub(super) records: Arc<Records>,
+    pub(super) fields: LossFields,
+    pub(super) head: Head,
+    pub(super) clip: f64,
+    pub(super) entropy: f64,
+}
+
+impl PolicyLoss {
+    pub(super) const STATISTICS: [&str; 5] = ["kl", "policy_loss", "entropy", "clip_fraction", "action_std"];
+}
+
+/// No sample's ratio counts as more than e to this power, so that one outlier cannot overflow a gradient.
+const LARGEST_LOG_RATIO: f64 = 20.0;
+
+#[kernel]
+impl Kernel for PolicyLoss {
+    fn run<L: Lanes>(&self, k: &Context<L>) {
+        let (Records { actor, acted, advantages, share, .. }, head) = (&*self.records, self.head);
+        let LossFields { outputs, gradients, .. } = self.fields;
+        let (log_density, divergence, deviation) = (k.cell(0.0), k.cell(0.0), k.cell(0.0));
+        k.repeat(head.size, |value| {
+            let now = head.outputs(k, outputs, value);
+            let (density, slopes) = head.log_density(now, k.get(acted.action, value));
+            k.set(gradients, value, slopes[0]);
+            k.set(gradients, value + head.size, slopes[1]);
+            log_density.set(log_density.get() + density);
+            divergence.set(divergence.get() + head.divergence(head.outputs(k, acted.outputs, value), now));
+            deviation.set(deviation.get() + head.deviation(now));
+        });
+
+        let ratio = (log_density.get() - k.get(acted.log_density, 0)).min(LARGEST_LOG_RATIO).exp();
+        let advantage = advantages.unclipped(k, Index::from(0), k.get(acted.advantage, 0));
+        let (plain, clipped) =
+            (-advantage * ratio, -advantage * ratio.clamp(1.0 - self.clip, 1.0 + self.clip));
+        let weight = k.get(actor.weight, 0);
+        let scale = weight * k.lookup(*share, 0);
+        let (pull, bonus, entropy) =
+            (plain.ge(clipped).select(plain, 0.0) * scale, scale * -self.entropy, k.cell(0.0));
+        k.repeat(head.size, |value| {
+            let (own, slopes) = head.entropy(head.outputs(k, outputs, value));
+            for (row, slope) in [(value, slopes[0]), (value + head.size, slopes[1])] {
+                k.set(gradients, row, k.get(gradients, row).mul_add(pull, slope * bonus));
+            }
+            entropy.set(entropy.get() + own);
+        });
+
+        let is_clipped = (ratio - 1.0).abs().gt(self.clip).to_real();
+        let statistics = [
+            divergence.get(),
+            plain.max(clipped),
+            entropy.get(),
+            is_clipped,
+            deviation.get() / head.size as f64,
+        ];
+        self.fields.report(k, weight, statistics);
+    }
+}
+
+/// The squared error of the value, or the larger of that and the error of a clipped value.
+pub(super) struct ValueLoss {
+    pub(super) records: Arc<Records>,
+    pub(super) fields: LossFields,
+    pub(super) clip: Option<f64>,
+}
+
+impl ValueLoss {
+    pub(super) const STATISTICS: [&str; 1] = ["value_loss"];
+}
+
+#[kernel]
+impl Kernel for ValueLoss {
+    fn run<L: Lanes>(&self, k: &Context<L>) {
+        let (Records { critic, judged, returns, share, .. }, only) = (&*self.records, Index::from(0));
+        let (value, target) =
+            (k.get(self.fields.outputs, 0), returns.unclipped(k, only, k.get(judged.target, 0)));
+        let (mut loss, mut slope) = ((value - target).square(), 2.0 * (value - target));
+        if let Some(clip) = self.clip {
+            let old = returns.unclipped(k, only, k.get(judged.value, 0));
+            let held = (value.clamp(old - clip, old + clip) - target).square();
+            (loss, slope) = (loss.max(held), held.gt(loss).select(0.0, slope));
+        }
+        let weight = k.get(critic.weight, 0);
+        k.set(self.fields.gradients, 0, slope * weight * k.lookup(*share, 0));
+        self.fields.report(k, weight, [loss]);
+    }
+}

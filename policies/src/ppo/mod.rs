@@ -1,0 +1,343 @@
+//! Proximal policy optimisation. `docs/training.md` describes the method.
+
+mod collect;
+mod config;
+mod learner;
+mod loss;
+mod records;
+mod rollout;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rollcage_contract::{Contract, Normalizer, Progress, Start, StepLayout, VecEnv};
+use rollcage_kernels::{Device, Snapshot, Stage, Stream, TILE, Values, purpose};
+
+pub use self::config::PpoConfig;
+use self::learner::{Learner, Role};
+use self::loss::{PolicyLoss, ValueLoss};
+use self::records::Records;
+use self::rollout::{Rollout, Totals};
+use crate::normalizer::Moments;
+use crate::policy::{ACTOR, CRITIC, VALUE, groups};
+use crate::{Error, Native, Policy, PolicyConfig, Result};
+
+/// Stands for the episode count in the trainer's random keys, so that they are none of an environment's.
+const TRAINER: i32 = -2;
+
+/// What one iteration did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Iteration {
+    /// How many episodes ended.
+    pub episodes: u64,
+    /// The mean of each figure of their summaries. Empty if none ended.
+    pub summary: Vec<f64>,
+    /// The mean reward of a step, and the update's statistics, by name.
+    pub statistics: Vec<(&'static str, f64)>,
+    /// The time spent on the rollout, and on the update.
+    pub times: [Duration; 2],
+}
+
+/// A PPO trainer for one environment.
+pub struct Ppo {
+    config: PpoConfig,
+    policy: Policy,
+    normalize_observations: bool,
+    device: Device,
+    seed: u64,
+    records: Arc<Records>,
+    rollout: Rollout,
+    actor: Learner,
+    critic: Learner,
+    returns: Moments,
+    learning_rate: f64,
+    iterations: u64,
+    env_steps: u64,
+}
+
+impl Ppo {
+    /// A new policy, with the environment's first episodes begun. `cpu` runs the networks.
+    pub fn new(
+        config: &PpoConfig,
+        policy: &PolicyConfig,
+        env: &mut dyn VecEnv,
+        cpu: &Device,
+        seed: u64,
+    ) -> Result<Self> {
+        let contract = env.contract().clone();
+        let checked = policy.check(&contract).and(config.check(contract.agents));
+        checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
+        assert_eq!(config.worlds, env.worlds(), "the environment does not have `train.worlds` worlds");
+        cpu.check_room(Self::values_needed(config, policy, &contract, env.layout()))?;
+
+        let (head, [actor_graph, critic_graph]) = (policy.head(&contract), policy.graphs(&contract));
+        let records = Arc::new(Records::new(config, &contract, env.layout(), env.time_limit()));
+        let rollout = Rollout::new(&records, config, head, env, cpu)?;
+        let size = config.minibatches(env.columns()).1 * TILE;
+
+        // Small last weights make the first actions the neutral ones, whatever is observed.
+        let mut weights = actor_graph.initial_weights(stream(seed, ACTOR, 0), 0.01);
+        head.center(&mut weights, &contract.action.neutral.repeat(contract.action.chunk), policy.initial_std);
+        let (clip, entropy) = (config.clip, config.entropy);
+        let role = Role {
+            name: ACTOR,
+            series: &records.actor,
+            outputs: 2 * head.size,
+            ports: &|field| head.ports(field),
+            statistics: PolicyLoss::STATISTICS.len(),
+            loss: &|fields| {
+                Stage::worlds(
+                    "policy loss",
+                    PolicyLoss { records: Arc::clone(&records), fields, head, clip, entropy },
+                )
+            },
+        };
+        let actor = Learner::new(
+            Box::new(Native::new(&actor_graph, &weights, cpu)?),
+            &role,
+            &records,
+            &rollout,
+            size,
+        )?;
+
+        let weights = critic_graph.initial_weights(stream(seed, CRITIC, 0), 0.1);
+        let role = Role {
+            name: CRITIC,
+            series: &records.critic,
+            outputs: 1,
+            ports: &|field| vec![(VALUE, field)],
+            statistics: ValueLoss::STATISTICS.len(),
+            loss: &|fields| {
+                Stage::worlds(
+                    "value loss",
+                    ValueLoss { records: Arc::clone(&records), fields, clip: config.value_clip },
+                )
+            },
+        };
+        let critic = Learner::new(
+            Box::new(Native::new(&critic_graph, &weights, cpu)?),
+            &role,
+            &records,
+            &rollout,
+            size,
+        )?;
+
+        let mut ppo = Self {
+            config: config.clone(),
+            policy: Policy { contract, network: actor_graph, head },
+            normalize_observations: policy.normalize_observations,
+            device: cpu.clone(),
+            returns: Moments::new(1),
+            learning_rate: config.learning_rate,
+            iterations: 0,
+            env_steps: 0,
+            seed,
+            records,
+            rollout,
+            actor,
+            critic,
+        };
+        env.set_progress(Progress::Steps(0))?;
+        ppo.rollout.exchange(|_, step| env.reset(&vec![Start::Next; config.worlds], step))?;
+        Ok(ppo)
+    }
+
+    /// About how many numbers a trainer holds, apart from its environment.
+    pub fn values_needed(
+        config: &PpoConfig,
+        policy: &PolicyConfig,
+        contract: &Contract,
+        step: &StepLayout,
+    ) -> u64 {
+        let columns = (config.worlds * contract.agents).next_multiple_of(TILE);
+        let observed: usize = groups(contract).iter().map(|group| contract.observations[*group].size()).sum();
+        let record = (observed + 5 * contract.action.size() + 16) as u64;
+        let networks = policy.graphs(contract).map(|graph| Native::values_needed(&graph, config.minibatch));
+        let per_column = record * (config.horizon as u64 + 4) + step.values.rows() as u64;
+        columns as u64 * per_column + record * config.minibatch as u64 + networks.iter().sum::<u64>()
+    }
+
+    /// Iterations so far.
+    pub fn iterations(&self) -> u64 {
+        self.iterations
+    }
+
+    /// Environment steps so far, over all worlds.
+    pub fn env_steps(&self) -> u64 {
+        self.env_steps
+    }
+
+    /// The policy as it stands, and its weights.
+    pub fn policy(&self) -> (Policy, Snapshot) {
+        let mut policy = self.policy.clone();
+        let [group, _] = groups(&policy.contract);
+        policy.contract.observations[group].normalizer = self.normalizer(&self.actor.moments);
+        (policy, self.actor.weights())
+    }
+
+    /// The actor's weights within what [`save`](Self::save) gave.
+    pub fn weights_in(state: &Snapshot) -> Snapshot {
+        state.part("actor.network")
+    }
+
+    /// Collects a rollout and learns from it. After an error the trainer should not be saved.
+    pub fn iterate(&mut self, env: &mut dyn VecEnv) -> Result<Iteration> {
+        self.device.clone().install(|| {
+            let start = Instant::now();
+            let totals = self.collect(env)?;
+            let collected = Instant::now();
+            self.absorb(&totals)?;
+            let mut statistics = self.update()?;
+            self.iterations += 1;
+            self.env_steps += self.config.steps_per_iteration();
+
+            let tallies = &self.records.tallies;
+            let (episodes, samples) = (totals.of(tallies.episodes)[0], totals.of(tallies.samples)[0]);
+            statistics.extend([
+                ("learning_rate", self.learning_rate),
+                ("reward", totals.of(tallies.reward)[0] / samples.max(1.0)),
+            ]);
+            let summary = totals
+                .of(tallies.summary)
+                .iter()
+                .filter(|_| episodes > 0.0)
+                .map(|sum| sum / episodes)
+                .collect();
+            Ok(Iteration {
+                episodes: episodes as u64,
+                summary,
+                statistics,
+                times: [collected - start, collected.elapsed()],
+            })
+        })
+    }
+
+    /// All that a later [`restore`](Self::restore) needs to go on exactly as this trainer would.
+    pub fn save(&self, env: &dyn VecEnv) -> Result<Snapshot> {
+        let mut state = Snapshot::default();
+        state.nest("actor", self.actor.save());
+        state.nest("critic", self.critic.save());
+        state.nest("returns", self.returns.save());
+        state.nest("env", env.save()?);
+        let numbers = [
+            ("learning_rate", self.learning_rate),
+            ("iterations", self.iterations as f64),
+            ("env_steps", self.env_steps as f64),
+        ];
+        numbers.into_iter().for_each(|(name, number)| state.insert(name, &[], Values::F64(vec![number])));
+        Ok(state)
+    }
+
+    /// Takes up a saved state, the environment's included.
+    pub fn restore(&mut self, env: &mut dyn VecEnv, state: &Snapshot) -> Result<()> {
+        self.actor.restore(&state.part("actor"))?;
+        self.critic.restore(&state.part("critic"))?;
+        self.returns.restore(&state.part("returns"))?;
+        self.learning_rate = state.reals("learning_rate", &[])?[0];
+        self.iterations = state.reals("iterations", &[])?[0] as u64;
+        self.env_steps = state.reals("env_steps", &[])?[0] as u64;
+        self.rollout.exchange(|_, step| env.restore(&state.part("env"), step))
+    }
+
+    /// Sets the learning rate from which an adaptive schedule goes on.
+    pub fn set_learning_rate(&mut self, learning_rate: f64) {
+        self.learning_rate = learning_rate;
+    }
+
+    fn normalizer(&self, moments: &Moments) -> Option<Normalizer> {
+        self.normalize_observations.then(|| moments.normalizer())
+    }
+
+    fn write_return_scaling(&mut self) -> Result<()> {
+        let normalizer = self.config.normalize_returns.then(|| self.returns.normalizer());
+        self.records.returns.write(&mut self.rollout.table, normalizer.as_ref())
+    }
+
+    fn collect(&mut self, env: &mut dyn VecEnv) -> Result<Totals> {
+        // The environment observes again because a term may read a curriculum, and a resumed run must agree.
+        env.set_progress(Progress::Steps(self.env_steps))?;
+        self.rollout.exchange(|_, step| env.reset(&vec![Start::Keep; self.config.worlds], step))?;
+        for (series, moments) in
+            [(&self.records.actor, &self.actor.moments), (&self.records.critic, &self.critic.moments)]
+        {
+            let normalizer = self.normalizer(moments);
+            series.scaling.write(&mut self.rollout.table, normalizer.as_ref())?;
+        }
+        self.write_return_scaling()?;
+        let key = stream(self.seed, "actions", self.iterations).key.map(|word| word.value());
+        self.rollout.table.write(self.records.noise, &key)?;
+        self.rollout.collect(env, self.actor.network.as_mut(), self.critic.network.as_mut())
+    }
+
+    /// Moves the running statistics on, and sets the scales of the update.
+    fn absorb(&mut self, totals: &Totals) -> Result<()> {
+        let records = Arc::clone(&self.records);
+        let (observed, samples) =
+            (totals.of(records.tallies.observed)[0], totals.of(records.tallies.samples)[0]);
+        let sums = totals.of(records.tallies.advantages);
+        if !sums.iter().all(|sum| sum.is_finite()) {
+            return Err(Error::Overflow("the variance of the advantages"));
+        }
+        if self.normalize_observations {
+            self.actor.moments.absorb(observed, totals.of(records.actor.moments))?;
+            self.critic.moments.absorb(observed, totals.of(records.critic.moments))?;
+        }
+        if self.config.normalize_returns {
+            self.returns.absorb(samples, totals.of(records.tallies.targets))?;
+            self.write_return_scaling()?;
+        }
+
+        let mean = sums[0] / samples.max(1.0);
+        let deviation = (sums[1] / samples.max(1.0) - mean * mean).max(0.0).sqrt() + 1e-8;
+        records
+            .advantages
+            .write(&mut self.rollout.table, Some(&Normalizer::new(vec![mean], vec![deviation], 0.0)))?;
+        let (minibatches, _) = self.config.minibatches(self.rollout.samples.worlds());
+        Ok(self.rollout.table.write(records.share, &[minibatches as f64 / samples.max(1.0)])?)
+    }
+
+    /// Puts the tiles of the rollout in a new order. Worlds are independent, so a tile's samples are too.
+    fn shuffle(&mut self) -> Result<()> {
+        let (tiles, horizon) = (self.rollout.samples.worlds().div_ceil(TILE), self.config.horizon);
+        let mut order: Vec<[i32; 2]> =
+            (0..tiles * horizon).map(|at| [(at / horizon * TILE) as i32, (at % horizon) as i32]).collect();
+        order.resize(self.records.order.len() / 2, [0, -1]);
+        let stream = stream(self.seed, "order", self.iterations);
+        let mut draws =
+            (0..).flat_map(|pair| stream.bits(pair, 0)).map(|word| u64::from(word.value() as u32));
+        for (last, draw) in (1..order.len()).rev().zip(&mut draws) {
+            order.swap(last, ((draw * (last as u64 + 1)) >> 32) as usize);
+        }
+        Ok(self.rollout.table.write(self.records.order, order.as_flattened())?)
+    }
+
+    /// Takes the iteration's gradient steps, and returns the means of their statistics.
+    fn update(&mut self) -> Result<Vec<(&'static str, f64)>> {
+        self.shuffle()?;
+        let (minibatches, tiles) = self.config.minibatches(self.rollout.samples.worlds());
+        let names = PolicyLoss::STATISTICS.into_iter().chain(ValueLoss::STATISTICS);
+        let (mut means, count): (Vec<_>, _) =
+            (names.map(|name| (name, 0.0)).collect(), self.config.epochs * minibatches);
+        let Self { config, actor, critic, rollout, learning_rate, .. } = self;
+        for step in 0..count {
+            rollout.table.write(self.records.cursor, &[(step % minibatches * tiles) as i32])?;
+            let (samples, table) = (&rollout.samples, &rollout.table);
+            let (acting, judging) =
+                rayon::join(|| actor.differentiate(samples, table), || critic.differentiate(samples, table));
+            let statistics = [acting?, judging?].concat();
+            *learning_rate = config.next_rate(*learning_rate, statistics[0], self.env_steps);
+            let descend = |learner: &mut Learner| learner.descend(*learning_rate, config.max_gradient_norm);
+            let (acting, judging) = rayon::join(|| descend(actor), || descend(critic));
+            acting.and(judging)?;
+            means.iter_mut().zip(statistics).for_each(|(mean, statistic)| mean.1 += statistic / count as f64);
+        }
+        Ok(means)
+    }
+}
+
+fn stream(seed: u64, name: &str, iteration: u64) -> Stream<f64> {
+    Stream::of_seed(seed).derive(purpose(name), TRAINER).derive(iteration as i32, (iteration >> 32) as i32)
+}

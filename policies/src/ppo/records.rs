@@ -1,0 +1,203 @@
+//! Where everything that PPO keeps is laid out.
+//!
+//! Each column of the rollout buffer has one record a step for the actor, and one for the critic. A
+//! minibatch is whole records of whole tiles, so gathering it takes only vector copies.
+
+use rollcage_contract::{Contract, StepLayout};
+use rollcage_kernels::{Context, Index, Ints, Lanes, Layout, Real, Reals, Shared, TableLayout, kernel};
+
+use super::PpoConfig;
+use crate::normalizer::Scaling;
+use crate::policy::groups;
+
+/// The bindings of PPO's programs. Slots 0 and 1 are a step's results and its actions in a rollout,
+/// and a minibatch and its gradients in an update.
+pub(super) const ROLLOUT: usize = 2;
+pub(super) const OUTPUTS: usize = 3;
+pub(super) const TALLIES: usize = 4;
+pub(super) const TABLE: usize = 5;
+
+/// One network's samples.
+#[derive(Clone)]
+pub(super) struct Series {
+    /// The layout of one record, and so of a minibatch.
+    pub(super) record: Layout,
+    /// In a record: the normalised observation, and 1 if the agent was active.
+    pub(super) observation: Reals,
+    pub(super) weight: Reals,
+    /// In the rollout: the records, one after another.
+    pub(super) all: Reals,
+    /// In a step: the raw observation, and the final one.
+    pub(super) raw: Reals,
+    pub(super) raw_final: Reals,
+    pub(super) scaling: Scaling,
+    /// In the tallies: sums for [`Moments::absorb`](crate::normalizer::Moments::absorb).
+    pub(super) moments: Reals,
+}
+
+#[kernel]
+impl Series {
+    pub(super) fn get<L: Lanes>(
+        &self,
+        k: &Context<L>,
+        time: Index<L>,
+        part: Reals,
+        entry: impl Into<Index<L>>,
+    ) -> Real<L> {
+        k.get(self.all, time * self.record.rows() + part.start() + entry)
+    }
+
+    pub(super) fn set<L: Lanes>(
+        &self,
+        k: &Context<L>,
+        time: Index<L>,
+        part: Reals,
+        entry: impl Into<Index<L>>,
+        value: Real<L>,
+    ) {
+        k.set(self.all, time * self.record.rows() + part.start() + entry, value);
+    }
+
+    /// The observation of one record, as a field of the rollout.
+    pub(super) fn observation_at(&self, time: usize) -> Reals {
+        self.all.slice(time * self.record.rows() + self.observation.start(), self.observation.len())
+    }
+}
+
+/// The fields of the actor's record, beside those of every series.
+#[derive(Clone, Copy)]
+pub(super) struct Acted {
+    pub(super) outputs: Reals,
+    pub(super) action: Reals,
+    pub(super) log_density: Reals,
+    pub(super) advantage: Reals,
+}
+
+/// The fields of the critic's record, in the reward's units.
+#[derive(Clone, Copy)]
+pub(super) struct Judged {
+    pub(super) value: Reals,
+    pub(super) target: Reals,
+}
+
+/// Sums over an iteration, which each column keeps for itself.
+#[derive(Clone, Copy)]
+pub(super) struct Tallies {
+    pub(super) all: Reals,
+    /// Active samples that were observed, and that were acted on.
+    pub(super) observed: Reals,
+    pub(super) samples: Reals,
+    pub(super) reward: Reals,
+    /// Moments of the advantages and of the value targets.
+    pub(super) advantages: Reals,
+    pub(super) targets: Reals,
+    pub(super) episodes: Reals,
+    pub(super) summary: Reals,
+    pub(super) truncations: Reals,
+    /// Truncations that came sooner than the environment's time limit allows.
+    pub(super) surplus: Reals,
+}
+
+#[derive(Clone)]
+pub(super) struct Records {
+    pub(super) step: StepLayout,
+    pub(super) horizon: usize,
+    /// The critic has a record for each step, one for the state after the last, and then `finals` for
+    /// the states in which episodes were truncated.
+    pub(super) finals: usize,
+    pub(super) actor: Series,
+    pub(super) acted: Acted,
+    pub(super) critic: Series,
+    pub(super) judged: Judged,
+
+    pub(super) rollout: Layout,
+    pub(super) rewards: Reals,
+    /// For each step, the critic's record of the state that followed, or −1 after a terminal one.
+    pub(super) successors: Ints,
+
+    pub(super) tally_layout: Layout,
+    pub(super) tallies: Tallies,
+
+    pub(super) table: TableLayout,
+    /// The step of the rollout; in an update, the position of the minibatch in `order`.
+    pub(super) cursor: Shared<i32>,
+    /// The key of this iteration's action noise.
+    pub(super) noise: Shared<i32>,
+    /// For each tile of each minibatch, its first column and its step. A step of −1 is padding.
+    pub(super) order: Shared<i32>,
+    pub(super) returns: Scaling,
+    pub(super) advantages: Scaling,
+    /// The weight of one sample in a minibatch's loss.
+    pub(super) share: Shared<f64>,
+}
+
+impl Records {
+    pub(super) fn new(config: &PpoConfig, contract: &Contract, step: &StepLayout, time_limit: usize) -> Self {
+        let (horizon, size) = (config.horizon, contract.action.size());
+        let finals = horizon.div_ceil(time_limit);
+        let (mut rollout, mut sums, mut table) =
+            (Layout::new(ROLLOUT), Layout::new(TALLIES), TableLayout::new(TABLE));
+
+        let (mut actor, mut critic) = (Layout::new(0), Layout::new(0));
+        let acted = Acted {
+            outputs: actor.reals("outputs", 2 * size),
+            action: actor.reals("action", size),
+            log_density: actor.reals("log_density", 1),
+            advantage: actor.reals("advantage", 1),
+        };
+        let judged = Judged { value: critic.reals("value", 1), target: critic.reals("target", 1) };
+        let mut series = |name: &str, mut record: Layout, group: usize, count: usize| {
+            let raw = step.observations[group];
+            Series {
+                observation: record.reals("observation", raw.len()),
+                weight: record.reals("weight", 1),
+                all: rollout.reals(name, count * record.rows()),
+                raw,
+                raw_final: step.final_observations[group],
+                scaling: Scaling::new(&mut table, raw.len()),
+                moments: sums.reals(name, 2 * raw.len()),
+                record,
+            }
+        };
+        let [actor_group, critic_group] = groups(contract);
+        let (actor, critic) = (
+            series("actor", actor, actor_group, horizon + 1),
+            series("critic", critic, critic_group, horizon + 1 + finals),
+        );
+
+        let tallies = Tallies {
+            observed: sums.reals("observed", 1),
+            samples: sums.reals("samples", 1),
+            reward: sums.reals("reward", 1),
+            advantages: sums.reals("advantages", 2),
+            targets: sums.reals("targets", 2),
+            episodes: sums.reals("episodes", 1),
+            summary: sums.reals("summary", step.summary.len()),
+            truncations: sums.reals("truncations", 1),
+            surplus: sums.reals("surplus", 1),
+            all: sums.all(),
+        };
+        let (minibatches, tiles) = config.minibatches(config.worlds * contract.agents);
+        Self {
+            step: step.clone(),
+            rewards: rollout.reals("rewards", horizon),
+            successors: rollout.ints("successors", horizon),
+            cursor: table.ints(1),
+            noise: table.ints(2),
+            order: table.ints(2 * minibatches * tiles),
+            returns: Scaling::new(&mut table, 1),
+            advantages: Scaling::new(&mut table, 1),
+            share: table.reals(1),
+            tally_layout: sums,
+            horizon,
+            finals,
+            actor,
+            acted,
+            critic,
+            judged,
+            rollout,
+            tallies,
+            table,
+        }
+    }
+}

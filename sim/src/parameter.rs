@@ -1,0 +1,182 @@
+//! A model's parameters: each is a constant, or is drawn anew for each world and episode.
+
+use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_kernels::{Context, Lanes, Layout, Real, Reals, Stream, Trace, Vec3, kernel, purpose};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How a parameter is drawn when an episode begins. Give one of `uniform`, `scale`, `offset` and `std`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct Randomization {
+    /// The value is uniform in this range.
+    pub uniform: Option<[f64; 2]>,
+    /// The value is the robot's, times a factor that is uniform in this range.
+    pub scale: Option<[f64; 2]>,
+    /// The value is the robot's, plus an amount that is uniform in this range.
+    pub offset: Option<[f64; 2]>,
+    /// The value is normal about the robot's, with this standard deviation.
+    pub std: Option<f64>,
+    /// One draw serves all the components, instead of one each.
+    pub together: bool,
+    /// An expression from 0 to 1, such as a curriculum, that blends from the robot's value to the draw.
+    pub strength: Option<String>,
+}
+
+/// No normal draw is further from its mean than this many deviations.
+const NORMAL_TAIL: f64 = 5.77;
+
+/// The step of the draws, which keeps them apart from the noise that a parameter of that name sizes.
+const BEFORE_THE_START: i32 = -1;
+
+/// A physical constant with one or more components.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    name: &'static str,
+    unit: &'static str,
+    bound: Bound,
+    nominal: Vec<f64>,
+    drawn: Option<Drawn>,
+}
+
+#[derive(Clone, Debug)]
+struct Drawn {
+    field: Reals,
+    /// Each component is `start + width * draw`.
+    starts: Vec<f64>,
+    widths: Vec<f64>,
+    normal: bool,
+    together: bool,
+    blended: bool,
+}
+
+impl Parameter {
+    pub(crate) fn new(
+        name: &'static str,
+        unit: &'static str,
+        bound: Bound,
+        nominal: Vec<f64>,
+    ) -> Result<Self, Invalid> {
+        bound.check_all(&format!("robot.{name}"), &nominal)?;
+        Ok(Self { name, unit, bound, nominal, drawn: None })
+    }
+
+    /// Makes the parameter per-world. Every value that can be drawn must be within its bound.
+    pub(crate) fn randomize(&mut self, how: &Randomization, state: &mut Layout) -> Result<(), Invalid> {
+        let line = |range: [f64; 2], nominal: f64| match how {
+            Randomization { uniform: Some(_), .. } => (range[0], range[1] - range[0]),
+            Randomization { scale: Some(_), .. } => (nominal * range[0], nominal * (range[1] - range[0])),
+            _ => (nominal + range[0], range[1] - range[0]),
+        };
+        let (starts, widths): (Vec<f64>, Vec<f64>) = match (how.uniform, how.scale, how.offset, how.std) {
+            (Some(range), None, None, None)
+            | (None, Some(range), None, None)
+            | (None, None, Some(range), None) => {
+                if range[0] > range[1] {
+                    return Err(Invalid::new("", format!("the range {range:?} runs from high to low")));
+                }
+                self.nominal.iter().map(|nominal| line(range, *nominal)).unzip()
+            }
+            (None, None, None, Some(std)) => {
+                Bound::NonNegative.check("std", std)?;
+                self.nominal.iter().map(|nominal| (*nominal, std)).unzip()
+            }
+            _ => return Err(Invalid::new("", "give exactly one of `uniform`, `scale`, `offset` and `std`")),
+        };
+        if how.scale.is_some() && self.is_zero() {
+            return Err(Invalid::new(
+                "scale",
+                format!("would do nothing, since `robot.{}` is zero", self.name),
+            )
+            .help("give the robot a value, or use `uniform`"));
+        }
+
+        let field = state.reals(&format!("robot.{}", self.name), self.nominal.len());
+        let (normal, blended) = (how.std.is_some(), how.strength.is_some());
+        self.drawn = Some(Drawn { field, starts, widths, normal, together: how.together, blended });
+        self.bound.check_all("", &self.extremes()).map_err(|fault| {
+            let help =
+                if normal { "a normal draw has tails; use `scale` or `uniform`" } else { "narrow the range" };
+            Invalid::new("", format!("every value that can be drawn {}", fault.message)).help(help)
+        })
+    }
+
+    /// The key in a scenario's `robot` and `randomize` tables.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The SI unit.
+    pub fn unit(&self) -> &'static str {
+        self.unit
+    }
+
+    /// The value before any randomisation.
+    pub fn nominal(&self) -> &[f64] {
+        &self.nominal
+    }
+
+    /// Where each world's value is, if the parameter is randomised.
+    pub fn field(&self) -> Option<Reals> {
+        self.drawn.as_ref().map(|drawn| drawn.field)
+    }
+
+    /// The least and the greatest value that any component can have.
+    pub(crate) fn extremes(&self) -> [f64; 2] {
+        let mut values = Vec::new();
+        if let Some(drawn) = &self.drawn {
+            let draws = if drawn.normal { [-NORMAL_TAIL, NORMAL_TAIL] } else { [0.0, 1.0] };
+            let lines = drawn.starts.iter().zip(&drawn.widths);
+            values.extend(lines.flat_map(|(start, width)| draws.map(|draw| start + width * draw)));
+        }
+        if self.drawn.as_ref().is_none_or(|drawn| drawn.blended) {
+            values.extend(&self.nominal);
+        }
+        [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0))
+    }
+
+    /// Whether it is zero in every world, so that its term can be left out.
+    pub fn is_zero(&self) -> bool {
+        self.extremes() == [0.0; 2]
+    }
+
+    /// Draws this world's value, always from the nominal one, so that draws never compound.
+    pub fn draw(&self, k: &Context<Trace>, stream: Stream<Trace>, strength: Real<Trace>) {
+        let Some(drawn) = &self.drawn else { return };
+        for (component, nominal) in self.nominal.iter().enumerate() {
+            let number = if drawn.together { 0 } else { component };
+            let purpose = purpose(self.name).wrapping_add(number as i32 / 2);
+            let pair = if drawn.normal {
+                stream.normal_pair(BEFORE_THE_START, purpose)
+            } else {
+                stream.uniform_pair(BEFORE_THE_START, purpose)
+            };
+            let value = pair[number % 2].mul_add(drawn.widths[component], drawn.starts[component]);
+            let strength = strength.clamp(0.0, 1.0);
+            k.set(drawn.field, component, value * strength + *nominal * (1.0 - strength));
+        }
+    }
+}
+
+#[kernel]
+impl Parameter {
+    /// One component, in this world.
+    pub fn get<L: Lanes>(&self, k: &Context<L>, component: usize) -> Real<L> {
+        match &self.drawn {
+            Some(drawn) => k.get(drawn.field, component),
+            None => self.nominal[component].into(),
+        }
+    }
+
+    /// The vector of this number, where the components are vectors one after another.
+    pub fn vec3<L: Lanes>(&self, k: &Context<L>, number: usize) -> Vec3<L> {
+        match &self.drawn {
+            Some(drawn) => k.get_vec3(drawn.field.slice(3 * number, 3)),
+            None => {
+                let nominal = &self.nominal[3 * number..3 * number + 3];
+                Vec3::new(nominal[0], nominal[1], nominal[2])
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A rigid body with rotors. `docs/quadrotor.md` gives the equations.
+
+mod airframe;
+mod config;
+mod control;
+mod dynamics;
+mod integrate;
+mod parameters;
+mod sensors;
+mod start;
+
+use indexmap::IndexMap;
+use rollcage_contract::Action;
+use rollcage_contract::settings::Invalid;
+use rollcage_kernels::{Context, Kernel, Lanes, Layout, Reals, kernel};
+
+use self::airframe::Airframe;
+pub use self::config::{ActionConfig, ActionKind, Kind, QuadrotorConfig, Spin, StartConfig};
+use self::control::Control;
+pub use self::parameters::Parameters;
+pub use self::sensors::Sensor;
+use crate::{Clock, Integrator, Randomization, Simulation};
+
+/// Where a world's vehicle is.
+#[derive(Clone, Copy, Debug)]
+pub struct State {
+    /// The centre of mass in the world frame, in m.
+    pub position: Reals,
+    /// From the body frame to the world frame: w, x, y, z.
+    pub orientation: Reals,
+    /// Of the centre of mass, in the world frame, in m/s.
+    pub velocity: Reals,
+    /// In the body frame, in rad/s.
+    pub angular_velocity: Reals,
+    /// In rad/s.
+    pub rotor_speeds: Reals,
+}
+
+/// The constant model. As a [`Kernel`] it takes one control step.
+#[derive(Clone, Debug)]
+pub struct Quadrotor {
+    /// The physical constants.
+    pub parameters: Parameters,
+    /// Where the state is.
+    pub state: State,
+    airframe: Airframe,
+    control: Control,
+    clock: Clock,
+    /// The sign of each rotor's torque on the body, about its axis.
+    spins: Vec<f64>,
+    /// The wind beyond its mean, in the world frame, in m/s. Empty where there are no gusts.
+    gust: Reals,
+    has_drag: bool,
+    integrator: Integrator,
+    substeps: usize,
+    /// One physics step, in s.
+    dt: f64,
+}
+
+impl Quadrotor {
+    /// Checks the settings, and adds the vehicle's fields to `layout`.
+    pub fn new(
+        config: &QuadrotorConfig,
+        action: &ActionConfig,
+        simulation: &Simulation,
+        randomize: &IndexMap<String, Randomization>,
+        clock: Clock,
+        layout: &mut Layout,
+    ) -> Result<Self, Invalid> {
+        let substeps = simulation.substeps()?;
+        let dt = 1.0 / (simulation.control_rate * substeps as f64);
+        let spins: Vec<f64> =
+            config.rotor_spins.iter().map(|spin| if *spin == Spin::Cw { 1.0 } else { -1.0 }).collect();
+        let state = State {
+            position: layout.reals("base.position", 3),
+            orientation: layout.reals("base.orientation", 4),
+            velocity: layout.reals("base.velocity", 3),
+            angular_velocity: layout.reals("base.angular_velocity", 3),
+            rotor_speeds: layout.reals("rotors.speed", spins.len()),
+        };
+
+        let mut parameters = Parameters::new(config)?;
+        for (name, how) in randomize {
+            let (key, mut all) = (format!("randomize.{name}"), parameters.all_mut());
+            match all.iter_mut().find(|parameter| parameter.name() == name) {
+                Some(parameter) => parameter.randomize(how, layout).map_err(|fault| fault.within(&key))?,
+                None => {
+                    return Err(Invalid::unknown(
+                        &key,
+                        "parameter",
+                        name,
+                        all.iter().map(|known| known.name()),
+                    ));
+                }
+            }
+        }
+        let Parameters { linear_drag, quadratic_drag, rotor_drag, angular_drag, .. } = &parameters;
+        let feels_wind = [linear_drag, quadratic_drag, rotor_drag].iter().any(|drag| !drag.is_zero());
+        let has_drag = feels_wind || !angular_drag.is_zero();
+        check_together(&parameters, feels_wind, dt)?;
+
+        let airframe = Airframe::new(&parameters, &spins);
+        let control = Control::new(action, &parameters, &airframe, dt, substeps, layout)?;
+        let gust = layout.reals("air.gust", if parameters.gust_speed.is_zero() { 0 } else { 3 });
+        let integrator = simulation.integrator;
+        Ok(Self {
+            parameters,
+            state,
+            airframe,
+            control,
+            clock,
+            spins,
+            gust,
+            has_drag,
+            integrator,
+            substeps,
+            dt,
+        })
+    }
+
+    /// What the policy commands.
+    pub fn action(&self) -> Action {
+        self.control.action(&self.airframe)
+    }
+
+    /// Physics steps in a control step.
+    pub fn substeps(&self) -> usize {
+        self.substeps
+    }
+
+    /// What is odd about the vehicle, though it can be simulated.
+    pub fn warnings(&self) -> &[String] {
+        &self.airframe.warnings
+    }
+}
+
+/// Refuses settings that would do nothing, or that the physics step cannot follow.
+fn check_together(parameters: &Parameters, feels_wind: bool, dt: f64) -> Result<(), Invalid> {
+    let key = |parameter: &crate::Parameter| {
+        format!("{}.{}", if parameter.field().is_some() { "randomize" } else { "robot" }, parameter.name())
+    };
+    if let Some(wind) =
+        [&parameters.wind, &parameters.gust_speed].iter().find(|wind| !wind.is_zero() && !feels_wind)
+    {
+        return Err(Invalid::new(&key(wind), "would do nothing, since the robot has no drag")
+            .help("set `robot.linear_drag`, `robot.quadratic_drag` or `robot.rotor_drag`"));
+    }
+    let gusts = &parameters.gust_time_constant;
+    if parameters.gust_speed.is_zero() && gusts.field().is_some() {
+        return Err(Invalid::new(&key(gusts), "would do nothing, since `robot.gust_speed` is zero"));
+    }
+    let lag = &parameters.motor_time_constant;
+    let shortest = lag.extremes()[0] * parameters.motor_slowing_factor.extremes()[0].min(1.0);
+    if shortest < 0.5 * dt {
+        return Err(Invalid::new(
+            &key(lag),
+            format!("a lag of {shortest} s is under half the physics step of {dt} s"),
+        )
+        .help("raise `simulation.physics_rate`"));
+    }
+    Ok(())
+}
+
+#[kernel]
+impl Kernel for Quadrotor {
+    fn run<L: Lanes>(&self, k: &Context<L>) {
+        self.stir_air(k);
+        k.repeat(self.substeps, |substep| {
+            self.set_rotor_targets(k, substep);
+            match self.integrator {
+                Integrator::Rk4 => self.runge_kutta(k),
+                Integrator::Euler => self.semi_implicit_euler(k),
+            }
+        });
+    }
+}

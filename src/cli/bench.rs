@@ -1,0 +1,120 @@
+//! `rollcage bench`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use miette::{IntoDiagnostic, Result, WrapErr, bail};
+use rollcage_contract::{EnvError, Start, VecEnv};
+use rollcage_envs::{Task, Terms};
+use rollcage_kernels::{Bind, Buffer, Stage, Stream, TableLayout, purpose};
+use serde_json::json;
+
+use super::{Options, Outcome};
+use crate::report::count;
+
+/// Random actions are drawn beforehand for this many steps, and used in turn.
+const DRAWS: usize = 7;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A scenario file or a shipped scenario's name
+    scenario: PathBuf,
+    /// How many worlds
+    #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u64).range(1..))]
+    worlds: u64,
+    /// How long each of the two measurements lasts
+    #[arg(long, value_name = "S", default_value_t = 1.0)]
+    seconds: f64,
+}
+
+pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    if !(arguments.seconds > 0.0 && arguments.seconds.is_finite()) {
+        bail!("--seconds must be a positive number");
+    }
+    let (scenario, device) = (options.scenario(&arguments.scenario, terms)?, options.devices()?.worlds);
+    let (worlds, seed) = (arguments.worlds as usize, options.seed.unwrap_or(0));
+    let speeds = device.install(|| {
+        measure(&mut Task::new(scenario.model(), &device, worlds, seed)?, seed, arguments.seconds)
+    });
+    let [physics, env] = speeds.into_diagnostic().wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
+
+    let (name, device) = (scenario.name(), device.description());
+    let text = format!(
+        "{name}, {worlds} worlds on {device}\n  physics alone  {:>8} steps/s\n  whole task     {:>8} steps/s",
+        count(physics),
+        count(env),
+    );
+    let json = json!({ "device": device, "worlds": worlds, "physics_steps_per_s": physics, "env_steps_per_s": env, "frames_per_s": 0.0 });
+    Ok(Outcome::new(json, text))
+}
+
+/// Steps a second: of physics alone, with every world reset at the time limit, and of the whole task.
+fn measure(task: &mut Task, seed: u64, seconds: f64) -> std::result::Result<[f64; 2], EnvError> {
+    let (actions, (_, mut step)) = (random_actions(task, seed, DRAWS)?, task.buffers()?);
+    let (starts, limit) = (vec![Start::Next; task.worlds()], task.time_limit());
+    let physics = speed(task, seconds, |task, number| {
+        if number % limit == 0 {
+            task.reset(&starts, &mut step)?;
+        }
+        task.step_physics(&actions[number % DRAWS])
+    })?;
+    task.reset(&starts, &mut step)?;
+    let env =
+        speed(task, seconds, |task, number| task.step(&actions[number % DRAWS], &mut step).map(|()| 1))?;
+    Ok([physics, env])
+}
+
+/// Times `advance`, which returns the steps that it took in each world, after a few calls to warm up.
+fn speed(
+    task: &mut Task,
+    seconds: f64,
+    mut advance: impl FnMut(&mut Task, usize) -> std::result::Result<usize, EnvError>,
+) -> std::result::Result<f64, EnvError> {
+    let mut numbers = 0..;
+    let mut burst = |task: &mut Task| -> std::result::Result<usize, EnvError> {
+        let steps = numbers
+            .by_ref()
+            .take(20)
+            .map(|number| advance(task, number))
+            .sum::<std::result::Result<usize, _>>()?;
+        task.device().synchronize()?;
+        Ok(steps)
+    };
+    burst(task)?;
+    let (started, mut steps) = (Instant::now(), 0);
+    while started.elapsed().as_secs_f64() < seconds || steps == 0 {
+        steps += burst(task)?;
+    }
+    Ok(steps as f64 * task.worlds() as f64 / started.elapsed().as_secs_f64())
+}
+
+/// Action buffers whose values are uniform from −1 to 1, and the same on every device.
+pub(super) fn random_actions(
+    task: &Task,
+    seed: u64,
+    count: usize,
+) -> std::result::Result<Vec<Buffer>, EnvError> {
+    let (device, layout, mut tables) = (task.device(), task.layout(), TableLayout::new(0));
+    let key = tables.ints(2);
+    let mut table = device.table(&tables)?;
+    let mut program = device.program(vec![Stage::recorded("random actions", |k| {
+        let stream = Stream { key: [k.lookup(key, 0), k.lookup(key, 1)] };
+        k.repeat(layout.action.len(), |row| {
+            k.set(layout.action, row, stream.uniform_pair(k.world(), row)[0] * 2.0 - 1.0)
+        });
+    })])?;
+    device.check_room((count * layout.action.len() * task.worlds()) as u64)?;
+    let draw = |number: usize| {
+        let mut actions = device.buffer(&layout.actions, task.worlds())?;
+        table.write(
+            key,
+            &Stream::of_seed(seed)
+                .derive(purpose("random actions"), number as i32)
+                .key
+                .map(|word| word.value()),
+        )?;
+        program.run(task.worlds(), [Bind::Table(&table), Bind::Write(&mut actions)])?;
+        Ok(actions)
+    };
+    (0..count).map(draw).collect()
+}

@@ -1,0 +1,113 @@
+//! `rollcage doctor`.
+
+use miette::{IntoDiagnostic, Result};
+use rollcage_contract::{EnvError, Start, VecEnv};
+use rollcage_envs::{Task, Terms};
+use rollcage_kernels::{Device, Error};
+use serde_json::json;
+
+use super::bench::random_actions;
+use super::{DeviceKind, Options, Outcome};
+use crate::Scenario;
+
+const WORLDS: usize = 500;
+const STEPS: usize = 100;
+/// The bound on |difference| / (1 + |reference|). `docs/architecture.md` gives its reason.
+const TOLERANCE: f64 = 1e-3;
+/// Rounding may end an episode a step apart in a few worlds, which then no longer compare.
+const MOST_PARTED: usize = WORLDS / 100;
+
+/// What each world gave at each step: whether its episode ended, and its reward and observations.
+type Trajectory = Vec<Vec<(bool, Vec<f64>)>>;
+
+pub(super) fn run(options: &Options) -> Result<Outcome> {
+    options.refuse_overrides("doctor")?;
+    let scenario = Scenario::load("quadrotor-hover", &["episode.duration=0.6"], &Terms::default())?;
+    let seed = options.seed.unwrap_or(0);
+    let reference =
+        fly(&scenario, &Device::reference(options.threads()).into_diagnostic()?, seed).into_diagnostic()?;
+
+    let mut outcome =
+        Outcome::new(json!({ "version": env!("CARGO_PKG_VERSION"), "tolerance": TOLERANCE }), String::new());
+    outcome.text = format!(
+        "Each device flies {WORLDS} worlds for {STEPS} steps, and is compared with the f64 reference.\n"
+    );
+    let (kinds, mut devices) =
+        ([(DeviceKind::Cpu, "cpu"), (DeviceKind::Wgpu, "wgpu"), (DeviceKind::Cuda, "cuda")], Vec::new());
+    for (kind, name) in
+        kinds.into_iter().filter(|(kind, _)| options.device.is_none_or(|asked| asked == *kind))
+    {
+        let device = match kind {
+            DeviceKind::Cpu => Device::cpu(options.threads()),
+            DeviceKind::Wgpu => Device::wgpu(),
+            DeviceKind::Cuda => Device::cuda(0),
+        };
+        let description = device.as_ref().ok().map(Device::description);
+        let flown = device.map_err(EnvError::from).and_then(|device| fly(&scenario, &device, seed));
+        let compared = flown.map(|trajectory| compare(&reference, &trajectory));
+        let (status, detail) = match &compared {
+            Ok((error, parted)) if *error <= TOLERANCE && *parted <= MOST_PARTED => {
+                ("ok", format!("largest error {error:.1e}"))
+            }
+            Ok((error, parted)) => {
+                ("failed", format!("largest error {error:.1e}; episodes ended apart in {parted} worlds"))
+            }
+            Err(EnvError::Device(Error::Unavailable { reason, .. })) => ("absent", reason.clone()),
+            Err(error) => ("failed", error.to_string()),
+        };
+        outcome.code |= u8::from(status == "failed" || (status == "absent" && options.device.is_some()));
+        let parts: Vec<&str> = description.iter().chain([&detail]).map(String::as_str).collect();
+        outcome.text += &format!("  {name:<5} {status:<7} {}\n", parts.join(": "));
+        let error = compared.ok().map(|compared| compared.0);
+        devices.push(json!({ "device": name, "status": status, "description": description, "error": error, "detail": detail }));
+    }
+    outcome.json["devices"] = devices.into();
+    Ok(outcome)
+}
+
+fn fly(scenario: &Scenario, device: &Device, seed: u64) -> std::result::Result<Trajectory, EnvError> {
+    let mut task = Task::new(scenario.model(), device, WORLDS, seed)?;
+    let ((_, mut step), layout) = (task.buffers()?, task.layout().clone());
+    task.reset(&[Start::Next; WORLDS], &mut step)?;
+    let mut trajectory = Vec::new();
+    for actions in random_actions(&task, seed, STEPS)? {
+        task.step(&actions, &mut step)?;
+        let rows: Vec<f64> = step.values.read(layout.values.all())?;
+        let world = |rows: &[f64]| {
+            let fields = layout.observations.iter().chain([&layout.reward]);
+            let values = fields.flat_map(|field| &rows[field.start()..][..field.len()]).copied().collect();
+            (rows[layout.terminated.start()] + rows[layout.truncated.start()] > 0.0, values)
+        };
+        trajectory.push(rows.chunks(layout.values.rows()).map(world).collect());
+    }
+    Ok(trajectory)
+}
+
+/// The largest error, and the number of worlds in which an episode ended at another step.
+fn compare(reference: &Trajectory, trajectory: &Trajectory) -> (f64, usize) {
+    let (mut largest, mut parted) = (0.0_f64, [false; WORLDS]);
+    for (expected, found) in reference.iter().zip(trajectory) {
+        for ((expected, found), parted) in expected.iter().zip(found).zip(&mut parted) {
+            *parted |= expected.0 != found.0;
+            for (expected, found) in expected.1.iter().zip(&found.1).filter(|_| !*parted) {
+                let error = (found - expected).abs() / (1.0 + expected.abs());
+                largest = largest.max(if error.is_nan() { f64::MAX } else { error });
+            }
+        }
+    }
+    (largest, parted.into_iter().filter(|parted| *parted).count())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_that_is_a_little_wrong_does_not_pass() {
+        let flown = |mass: &str| {
+            let scenario = Scenario::load("quadrotor-hover", &[mass], &Terms::default()).unwrap();
+            fly(&scenario, &Device::cpu(1).unwrap(), 0).unwrap()
+        };
+        assert!(compare(&flown("robot.mass=0.027"), &flown("robot.mass=0.02701")).0 > TOLERANCE);
+    }
+}

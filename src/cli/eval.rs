@@ -1,0 +1,85 @@
+//! `rollcage eval`.
+
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result, WrapErr, miette};
+use rollcage_envs::{Task, Terms};
+use rollcage_kernels::{Device, Snapshot};
+use rollcage_policies::{Actor, Policy, Ppo, evaluate};
+use serde_json::json;
+
+use super::{Options, Outcome};
+use crate::Scenario;
+use crate::report::{Summary, figure};
+use crate::run::{Checkpoint, Run};
+use crate::scenario::EvalConfig;
+
+/// Episodes that run side by side, at most. The results do not depend on it.
+const WORLDS: usize = 4096;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A run's folder, or one of its checkpoints
+    run: PathBuf,
+    /// How many episodes [default: the scenario's eval.episodes]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    episodes: Option<u32>,
+}
+
+pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    let (run, named) = Run::open(&arguments.run)?;
+    let path = named
+        .or_else(|| run.checkpoints().pop())
+        .ok_or_else(|| miette!("{} has no checkpoint yet", run.folder.display()))?;
+    let Checkpoint { policy, state } = Checkpoint::read(&path)?;
+    let scenario = options.scenario(&run.scenario_file(), terms)?;
+    let settings = EvalConfig {
+        episodes: arguments.episodes.map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),
+        seed: options.seed.unwrap_or(scenario.settings.eval.seed),
+    };
+    let devices = options.devices()?;
+    let summary = measure(
+        &scenario,
+        (&policy, &Ppo::weights_in(&state)),
+        &devices.worlds,
+        &devices.networks,
+        &settings,
+    )?;
+    Ok(Outcome::new(json!(summary), describe(&summary)))
+}
+
+pub(super) fn measure(
+    scenario: &Scenario,
+    (policy, weights): (&Policy, &Snapshot),
+    worlds: &Device,
+    networks: &Device,
+    settings: &EvalConfig,
+) -> Result<Summary> {
+    let evaluation = networks.install(|| {
+        let mut task = Task::new(scenario.model(), worlds, settings.episodes.min(WORLDS), settings.seed)?;
+        let mut actor = Actor::new(policy, weights, &task, networks)?;
+        evaluate(&mut task, settings.episodes, |_, step, actions| actor.act(step, actions))
+    });
+    Ok(Summary::new(&evaluation.into_diagnostic().wrap_err("cannot evaluate the policy")?, settings.seed))
+}
+
+pub(super) fn describe(summary: &Summary) -> String {
+    let [low, high] = summary.success_interval.map(|bound| 100.0 * bound);
+    let mut text = format!(
+        "Success in {:.1}% of {} episodes (95% interval {low:.1}% to {high:.1}%), with a mean return of {}.\n",
+        100.0 * summary.success_rate,
+        summary.episodes,
+        figure(summary.mean_return),
+    );
+    let ends = summary
+        .ends
+        .iter()
+        .filter(|end| *end.1 > 0.0)
+        .map(|(name, share)| (format!("ended by {name}"), format!("{:.1}%", 100.0 * share)));
+    for (name, value) in
+        summary.metrics.iter().map(|(name, value)| (name.clone(), figure(*value))).chain(ends)
+    {
+        text += &format!("  {name:<24} {value}\n");
+    }
+    text
+}

@@ -1,0 +1,127 @@
+//! `rollcage inspect`.
+
+use std::path::{Path, PathBuf};
+
+use miette::Result;
+use rollcage_contract::Contract;
+use rollcage_envs::Terms;
+use serde_json::json;
+
+use super::{Options, Outcome};
+use crate::report::{count, figure};
+use crate::run::{Checkpoint, Run, metrics};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A scenario file, a shipped scenario's name, a run's folder or a checkpoint
+    file: PathBuf,
+}
+
+pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    let path = &arguments.file;
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors")) {
+        options.refuse_overrides("inspect CHECKPOINT")?;
+        checkpoint(path)
+    } else if path.is_dir() && (Run::is_at(path) || path.components().count() > 1) {
+        options.refuse_overrides("inspect RUN")?;
+        run_folder(path)
+    } else {
+        scenario(path, options, terms)
+    }
+}
+
+/// The text is the resolved scenario under comments, so it can be saved and trained.
+fn scenario(path: &Path, options: &Options, terms: &Terms) -> Result<Outcome> {
+    let mut scenario = options.scenario(path, terms)?;
+    scenario.settings.seed = options.seed.unwrap_or(scenario.settings.seed);
+    let (model, contract) = (scenario.model(), scenario.model().contract());
+    let [actor, critic] = scenario.settings.policy.graphs(contract).map(|graph| graph.parameter_count());
+    let about = format!(
+        "{}: episodes of {} steps; the actor has {actor} parameters, and the critic {critic}\n{}",
+        scenario.name(),
+        model.time_limit(),
+        describe(contract),
+    );
+    let comments: String = about.lines().map(|line| format!("# {line}\n")).collect();
+    let quantities: Vec<_> = (model.quantities().into_iter())
+        .map(|(name, quantity, size)| json!({ "name": name, "size": size, "unit": quantity.unit, "frame": quantity.frame, "privileged": quantity.privileged }))
+        .collect();
+    let json = json!({
+        "kind": "scenario",
+        "name": scenario.name(),
+        "scenario": scenario.resolved(),
+        "contract": contract,
+        "quantities": quantities,
+        "warnings": model.warnings(),
+    });
+    Ok(Outcome::new(json, format!("{comments}\n{}", scenario.to_toml())))
+}
+
+fn checkpoint(path: &Path) -> Result<Outcome> {
+    let Checkpoint { policy, state } = Checkpoint::read(path)?;
+    let tensors: serde_json::Map<_, _> =
+        state.iter().map(|(name, tensor)| (name.to_owned(), json!(tensor.shape))).collect();
+    let text =
+        format!("{}: sound, with {} tensors\n{}", path.display(), tensors.len(), describe(&policy.contract));
+    let json = json!({ "kind": "checkpoint", "contract": policy.contract, "network": policy.network, "tensors": tensors });
+    Ok(Outcome::new(json, text))
+}
+
+fn run_folder(path: &Path) -> Result<Outcome> {
+    let (run, _) = Run::open(path)?;
+    let (manifest, last, checkpoints) =
+        (run.manifest()?, metrics::read(&run.folder)?.pop(), run.checkpoints());
+    let (iterations, steps, seconds) =
+        last.map_or((0, 0, 0.0), |row| (row.iteration, row.env_steps, row.seconds));
+    let newest = checkpoints.last().map(|path| checkpoint(path)).transpose()?;
+    let text = format!(
+        "A run of {} with seed {}: {iterations} iterations and {} steps in {seconds:.2} s\nIts settings are in {}\n{}",
+        manifest["name"].as_str().unwrap_or_default(),
+        manifest["seed"],
+        count(steps as f64),
+        run.scenario_file().display(),
+        newest.as_ref().map_or("It has no checkpoint yet", |newest| &newest.text),
+    );
+    let json = json!({
+        "kind": "run",
+        "name": manifest["name"],
+        "seed": manifest["seed"],
+        "starts": manifest["starts"],
+        "iterations": iterations,
+        "env_steps": steps,
+        "train_seconds": seconds,
+        "checkpoints": checkpoints.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+        "contract": newest.map(|newest| newest.json["contract"].clone()),
+    });
+    Ok(Outcome::new(json, text))
+}
+
+fn describe(contract: &Contract) -> String {
+    let mut text = String::new();
+    for group in &contract.observations {
+        text += &format!("Observation `{}`, {} values:\n", group.name, group.size());
+        let mut first = 0;
+        for term in &group.terms {
+            let (end, privileged) = (
+                first + term.size * term.history.length,
+                term.sources.iter().any(|source| source.privileged),
+            );
+            let notes = [term.unit.as_deref(), term.frame.as_deref(), privileged.then_some("simulator only")];
+            let notes: Vec<&str> = notes.into_iter().flatten().filter(|note| *note != "1").collect();
+            text += format!("  {:<9} {:<20} {}", format!("{first}..{end}"), term.name, notes.join(", "))
+                .trim_end();
+            (first, text) = (end, text + "\n");
+        }
+    }
+    let action = &contract.action;
+    text += &format!("Action at {} Hz, from −1 to 1:\n", contract.rate_hz);
+    for (value, name) in action.names.iter().enumerate() {
+        let (low, high, neutral) =
+            (figure(action.low[value]), figure(action.high[value]), figure(action.neutral[value]));
+        text += &format!(
+            "  {value:<9} {name:<20} {low} to {high} {}, neutral at {neutral}\n",
+            action.units[value]
+        );
+    }
+    text
+}

@@ -1,0 +1,177 @@
+//! The command line.
+
+mod bench;
+mod doctor;
+mod eval;
+mod init;
+mod inspect;
+mod progress;
+mod resume;
+mod train;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use miette::{IntoDiagnostic, MietteHandlerOpts, Result, bail};
+use rollcage_envs::Terms;
+use rollcage_kernels::Device;
+use serde_json::{Value, json};
+
+use crate::Scenario;
+
+/// A robot simulator and reinforcement-learning trainer.
+#[derive(Parser)]
+#[command(name = "rollcage", version, after_help = "To begin: rollcage train quadrotor-hover")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train a policy, evaluate it and write a report
+    Train(train::Arguments),
+    /// Evaluate a run's policy on fixed start states
+    Eval(eval::Arguments),
+    /// Measure how fast a scenario is simulated
+    Bench(bench::Arguments),
+    /// Show a scenario or a run as it is resolved
+    Inspect(inspect::Arguments),
+    /// Copy out a shipped scenario to edit, or list them
+    Init(init::Arguments),
+    /// List the devices, and check each against the reference
+    Doctor,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+struct Options {
+    /// The seed: of training for `train`, and of the start states otherwise
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u64).range(..=i64::MAX as u64))]
+    seed: Option<u64>,
+    /// CPU threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Where the worlds are simulated [default: cpu]
+    #[arg(long, global = true)]
+    device: Option<DeviceKind>,
+    /// The precision of the simulation; f64 is the slow reference, on the CPU only
+    #[arg(long, global = true, default_value = "f32")]
+    precision: Precision,
+    /// Change one setting of the scenario, such as train.steps=1e6; may be repeated
+    #[arg(long = "set", global = true, value_name = "KEY=VALUE")]
+    overrides: Vec<String>,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum DeviceKind {
+    Cpu,
+    Wgpu,
+    Cuda,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Precision {
+    F32,
+    F64,
+}
+
+/// Where the worlds run, and where the networks do.
+struct Devices {
+    worlds: Device,
+    networks: Device,
+}
+
+impl Options {
+    fn threads(&self) -> usize {
+        self.threads.map_or(0, usize::from)
+    }
+
+    /// A device that was asked for and cannot be used is an error; nothing stands in for it.
+    fn devices(&self) -> Result<Devices> {
+        let networks = Device::cpu(self.threads()).into_diagnostic()?;
+        let worlds = match (self.device.unwrap_or(DeviceKind::Cpu), self.precision) {
+            (DeviceKind::Cpu, Precision::F32) => Ok(networks.clone()),
+            (DeviceKind::Cpu, Precision::F64) => Device::reference(self.threads()),
+            (DeviceKind::Wgpu, Precision::F32) => Device::wgpu(),
+            (DeviceKind::Cuda, Precision::F32) => Device::cuda(0),
+            (_, Precision::F64) => bail!("--precision f64 runs only with --device cpu"),
+        };
+        Ok(Devices { worlds: worlds.into_diagnostic()?, networks })
+    }
+
+    /// Loads a scenario with the overrides, and tells of its warnings.
+    fn scenario(&self, path: &Path, terms: &Terms) -> Result<Scenario> {
+        let overrides: Vec<&str> = self.overrides.iter().map(String::as_str).collect();
+        let scenario = Scenario::load(path, &overrides, terms)?;
+        scenario.model().warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        Ok(scenario)
+    }
+
+    fn refuse_overrides(&self, command: &str) -> Result<()> {
+        if self.overrides.is_empty() { Ok(()) } else { bail!("--set would do nothing for `{command}`") }
+    }
+}
+
+/// What a command has to say, in both forms, and how the process ends.
+struct Outcome {
+    json: Value,
+    text: String,
+    code: u8,
+}
+
+impl Outcome {
+    fn new(json: Value, text: String) -> Self {
+        Self { json, text, code: 0 }
+    }
+}
+
+/// Writes a line to standard error. A closed stream is no reason to stop training.
+fn tell(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// A JSON object that starts with the format's version.
+fn versioned(content: &Value) -> Value {
+    let mut object = json!({ "format": crate::run::FORMAT });
+    content.as_object().into_iter().flatten().for_each(|(key, value)| object[key] = value.clone());
+    object
+}
+
+/// Runs the `rollcage` command line on the process's arguments. Scenarios may name any of `terms`.
+pub fn main(terms: &Terms) -> ExitCode {
+    let Arguments { command, options } = Arguments::parse();
+    // Lines are not wrapped, so that a path can be copied. A program's own hook, if it has one, stays.
+    let _ = miette::set_hook(Box::new(|_| Box::new(MietteHandlerOpts::new().wrap_lines(false).build())));
+    let outcome = match command {
+        Command::Train(arguments) => train::run(&arguments, &options, terms),
+        Command::Eval(arguments) => eval::run(&arguments, &options, terms),
+        Command::Bench(arguments) => bench::run(&arguments, &options, terms),
+        Command::Inspect(arguments) => inspect::run(&arguments, &options, terms),
+        Command::Init(arguments) => init::run(&arguments, &options),
+        Command::Doctor => doctor::run(&options),
+    };
+    let printed = outcome.and_then(|outcome| {
+        let text = if options.json { versioned(&outcome.json).to_string() } else { outcome.text };
+        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+                bail!("cannot write the result: {error}")
+            }
+            _ => Ok(outcome.code),
+        }
+    });
+    printed.map_or_else(
+        |error| {
+            tell(&format!("error: {error:?}"));
+            ExitCode::FAILURE
+        },
+        ExitCode::from,
+    )
+}

@@ -1,0 +1,238 @@
+//! `rollcage train`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Instant;
+
+use indexmap::IndexMap;
+use miette::{IntoDiagnostic, Result, WrapErr, bail};
+use rollcage_contract::VecEnv;
+use rollcage_envs::{Task, Terms};
+use rollcage_policies::{Iteration, Ppo};
+use serde_json::json;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::progress::Progress;
+use super::{Devices, Options, Outcome, eval, resume, tell, versioned};
+use crate::Scenario;
+use crate::files::{write_json, write_whole};
+use crate::report::{self, Flights, count};
+use crate::run::metrics::{self, Log, Row};
+use crate::run::{Checkpoint, Run};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A scenario file or a shipped scenario's name; with --resume, also a run's folder
+    scenario: PathBuf,
+    /// The run's folder [default: a new one, runs/NAME-N]
+    #[arg(long, value_name = "RUN")]
+    out: Option<PathBuf>,
+    /// Go on from the run's newest checkpoint; without --out, in the scenario's last run
+    #[arg(long)]
+    resume: bool,
+}
+
+pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    let signal = catch_signals()?;
+    let (mut scenario, folder) = choose(arguments, options, terms)?;
+    let earlier = folder
+        .as_deref()
+        .filter(|_| arguments.resume)
+        .map(|folder| earlier_scenario(folder, terms))
+        .transpose()?
+        .flatten();
+    // A run keeps the seed that it was given on the command line.
+    let seed_is_set = options
+        .overrides
+        .iter()
+        .any(|assignment| assignment.split('=').next().map(str::trim) == Some("seed"));
+    let kept = earlier.as_ref().filter(|_| !seed_is_set).map(|earlier| earlier.settings.seed);
+    scenario.settings.seed = options.seed.or(kept).unwrap_or(scenario.settings.seed);
+
+    let devices = options.devices()?;
+    let (mut task, mut trainer) = prepare(&scenario, &devices)?;
+    let run = Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume)?;
+    match &earlier {
+        Some(earlier) => resume::restore(&run, earlier, &scenario, &mut trainer, &mut task)?,
+        None if !run.checkpoints().is_empty() => bail!("{} is missing", run.scenario_file().display()),
+        None => {}
+    }
+    let (device, seed) = (devices.worlds.description(), scenario.settings.seed);
+    let name = run.record_start(&scenario, &device, trainer.env_steps())?;
+    tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
+
+    let seconds = devices.networks.install(|| train(&run, &scenario, &mut trainer, &mut task, &signal))?;
+    save_diverged(&run, &task)?;
+    let steps = trainer.env_steps();
+    let interrupted = steps < scenario.settings.train.steps;
+    let mut outcome = Outcome::new(
+        json!({
+            "run": run.folder.to_string_lossy(),
+            "seed": seed,
+            "device": device,
+            "iterations": trainer.iterations(),
+            "env_steps": steps,
+            "train_seconds": seconds,
+            "interrupted": interrupted,
+            "eval": null,
+        }),
+        format!("Trained for {} steps in {seconds:.2} s.\n", count(steps as f64)),
+    );
+    if interrupted {
+        outcome.text +=
+            &format!("Stopped and saved. To go on: rollcage train {} --resume", run.folder.display());
+        outcome.code = 128 + signal.load(Ordering::Relaxed) as u8;
+        return Ok(outcome);
+    }
+
+    let ((policy, weights), settings) = (trainer.policy(), &scenario.settings.eval);
+    drop((trainer, task));
+    let summary =
+        eval::measure(&scenario, (&policy, &weights), &devices.worlds, &devices.networks, settings)?;
+    let flights = Flights::fly(scenario.model(), (&policy, &weights), &devices.networks, settings.seed)?;
+    let (page, path) = (
+        report::page(&name, &scenario, &device, &metrics::read(&run.folder)?, &summary, &flights)?,
+        run.folder.join("report.html"),
+    );
+    write_json(&run.folder.join("eval.json"), &versioned(&json!(summary)))?;
+    write_whole(&path, page.as_bytes())?;
+    outcome.json["eval"] = json!(summary);
+    outcome.text += &format!("{}Report: {}", eval::describe(&summary), path.display());
+    Ok(outcome)
+}
+
+/// The number of the signal that asks training to stop, once one has come. A second Ctrl-C ends the
+/// process at once; a second SIGTERM, which schedulers send, does not.
+fn catch_signals() -> Result<Arc<AtomicUsize>> {
+    let (signal, asked) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+    signal_hook::flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, Arc::clone(&asked))
+        .into_diagnostic()?;
+    signal_hook::flag::register(SIGINT, asked).into_diagnostic()?;
+    for number in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize).into_diagnostic()?;
+    }
+    Ok(signal)
+}
+
+/// The scenario to train, and the run's folder unless a new one is to be made.
+fn choose(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<(Scenario, Option<PathBuf>)> {
+    if Run::is_at(&arguments.scenario) {
+        let (run, _) = Run::open(&arguments.scenario)?;
+        if !arguments.resume || arguments.out.is_some() {
+            let (folder, file) = (run.folder.display(), run.scenario_file());
+            bail!(
+                "{folder} is a run: give --resume and no --out to go on with it, or train {} anew",
+                file.display()
+            );
+        }
+        return Ok((options.scenario(&run.scenario_file(), terms)?, Some(run.folder)));
+    }
+    let scenario = options.scenario(&arguments.scenario, terms)?;
+    let folder =
+        arguments.out.clone().or_else(|| Run::last_folder(scenario.name()).filter(|_| arguments.resume));
+    if arguments.resume && folder.is_none() {
+        bail!("there is no run of {} under `runs` to resume; name its folder with --out", scenario.name());
+    }
+    Ok((scenario, folder))
+}
+
+fn earlier_scenario(folder: &Path, terms: &Terms) -> Result<Option<Scenario>> {
+    if !Run::is_at(folder) {
+        tell("There is no run to resume yet, so training starts from the beginning.");
+        return Ok(None);
+    }
+    let file = Run::open(folder)?.0.scenario_file();
+    Ok(file.exists().then(|| Scenario::load(&file, &[], terms)).transpose()?)
+}
+
+/// Makes the worlds and the trainer, after checking that all of it fits in memory.
+fn prepare(scenario: &Scenario, devices: &Devices) -> Result<(Task, Ppo)> {
+    let (model, settings) = (scenario.model(), &scenario.settings);
+    let (config, worlds) = (&settings.train, settings.train.worlds);
+    // Saving a checkpoint takes two more copies of the worlds' state.
+    let copies = if devices.worlds.shares_memory(&devices.networks) { 3 } else { 2 };
+    let trainer = Ppo::values_needed(config, &settings.policy, model.contract(), model.step_layout());
+    let make = || -> std::result::Result<_, rollcage_policies::Error> {
+        devices.networks.check_room(trainer + (copies * model.values_per_world() * worlds) as u64)?;
+        let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
+        let trainer = Ppo::new(config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
+        Ok((task, trainer))
+    };
+    make().into_diagnostic().wrap_err_with(|| {
+        format!("cannot train with `train.worlds` = {worlds} and `train.horizon` = {}", config.horizon)
+    })
+}
+
+/// Iterates until the steps are done or a signal comes, and saves. Returns the run's training time.
+fn train(
+    run: &Run,
+    scenario: &Scenario,
+    trainer: &mut Ppo,
+    task: &mut Task,
+    signal: &AtomicUsize,
+) -> Result<f64> {
+    let settings = &scenario.settings;
+    let mut log = Log::open(&run.folder, trainer.iterations())?;
+    if trainer.env_steps() >= settings.train.steps {
+        tell(
+            "The run has taken all its steps already. To train further, raise them with --set train.steps=N",
+        );
+        return Ok(log.earlier_seconds);
+    }
+
+    let mut progress = Progress::new(trainer.env_steps(), settings.train.steps);
+    let (started, mut saved) = (Instant::now(), Instant::now());
+    loop {
+        let iteration = trainer.iterate(task).into_diagnostic();
+        let iteration = iteration
+            .wrap_err_with(|| format!("training stopped in iteration {}", trainer.iterations() + 1))?;
+        let seconds = log.earlier_seconds + started.elapsed().as_secs_f64();
+        let values = figures(&iteration, &task.layout().summary_names, settings.train.steps_per_iteration());
+        log.append(&Row::new(trainer.iterations(), trainer.env_steps(), seconds, values))?;
+        progress.update(trainer.env_steps(), &iteration);
+
+        let is_last = trainer.env_steps() >= settings.train.steps || signal.load(Ordering::Relaxed) != 0;
+        if is_last || saved.elapsed().as_secs_f64() >= settings.checkpoints.every {
+            log.sync()?;
+            let checkpoint =
+                Checkpoint { policy: trainer.policy().0, state: trainer.save(task).into_diagnostic()? };
+            run.save(trainer.iterations(), &checkpoint, settings.checkpoints.keep)?;
+            saved = Instant::now();
+        }
+        if is_last {
+            return Ok(seconds);
+        }
+    }
+}
+
+fn figures(iteration: &Iteration, summary_names: &[String], steps: u64) -> IndexMap<String, f64> {
+    let grouped = |name: &String| if name.contains('/') { name.clone() } else { format!("episode/{name}") };
+    let mut values: IndexMap<String, f64> =
+        summary_names.iter().map(grouped).zip(iteration.summary.iter().copied()).collect();
+    values.insert("episode/count".to_owned(), iteration.episodes as f64);
+    values.extend(iteration.statistics.iter().map(|(name, value)| (format!("train/{name}"), *value)));
+    let [rollout, update] = iteration.times.map(|time| time.as_secs_f64());
+    let times = [
+        ("steps_per_s", steps as f64 / (rollout + update)),
+        ("rollout_seconds", rollout),
+        ("update_seconds", update),
+    ];
+    values.extend(times.map(|(name, value)| (format!("time/{name}"), value)));
+    values
+}
+
+fn save_diverged(run: &Run, task: &Task) -> Result<()> {
+    let diverged = task.diverged().into_diagnostic()?;
+    if diverged.is_empty() {
+        return Ok(());
+    }
+    let (path, times) =
+        (run.folder.join("diverged.json"), diverged.iter().map(|world| u64::from(world.count)).sum::<u64>());
+    tell(&format!(
+        "warning: physics diverged {times} times, in {} worlds; their last states are in {}",
+        diverged.len(),
+        path.display()
+    ));
+    write_json(&path, &versioned(&json!({ "worlds": diverged })))
+}

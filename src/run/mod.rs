@@ -1,0 +1,195 @@
+//! A run's folder. `docs/runs.md` describes its files.
+
+mod checkpoint;
+pub(crate) mod metrics;
+mod tensorboard;
+
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use crc::{CRC_32_ISCSI, Crc, Table};
+use miette::{Result, bail, miette};
+use serde_json::{Value, json};
+
+pub(crate) use self::checkpoint::Checkpoint;
+use crate::Scenario;
+use crate::files::{failure, is_unfinished, write_json, write_whole};
+
+/// The version of a run's folder, and of the JSON that the commands print.
+pub(crate) const FORMAT: u32 = 1;
+
+const RUNS: &str = "runs";
+const MANIFEST: &str = "run.json";
+const LOCK: &str = ".lock";
+
+static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_ISCSI);
+
+pub(crate) struct Run {
+    pub(crate) folder: PathBuf,
+    /// Held while training, so that two jobs cannot write to one run.
+    lock: Option<File>,
+}
+
+impl Run {
+    pub(crate) fn is_at(folder: &Path) -> bool {
+        folder.join(MANIFEST).is_file()
+    }
+
+    /// Opens a run for reading, by its folder or by one of its checkpoints, which is then returned too.
+    pub(crate) fn open(path: &Path) -> Result<(Self, Option<PathBuf>)> {
+        let checkpoint = path.is_file().then(|| path.to_owned());
+        let folder = checkpoint
+            .as_ref()
+            .and_then(|file| file.parent())
+            .map_or(path.to_owned(), |parent| parent.join(".."));
+        if !Self::is_at(&folder) {
+            let reason = if path.exists() {
+                "it is not a folder that `rollcage train` made"
+            } else {
+                "there is no such folder"
+            };
+            bail!("{} is not a run: {reason}", path.display());
+        }
+        let run = Self { folder, lock: None };
+        run.manifest()?;
+        Ok((run, checkpoint))
+    }
+
+    /// A new folder under `runs`, numbered after the scenario's last.
+    pub(crate) fn new_folder(name: &str) -> Result<PathBuf> {
+        fs::create_dir_all(RUNS).map_err(|error| failure("make", Path::new(RUNS), &error))?;
+        let mut number = numbered(Path::new(RUNS), &format!("{name}-"), "").last().map_or(0, |last| last.0);
+        loop {
+            number += 1;
+            // Making the folder is the test, so two jobs that start together get different ones.
+            let folder = Path::new(RUNS).join(format!("{name}-{number}"));
+            match fs::create_dir(&folder) {
+                Ok(()) => return Ok(folder),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(failure("make", &folder, &error)),
+            }
+        }
+    }
+
+    /// The scenario's last folder under `runs`.
+    pub(crate) fn last_folder(name: &str) -> Option<PathBuf> {
+        numbered(Path::new(RUNS), &format!("{name}-"), "").pop().map(|last| last.1)
+    }
+
+    /// Takes a folder for training. It may hold a run only if that is to be resumed, and nothing else.
+    pub(crate) fn claim(folder: &Path, resume: bool) -> Result<Self> {
+        let is_leftover = |path: &PathBuf| is_unfinished(path) || path.ends_with(LOCK);
+        let refuse_if_taken = || match (Self::is_at(folder), resume) {
+            (true, true) => Ok(()),
+            (true, false) => Err(miette!(
+                help = "add --resume to go on with it, or choose another --out",
+                "{} holds a run already",
+                folder.display()
+            )),
+            (false, _) if entries(folder).iter().all(is_leftover) => Ok(()),
+            (false, _) => Err(miette!(
+                help = "choose a new or empty folder",
+                "{} is not empty, and is not a run",
+                folder.display()
+            )),
+        };
+        refuse_if_taken()?;
+        fs::create_dir_all(folder).map_err(|error| failure("make", folder, &error))?;
+        let lock = File::create(folder.join(LOCK)).map_err(|error| failure("write to", folder, &error))?;
+        // Some cluster file systems have no locks. Training goes on there without one.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!("another process is training in {}", folder.display());
+        }
+        refuse_if_taken()?;
+
+        let run = Self { folder: folder.to_owned(), lock: Some(lock) };
+        for path in [entries(folder), entries(&run.checkpoint_folder())]
+            .concat()
+            .iter()
+            .filter(|path| is_unfinished(path))
+        {
+            fs::remove_file(path).map_err(|error| failure("remove", path, &error))?;
+        }
+        Ok(run)
+    }
+
+    pub(crate) fn manifest(&self) -> Result<Value> {
+        let path = self.folder.join(MANIFEST);
+        let bytes = fs::read(&path).map_err(|error| failure("read", &path, &error))?;
+        let manifest = serde_json::from_slice(&bytes).map_err(|error| failure("read", &path, &error))?;
+        check_format(&path, &manifest, FORMAT)?;
+        Ok(manifest)
+    }
+
+    /// Records the settings with which training starts or goes on. Returns the run's name.
+    pub(crate) fn record_start(&self, scenario: &Scenario, device: &str, env_steps: u64) -> Result<String> {
+        assert!(self.lock.is_some(), "only a claimed run is written to");
+        let earlier = if Self::is_at(&self.folder) { self.manifest()? } else { Value::Null };
+        let name = earlier["name"].as_str().unwrap_or(scenario.name());
+        let mut starts = earlier["starts"].as_array().cloned().unwrap_or_default();
+        starts.push(json!({
+            "time": jiff::Timestamp::now().to_string(),
+            "env_steps": env_steps,
+            "version": env!("CARGO_PKG_VERSION"),
+            "platform": format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
+            "device": device,
+        }));
+        let manifest =
+            json!({ "format": FORMAT, "name": name, "seed": scenario.settings.seed, "starts": starts });
+        write_json(&self.folder.join(MANIFEST), &manifest)?;
+        write_whole(&self.scenario_file(), scenario.to_toml().as_bytes())?;
+        Ok(name.to_owned())
+    }
+
+    pub(crate) fn scenario_file(&self) -> PathBuf {
+        self.folder.join("scenario.toml")
+    }
+
+    fn checkpoint_folder(&self) -> PathBuf {
+        self.folder.join("checkpoints")
+    }
+
+    /// The checkpoints, oldest first.
+    pub(crate) fn checkpoints(&self) -> Vec<PathBuf> {
+        numbered(&self.checkpoint_folder(), "iteration-", ".safetensors")
+            .into_iter()
+            .map(|entry| entry.1)
+            .collect()
+    }
+
+    /// Writes a checkpoint, and only then removes all but the newest `keep`.
+    pub(crate) fn save(&self, iteration: u64, checkpoint: &Checkpoint, keep: usize) -> Result<()> {
+        let folder = self.checkpoint_folder();
+        fs::create_dir_all(&folder).map_err(|error| failure("make", &folder, &error))?;
+        checkpoint.write(&folder.join(format!("iteration-{iteration}.safetensors")))?;
+        let mut old = self.checkpoints().into_iter().rev().skip(keep);
+        old.try_for_each(|path| fs::remove_file(&path).map_err(|error| failure("remove", &path, &error)))
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// The entries named `prefix`, a number and `suffix`, in the order of the numbers.
+fn numbered(folder: &Path, prefix: &str, suffix: &str) -> Vec<(u64, PathBuf)> {
+    let number =
+        |path: &Path| path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok();
+    let mut found: Vec<(u64, PathBuf)> =
+        entries(folder).into_iter().filter_map(|path| Some((number(&path)?, path))).collect();
+    found.sort();
+    found
+}
+
+fn check_format(path: &Path, content: &Value, known: u32) -> Result<()> {
+    match content["format"].as_u64() {
+        Some(format) if format == u64::from(known) => Ok(()),
+        Some(format) => Err(miette!(
+            help = "install a newer Rollcage",
+            "{} has format {format}, and this version reads format {known}",
+            path.display()
+        )),
+        None => Err(miette!("{} is damaged: it has no format version", path.display())),
+    }
+}
