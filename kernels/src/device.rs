@@ -1,8 +1,10 @@
 //! The devices that programs run on.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::cpu::Target;
 use crate::gpu::{self, Gpu};
@@ -118,6 +120,27 @@ impl Device {
         }
     }
 
+    /// [`install`](Self::install), with the other threads looking for work all the while instead of
+    /// sleeping between launches. Waking one takes longer than a small launch does.
+    pub fn keep_awake<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        let Engine::Cpu(_, pool) = self.engine() else { return work() };
+        if pool.current_thread_index().is_some() {
+            return work();
+        }
+        let (work, done) = (Mutex::new(Some(work)), AtomicBool::new(false));
+        let results = pool.broadcast(|thread| {
+            if thread.index() > 0 {
+                help_until(&done);
+                return None;
+            }
+            let work = work.lock().ok()?.take()?;
+            let result = work();
+            done.store(true, Ordering::Relaxed);
+            Some(result)
+        });
+        results.into_iter().flatten().next().expect("the first thread does the work")
+    }
+
     /// Waits until all that was launched has run.
     pub fn synchronize(&self) -> Result<()> {
         match self.engine() {
@@ -156,6 +179,18 @@ impl Device {
     /// Prepares stages to run here. On a GPU this compiles them.
     pub fn program(&self, stages: Vec<Stage>) -> Result<Program> {
         Program::new(self, stages)
+    }
+}
+
+/// Does other threads' work until `done`, or until there has been none for long enough to sleep.
+fn help_until(done: &AtomicBool) {
+    const PATIENCE: Duration = Duration::from_millis(2);
+    let mut busy = Instant::now();
+    while !done.load(Ordering::Relaxed) && busy.elapsed() < PATIENCE {
+        match rayon::yield_now() {
+            Some(Yield::Executed) => busy = Instant::now(),
+            _ => std::thread::yield_now(),
+        }
     }
 }
 

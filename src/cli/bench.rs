@@ -33,7 +33,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     }
     let (scenario, device) = (options.scenario(&arguments.scenario, terms)?, options.devices()?.worlds);
     let (worlds, seed) = (arguments.worlds as usize, options.seed.unwrap_or(0));
-    let speeds = device.install(|| {
+    let speeds = device.keep_awake(|| {
         measure(&mut Task::new(scenario.model(), &device, worlds, seed)?, seed, arguments.seconds)
     });
     let [physics, env] = speeds.into_diagnostic().wrap_err_with(|| format!("cannot run {worlds} worlds"))?;

@@ -62,7 +62,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     let name = run.record_start(&scenario, &device, trainer.env_steps())?;
     tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
 
-    let seconds = devices.networks.install(|| train(&run, &scenario, &mut trainer, &mut task, &signal))?;
+    let seconds = train(&run, &scenario, &mut trainer, &mut task, &signal)?;
     save_diverged(&run, &task)?;
     let steps = trainer.env_steps();
     let interrupted = steps < scenario.settings.train.steps;

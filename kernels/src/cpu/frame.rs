@@ -12,8 +12,8 @@ use crate::{Int, SLOTS, TILE, kernel};
 /// A frame lives only during the launch whose slots it points to, and its worlds are in its chunk.
 pub struct Frame<L: Eager> {
     slots: *const [Slot; SLOTS + 1],
-    /// The first world, where the lanes are consecutive worlds. `None` after compaction.
-    first: Option<usize>,
+    /// The tile and the first place in it, where the lanes are consecutive worlds. `None` after compaction.
+    first: Option<(usize, usize)>,
     worlds: L,
     /// The lanes that are running the current statement.
     pub(super) active: Cell<L::Bits>,
@@ -26,7 +26,8 @@ impl<L: Eager> Frame<L> {
     /// The block of consecutive worlds from `first`. Lanes past the chunk's end stay inactive.
     pub(crate) fn block(chunk: &Chunk<'_>, first: usize) -> Self {
         let worlds = L::int_plus(L::lane_numbers(), L::int(first as i32));
-        Self::new(chunk, Some(first), worlds, L::int_less(worlds, L::int(chunk.worlds.end as i32)))
+        let place = if L::WIDTH == TILE { 0 } else { first % TILE };
+        Self::new(chunk, Some((first / TILE, place)), worlds, L::int_less(worlds, L::int(chunk.worlds.end as i32)))
     }
 
     /// Any worlds of the chunk, of which the first `count` are active.
@@ -34,7 +35,7 @@ impl<L: Eager> Frame<L> {
         Self::new(chunk, None, worlds, L::int_less(L::lane_numbers(), L::int(count as i32)))
     }
 
-    fn new(chunk: &Chunk<'_>, first: Option<usize>, worlds: L, active: L::Bits) -> Self {
+    fn new(chunk: &Chunk<'_>, first: Option<(usize, usize)>, worlds: L, active: L::Bits) -> Self {
         Self {
             slots: chunk.slots,
             first,
@@ -63,11 +64,22 @@ impl<L: Eager> Frame<L> {
         unsafe { (*self.slots)[usize::from(span.slot) % (SLOTS + 1)] }
     }
 
+    /// The address of the first row of `span` in this block of consecutive worlds, and the words from
+    /// it to the same row of the next block in the same tile or batch of tiles.
+    pub(super) fn row(&self, span: Span, is_written: bool) -> (*mut L::Word, usize) {
+        let slot = self.slot(span);
+        check(span, if is_written { slot.writable } else { slot.readable });
+        let Place::Together(offset) = self.locate(&slot, span, At::Constant(0)) else {
+            unreachable!("a recorded stage is not compacted")
+        };
+        (slot.memory.cast::<L::Word>().wrapping_add(offset), if L::WIDTH == TILE { slot.rows * TILE } else { L::WIDTH })
+    }
+
     /// Where one row of each lane's world is.
     fn locate(&self, slot: &Slot, span: Span, at: At<L>) -> Place<L> {
         match (self.first, resolve(at, span.len as usize)) {
-            (Some(first), Place::Together(row)) => {
-                Place::Together(slot.offset(first) + (span.start as usize + row) * TILE)
+            (Some((tile, place)), Place::Together(row)) => {
+                Place::Together((tile * slot.rows + span.start as usize + row) * TILE + place)
             }
             (_, Place::Together(row)) => {
                 Place::Apart(offsets(slot, span, Int(self.worlds), Int::from(row as i32)))
@@ -83,7 +95,7 @@ pub(super) enum Place<L> {
     Apart(Int<L>),
 }
 
-/// Brings an index into an array of `len`, which is not zero.
+/// Brings an index into an array of `len`.
 #[kernel]
 pub(super) fn resolve<L: Eager>(at: At<L>, len: usize) -> Place<L> {
     match at {
@@ -91,6 +103,7 @@ pub(super) fn resolve<L: Eager>(at: At<L>, len: usize) -> Place<L> {
             assert!(index < len, "a constant index is outside its array");
             Place::Together(index)
         }
+        _ if len == 0 => panic!("a kernel indexes an empty array"),
         At::Uniform(index) => Place::Together((index.max(0) as usize).min(len - 1)),
         At::PerLane(index) => Place::Apart(Int(index).max(0).min(len as i32 - 1)),
     }
@@ -123,7 +136,7 @@ impl<L: Eager> Execution for L {
 
     fn load(frame: &Frame<L>, span: Span, at: At<L>, _: Kind) -> L {
         let slot = frame.slot(span);
-        check(span, slot.readable, "reads");
+        check(span, slot.readable);
         let memory = slot.memory.cast::<L::Word>();
         // SAFETY: the row is in the buffer, and a readable buffer has the tiles of all launched worlds.
         unsafe {
@@ -136,7 +149,7 @@ impl<L: Eager> Execution for L {
 
     fn store(frame: &Frame<L>, span: Span, at: At<L>, value: L) {
         let slot = frame.slot(span);
-        check(span, slot.writable, "writes");
+        check(span, slot.writable);
         let (memory, active) = (slot.memory.cast::<L::Word>(), frame.active.get());
         // SAFETY: as for `load`; and this thread alone holds the chunk's tiles.
         unsafe {
@@ -153,7 +166,7 @@ impl<L: Eager> Execution for L {
 
     fn lookup(frame: &Frame<L>, span: Span, at: At<L>, _: Kind) -> L {
         let slot = frame.slot(span);
-        check(span, slot.entries, "looks up");
+        check(span, slot.entries);
         // SAFETY: the span is in the table, and the index is in the span.
         unsafe {
             let table = slot.memory.cast::<L::Word>().add(span.start as usize);
@@ -170,7 +183,7 @@ impl<L: Eager> Execution for L {
 
     fn window(frame: &Frame<L>, span: Span, world: L, first: L, len: usize) -> Window<L> {
         let slot = frame.slot(span);
-        check(span, slot.peekable, "reads other worlds at");
+        check(span, slot.peekable);
         let world = Int(world).max(0).min(slot.worlds as i32 - 1);
         let offsets = offsets(&slot, span, world, Int(first).max(0).min((span.len as usize - len) as i32));
         let start = first_lane(offsets.0);

@@ -39,6 +39,7 @@ impl Lines {
 /// One binding of a launch. Each limit is zero where that kind of access is not allowed, so that
 /// one comparison checks both the range and the permission.
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 pub(crate) struct Slot {
     pub(crate) memory: *mut u8,
     /// The buffer's rows and worlds.
@@ -55,14 +56,6 @@ pub(crate) struct Slot {
 // SAFETY: a launch gives each tile of a writable buffer to one thread, and the rest is only read.
 unsafe impl Sync for Slot {}
 
-#[kernel]
-impl Slot {
-    /// Where row 0 of a world is, in words.
-    pub(crate) fn offset(&self, world: usize) -> usize {
-        world / TILE * self.rows * TILE + world % TILE
-    }
-}
-
 /// Some consecutive worlds, which start on a tile, and the memory that they may touch.
 pub(crate) struct Chunk<'a> {
     pub(crate) slots: &'a [Slot; SLOTS + 1],
@@ -71,14 +64,15 @@ pub(crate) struct Chunk<'a> {
 
 /// Panics unless `span` lies within `limit`.
 #[kernel]
-pub(super) fn check(span: Span, limit: usize, access: &'static str) {
+pub(super) fn check(span: Span, limit: usize) {
+    /// It takes no arguments, since keeping any at hand would slow every access down.
     #[cold]
     #[inline(never)]
-    fn refuse(span: Span, access: &str) -> ! {
-        panic!("a kernel {access} {span:?}, which its binding does not allow");
+    fn refuse() -> ! {
+        panic!("a kernel uses a field or a table in a way that its binding does not allow");
     }
-    if span.end() > limit || span.len == 0 {
-        refuse(span, access);
+    if span.end() > limit {
+        refuse();
     }
 }
 

@@ -162,22 +162,30 @@ impl VectorJob for Deactivate<'_> {
     type Output = ();
 
     fn run<L: Vector>(self) {
+        match self.function {
+            Activation::Tanh => self.with_slope(|y: Real<L>| y.mul_add(-y, 1.0)),
+            Activation::Elu => self.with_slope(|y: Real<L>| y.min(0.0) + 1.0),
+            Activation::Relu => self.with_slope(|y: Real<L>| y.gt(0.0).to_real()),
+        }
+    }
+}
+
+#[kernel]
+impl Deactivate<'_> {
+    /// Takes four rows at a time, so that the sums for the bias do not wait on one another.
+    fn with_slope<L: Vector>(self, slope: impl Fn(Real<L>) -> Real<L>) {
         let width = self.bias.len();
-        for (line, bias) in self.bias.iter_mut().enumerate() {
-            let mut sum = Real::<L>::load(&bias.0);
-            let column = self.gradients[line..].iter_mut().step_by(width);
-            for (gradient, output) in column.zip(self.outputs[line..].iter().step_by(width)) {
-                let y = Real::<L>::load(&output.0);
-                let slope = match self.function {
-                    Activation::Tanh => y.mul_add(-y, 1.0),
-                    Activation::Elu => y.min(0.0) + 1.0,
-                    Activation::Relu => y.gt(0.0).to_real(),
-                };
-                let before = Real::load(&gradient.0) * slope;
-                before.store(&mut gradient.0);
-                sum += before;
+        for (gradients, outputs) in self.gradients.chunks_exact_mut(4 * width).zip(self.outputs.chunks_exact(4 * width)) {
+            for (line, bias) in self.bias.iter_mut().enumerate() {
+                let mut sum = Real::<L>::splat(0.0);
+                for row in 0..4 {
+                    let (gradient, output) = (&mut gradients[row * width + line].0, &outputs[row * width + line].0);
+                    let before = Real::load(gradient) * slope(Real::load(output));
+                    before.store(gradient);
+                    sum += before;
+                }
+                (sum + Real::load(&bias.0)).store(&mut bias.0);
             }
-            sum.store(&mut bias.0);
         }
     }
 }

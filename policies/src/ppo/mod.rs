@@ -185,7 +185,7 @@ impl Ppo {
 
     /// Collects a rollout and learns from it. After an error the trainer should not be saved.
     pub fn iterate(&mut self, env: &mut dyn VecEnv) -> Result<Iteration> {
-        self.device.clone().install(|| {
+        self.device.clone().keep_awake(|| {
             let start = Instant::now();
             let totals = self.collect(env)?;
             let collected = Instant::now();

@@ -7,44 +7,39 @@ mod plan;
 
 use std::cell::{Cell, RefCell};
 
-use self::plan::{Action, SPARE, Step};
+use self::plan::{Action, BATCH, Plan, Register, SPARE, Step};
 use super::frame::{first_lane, load_variable, store_variable};
+use super::memory::{read, write};
 use super::{Chunk, EagerJob, Frame, Lines, Target};
 use crate::lanes::{At, Eager, Execution};
-use crate::layout::{Kind, Span};
+use crate::layout::Kind;
 use crate::trace::{Op, PureVisitor, Recording, Value};
 use crate::{TILE, kernel};
 
-const BATCH: usize = 8;
-
-/// One value for each block of a batch.
-type Register<L> = [Cell<L>; BATCH];
+/// The size of the largest lane value.
+const LANE_BYTES: usize = size_of::<[f32; TILE]>();
 
 thread_local! {
     static REGISTERS: RefCell<Lines> = RefCell::default();
 }
 
-pub(crate) struct Replay {
-    steps: Vec<Step>,
-    registers: usize,
-}
+pub(crate) struct Replay(Plan);
 
 impl Replay {
     pub(crate) fn new(recording: &Recording) -> Self {
-        let (steps, registers) = plan::plan(recording);
-        Self { steps, registers }
+        Self(Plan::new(recording))
     }
 
     pub(crate) fn run(&self, target: Target, chunk: &Chunk<'_>) {
         REGISTERS.with_borrow_mut(|memory| {
-            memory.grow(self.registers * size_of::<Register<[f32; TILE]>>());
-            target.dispatch(Job { replay: self, chunk, memory });
+            memory.grow(self.0.size * LANE_BYTES);
+            target.dispatch(Job { plan: &self.0, chunk, memory });
         });
     }
 }
 
 struct Job<'a> {
-    replay: &'a Replay,
+    plan: &'a Plan,
     chunk: &'a Chunk<'a>,
     memory: &'a mut Lines,
 }
@@ -52,10 +47,18 @@ struct Job<'a> {
 #[kernel]
 impl EagerJob for Job<'_> {
     fn run<L: Eager>(self) {
-        const { assert!(size_of::<L>() <= size_of::<[f32; TILE]>() && align_of::<L>() <= 64) };
-        let memory = self.memory.words_mut::<u8>().as_mut_ptr().cast::<Register<L>>();
+        const { assert!(size_of::<L>() <= LANE_BYTES && align_of::<L>() <= 64) };
+        let memory = self.memory.words_mut::<u8>().as_mut_ptr().cast::<Cell<L>>();
         // SAFETY: the memory is large enough, aligned and borrowed alone, and any bits are a lane value.
-        let registers = unsafe { std::slice::from_raw_parts(memory, self.replay.registers) };
+        let registers = unsafe { std::slice::from_raw_parts(memory, self.plan.size) };
+        for (constant, register) in &self.plan.constants {
+            registers[register.first as usize].set(match *constant {
+                Value::Real(bits) => L::real(f64::from_bits(bits)),
+                Value::Int(value) => L::int(value),
+                Value::Mask(value) => L::mask_to_value(L::truth(value)),
+                Value::Result(_) => unreachable!("a result is not a constant"),
+            });
+        }
 
         for first in self.chunk.worlds.clone().step_by(BATCH * L::WIDTH) {
             // Blocks past the chunk's end have no active lane, so they are never run.
@@ -63,7 +66,7 @@ impl EagerJob for Job<'_> {
             let mut batch = Batch { frames: &frames, registers, running: 0 };
             batch.find_running();
             let mut next = 0;
-            while let Some(step) = self.replay.steps.get(next) {
+            while let Some(step) = self.plan.steps.get(next) {
                 next = batch.execute(step).unwrap_or(next + 1);
             }
         }
@@ -72,7 +75,7 @@ impl EagerJob for Job<'_> {
 
 struct Batch<'a, L: Eager> {
     frames: &'a [Frame<L>; BATCH],
-    registers: &'a [Register<L>],
+    registers: &'a [Cell<L>],
     /// A bit for each block that has an active lane.
     running: u8,
 }
@@ -81,109 +84,97 @@ struct Batch<'a, L: Eager> {
 impl<'a, L: Eager> Batch<'a, L> {
     /// Does one step. Returns the step to jump to, if it is not the next.
     fn execute(&mut self, step: &Step) -> Option<usize> {
-        let (result, [a, b, c, _]) = (self.register(step.result), self.arguments(step));
         match step.action {
-            Action::Set(constant) => {
-                let value = match constant {
-                    Value::Real(bits) => L::real(f64::from_bits(bits)),
-                    Value::Int(value) => L::int(value),
-                    Value::Mask(value) => L::mask_to_value(L::truth(value)),
-                    Value::Result(_) => unreachable!("only constants are set"),
-                };
-                self.fill(result, |_, _| value);
+            Action::Pure(pure) => pure.visit(Apply { batch: self, step }),
+            Action::LoadRow(span) => {
+                let (row, stride) = self.frames[0].row(span, false);
+                // SAFETY: a running block has a launched world, whose tile the checked buffer holds.
+                self.fill_quickly(step.result, |block| unsafe { read(row.add(block * stride)) });
             }
-            Action::Do(Op::Pure(pure)) => pure.visit(Apply { batch: self, step }),
-            Action::Do(Op::Second) => self.fill(result, |block, _| self.register(SPARE)[block].get()),
-            Action::Do(Op::World) => self.fill(result, |_, frame| L::world(frame)),
-            Action::Do(Op::Load { span: span @ Span { len: 1, .. }, .. }) => {
-                self.fill(result, |_, frame| L::load(frame, span, At::Constant(0), Kind::Real));
+            Action::StoreRow(span) => {
+                let ((row, stride), value) = (self.frames[0].row(span, true), step.arguments[1]);
+                // SAFETY: as for a load; and this thread alone holds the chunk's tiles.
+                self.each_quickly(|block| unsafe {
+                    let (row, active) = (row.add(block * stride), self.frames[block].active.get());
+                    write(row, L::choose(active, self.get(value, block), read(row)));
+                });
             }
-            Action::Do(Op::Store { span: span @ Span { len: 1, .. }, .. }) => {
-                self.each(|block, frame| L::store(frame, span, At::Constant(0), b[block].get()));
-            }
-            Action::Do(Op::Load { span, uniform }) => {
-                self.fill(result, |block, frame| L::load(frame, span, at(&a[block], uniform), Kind::Real));
-            }
-            Action::Do(Op::Store { span, uniform }) => {
-                self.each(|block, frame| L::store(frame, span, at(&a[block], uniform), b[block].get()));
-            }
-            Action::Do(Op::Lookup { span, uniform }) => {
-                self.fill(result, |block, frame| L::lookup(frame, span, at(&a[block], uniform), Kind::Real));
-            }
-            Action::Do(Op::Peek { span, len }) => self.fill(result, |block, frame| {
-                let window = L::window(frame, span, b[block].get(), c[block].get(), len);
-                L::window_load(&window, first_lane(a[block].get()), Kind::Real)
-            }),
-            Action::Do(Op::Local { len }) => {
-                for variable in 0..len as u32 {
-                    self.fill(self.register(step.result + variable), |block, _| a[block].get());
-                }
-            }
-            Action::Do(Op::LocalLoad { len, uniform }) => self.fill(result, |block, _| {
-                load_variable(at(&a[block], uniform), len, |index| self.variable(step, index, block))
-            }),
-            Action::Do(Op::LocalStore { len, uniform }) => self.each(|block, frame| {
-                let at = at(&a[block], uniform);
-                store_variable(frame, at, len, |index| self.variable(step, index, block), c[block].get());
-            }),
-            Action::Do(Op::Exit) => {
-                self.each(|block, frame| L::exit_when(frame, L::value_to_mask(a[block].get())));
+            Action::Other(Op::Second) => self.fill_quickly(step.result, |block| self.get(SPARE, block)),
+            Action::Other(Op::If) => return self.open_branch(step),
+            Action::EndIf => self.close_branch(step),
+            Action::Other(Op::Loop) => return self.open_loop(step),
+            Action::EndLoop => return self.end_round(step),
+            Action::Other(Op::Exit) => {
+                self.each(|block| L::exit_when(&self.frames[block], L::value_to_mask(self.get(step.arguments[0], block))));
                 self.find_running();
             }
-            Action::Do(Op::If) => return self.open_branch(step),
-            Action::EndIf => self.close_branch(step),
-            Action::Do(Op::Loop) => return self.open_loop(step),
-            Action::EndLoop => return self.end_round(step),
-            Action::Do(Op::End | Op::Item | Op::Parameter(_)) => {
-                unreachable!("not a step of a recorded stage")
-            }
+            Action::Other(op) => self.each(|block| self.access(op, step, block)),
         }
         None
     }
 
+    /// Does one of the rarer operations on memory, in one block.
+    fn access(&self, op: Op, step: &Step, block: usize) {
+        let (frame, [a, b, c, _]) = (&self.frames[block], self.arguments(step, block));
+        let variable = step.arguments[1];
+        let result = match op {
+            Op::World => L::world(frame),
+            Op::Load { span, uniform } => L::load(frame, span, at(a, uniform), Kind::Real),
+            Op::Lookup { span, uniform } => L::lookup(frame, span, at(a, uniform), Kind::Real),
+            Op::Peek { span, len } => L::window_load(&L::window(frame, span, b, c, len), first_lane(a), Kind::Real),
+            Op::LocalLoad { len, uniform } => load_variable(at(a, uniform), len, |index| self.cell(variable.nth(index), block)),
+            Op::Store { span, uniform } => return L::store(frame, span, at(a, uniform), b),
+            Op::LocalStore { len, uniform } => {
+                return store_variable(frame, at(a, uniform), len, |index| self.cell(variable.nth(index), block), c);
+            }
+            Op::Local { len } => return (0..len).for_each(|index| self.cell(step.result.nth(index), block).set(a)),
+            _ => unreachable!("not a step of a recorded stage"),
+        };
+        self.cell(step.result, block).set(result);
+    }
+
     fn open_branch(&mut self, step: &Step) -> Option<usize> {
-        let (outer, condition) = (self.register(step.result), self.register(step.arguments[0]));
         for (block, frame) in self.frames.iter().enumerate() {
-            outer[block].set(L::mask_to_value(frame.active.get()));
+            // A block that is not running has no active lane, so its stale condition is harmless.
+            let (outer, condition) = (frame.active.get(), L::value_to_mask(self.get(step.arguments[0], block)));
+            self.cell(step.result, block).set(L::mask_to_value(outer));
+            frame.active.set(L::both(outer, condition));
         }
-        self.each(|block, frame| {
-            frame.active.set(L::both(frame.active.get(), L::value_to_mask(condition[block].get())));
-        });
         self.find_running();
         (self.running == 0).then_some(step.partner as usize)
     }
 
     fn close_branch(&mut self, step: &Step) {
-        for (frame, outer) in self.frames.iter().zip(self.register(step.result)) {
-            frame.rejoin(L::value_to_mask(outer.get()));
+        for (block, frame) in self.frames.iter().enumerate() {
+            frame.rejoin(L::value_to_mask(self.get(step.result, block)));
         }
         self.find_running();
     }
 
     fn open_loop(&mut self, step: &Step) -> Option<usize> {
-        let [counter, count, active, exited] = self.loop_registers(step);
+        let [counter, count, active, exited] = std::array::from_fn(|number| step.result.nth(number));
         let any_running = self.running.trailing_zeros() as usize % BATCH;
-        count[0].set(self.register(step.arguments[0])[any_running].get());
+        self.cell(count, 0).set(self.get(step.arguments[0], any_running));
         for (block, frame) in self.frames.iter().enumerate() {
-            counter[block].set(L::int(-1));
-            active[block].set(L::mask_to_value(frame.active.get()));
-            exited[block].set(L::mask_to_value(frame.exited.replace(L::truth(false))));
+            self.cell(counter, block).set(L::int(-1));
+            self.cell(active, block).set(L::mask_to_value(frame.active.get()));
+            self.cell(exited, block).set(L::mask_to_value(frame.exited.replace(L::truth(false))));
         }
         Some(step.partner as usize)
     }
 
     fn end_round(&mut self, step: &Step) -> Option<usize> {
-        let [counter, count, active, exited] = self.loop_registers(step);
-        let round = first_lane(counter[0].get()) + 1;
-        if self.running != 0 && round < first_lane(count[0].get()) {
-            for counter in counter {
-                counter.set(L::int(round));
+        let [counter, count, active, exited] = std::array::from_fn(|number| step.result.nth(number));
+        let round = first_lane(self.get(counter, 0)) + 1;
+        if self.running != 0 && round < first_lane(self.get(count, 0)) {
+            for block in 0..BATCH {
+                self.cell(counter, block).set(L::int(round));
             }
             return Some(step.partner as usize + 1);
         }
         for (block, frame) in self.frames.iter().enumerate() {
-            frame.active.set(L::value_to_mask(active[block].get()));
-            frame.exited.set(L::value_to_mask(exited[block].get()));
+            frame.active.set(L::value_to_mask(self.get(active, block)));
+            frame.exited.set(L::value_to_mask(self.get(exited, block)));
         }
         self.find_running();
         None
@@ -196,40 +187,48 @@ impl<'a, L: Eager> Batch<'a, L> {
         }
     }
 
-    fn each(&self, body: impl Fn(usize, &Frame<L>)) {
+    fn each(&self, body: impl Fn(usize)) {
         let mut left = self.running;
         while left != 0 {
-            let block = left.trailing_zeros() as usize % BATCH;
-            body(block, &self.frames[block]);
+            body(left.trailing_zeros() as usize % BATCH);
             left &= left - 1;
         }
     }
 
-    fn fill(&self, result: &Register<L>, value: impl Fn(usize, &Frame<L>) -> L) {
-        self.each(|block, frame| result[block].set(value(block, frame)));
+    /// [`each`](Self::each), unrolled for the usual case in which every block runs.
+    fn each_quickly(&self, body: impl Fn(usize)) {
+        if self.running == u8::MAX {
+            for block in 0..BATCH {
+                body(block);
+            }
+        } else {
+            self.each(body);
+        }
     }
 
-    fn register(&self, number: u32) -> &'a Register<L> {
-        &self.registers[number as usize]
+    fn fill_quickly(&self, result: Register, value: impl Fn(usize) -> L) {
+        let result = Register { stride: 1, ..result };
+        self.each_quickly(|block| self.cell(result, block).set(value(block)));
     }
 
-    fn arguments(&self, step: &Step) -> [&'a Register<L>; 4] {
+    fn cell(&self, register: Register, block: usize) -> &'a Cell<L> {
+        // SAFETY: the plan keeps every register within the file, for each of the batch's blocks.
+        unsafe { self.registers.get_unchecked(register.first as usize + block * register.stride as usize) }
+    }
+
+    fn get(&self, register: Register, block: usize) -> L {
+        self.cell(register, block).get()
+    }
+
+    fn arguments(&self, step: &Step, block: usize) -> [L; 4] {
         let [a, b, c, d] = step.arguments;
-        [self.register(a), self.register(b), self.register(c), self.register(d)]
-    }
-
-    fn loop_registers(&self, step: &Step) -> [&'a Register<L>; 4] {
-        std::array::from_fn(|offset| self.register(step.result + offset as u32))
-    }
-
-    fn variable(&self, step: &Step, index: usize, block: usize) -> &'a Cell<L> {
-        &self.register(step.arguments[1] + index as u32)[block]
+        [self.get(a, block), self.get(b, block), self.get(c, block), self.get(d, block)]
     }
 }
 
 #[kernel]
-fn at<L: Eager>(index: &Cell<L>, uniform: bool) -> At<L> {
-    if uniform { At::Uniform(first_lane(index.get())) } else { At::PerLane(index.get()) }
+fn at<L: Eager>(index: L, uniform: bool) -> At<L> {
+    if uniform { At::Uniform(first_lane(index)) } else { At::PerLane(index) }
 }
 
 struct Apply<'a, L: Eager> {
@@ -240,18 +239,16 @@ struct Apply<'a, L: Eager> {
 #[kernel]
 impl<L: Eager> PureVisitor<L> for Apply<'_, L> {
     fn one(self, function: impl Fn([L; 4]) -> L) {
-        let (result, [a, b, c, d]) = (self.batch.register(self.step.result), self.batch.arguments(self.step));
-        self.batch.fill(result, |block, _| {
-            function([a[block].get(), b[block].get(), c[block].get(), d[block].get()])
-        });
+        let (batch, step) = (self.batch, *self.step);
+        batch.fill_quickly(step.result, |block| function(batch.arguments(&step, block)));
     }
 
     fn two(self, function: impl Fn([L; 4]) -> [L; 2]) {
-        let (result, [a, b, c, d]) = (self.batch.register(self.step.result), self.batch.arguments(self.step));
-        self.batch.fill(result, |block, _| {
-            let [first, second] = function([a[block].get(), b[block].get(), c[block].get(), d[block].get()]);
-            self.batch.register(SPARE)[block].set(second);
-            first
+        let (batch, step) = (self.batch, *self.step);
+        batch.each(|block| {
+            let [first, second] = function(batch.arguments(&step, block));
+            batch.cell(step.result, block).set(first);
+            batch.cell(SPARE, block).set(second);
         });
     }
 }

@@ -1,0 +1,117 @@
+"""Runs Rollcage and its peers one after another on the same cores, and prints the ratios.
+
+Ours is the median of three runs. A peer's is the median of three at the better of its two settings:
+one thread or shard, and one for each core.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+CORES = len(os.sched_getaffinity(0))
+REPEATS = 3
+
+# Crazyflow's model has drag, and motors that slow down at another rate than they speed up.
+LIKE_CRAZYFLOW = [
+    "simulation.integrator=euler",
+    "robot.linear_drag=[0.02, 0.02, 0.02]",
+    "robot.motor_slowing_factor=1.5",
+]
+LIKE_RSL_RL = [
+    "policy.actor=[64, 64]",
+    "policy.critic=[64, 64]",
+    "policy.activation=tanh",
+    "train.worlds=1024",
+    "train.horizon=32",
+    "train.epochs=2",
+    "train.minibatch=2048",
+    "train.schedule=adaptive",
+    "train.value_clip=0.2",
+    "train.entropy=0.01",
+    "train.steps=4e6",
+]
+
+
+def run(command: list[str]) -> dict[str, Any]:
+    """The JSON on a command's last line, with its peak memory added as `peak_mb`."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        output.seek(0)
+        errors.seek(0)
+        if status != 0:
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        return {**json.loads(output.readlines()[-1]), "peak_mb": usage.ru_maxrss * 1024 / 1e6}
+
+
+def ours(binary: str, command: str, arguments: list[str], settings: list[str]) -> dict[str, Any]:
+    overrides = [word for setting in settings for word in ("--set", setting)]
+    with tempfile.TemporaryDirectory() as folder:
+        out = ["--out", folder] if command == "train" else []
+        return run([binary, command, *arguments, *out, *overrides, "--json"])
+
+
+def peer(script: str, arguments: list[str]) -> float:
+    command = [sys.executable, str(Path(__file__).with_name(script)), *arguments, "--threads"]
+    speeds = [[run([*command, str(threads)])["steps_per_s"] for _ in range(REPEATS)] for threads in {1, CORES}]
+    return float(max(map(median, speeds)))
+
+
+def compare(title: str, our_speed: float, name: str, their_speed: float) -> None:
+    speeds = f"Rollcage {our_speed / 1e6:.4g} M steps/s, {name} {their_speed / 1e6:.3g} M"
+    print(f"{title}: {speeds}, ratio {our_speed / their_speed:.1f}")
+
+
+def physics(binary: str) -> None:
+    runs = [ours(binary, "bench", ["quadrotor-hover"], LIKE_CRAZYFLOW) for _ in range(REPEATS)]
+    theirs = peer("crazyflow_peer.py", ["--worlds", str(runs[0]["worlds"])])
+    compare("Quadrotor physics", median(each["physics_steps_per_s"] for each in runs), "Crazyflow", theirs)
+
+
+def ppo(binary: str) -> None:
+    contract = ours(binary, "inspect", ["quadrotor-hover"], [])["contract"]
+    sizes = [sum(t["size"] * t["history"]["length"] for t in group["terms"]) for group in contract["observations"]]
+    runs = [ours(binary, "train", ["quadrotor-hover"], LIKE_RSL_RL) for _ in range(REPEATS)]
+    theirs = peer("rsl_rl_peer.py", ["--sizes", *map(str, sizes), str(len(contract["action"]["names"]))])
+    compare("PPO training", median(each["env_steps"] / each["train_seconds"] for each in runs), "rsl_rl", theirs)
+
+
+def learning(binary: str) -> None:
+    for scenario, seeds in [("quadrotor-hover", 10), ("quadrotor-figure8", 3), ("quadrotor-rates", 3)]:
+        runs = [ours(binary, "train", [scenario, "--seed", str(seed)], []) for seed in range(seeds)]
+        seconds, peak = median(each["train_seconds"] for each in runs), max(each["peak_mb"] for each in runs)
+        print(f"{scenario}: {runs[0]['env_steps'] / 1e6:.2f} M steps in {seconds:.2f} s, peak {peak:.0f} MB")
+        print("  success by seed:", *(f"{each['eval']['success_rate']:.3f}" for each in runs))
+        print("  RMSE (m) by seed:", *(f"{each['eval']['metrics']['position_rmse']:.3f}" for each in runs))
+
+
+def scaling(binary: str) -> None:
+    print("Worlds   physics M/s   task M/s   peak MB   training M/s   peak MB")
+    for worlds in (4096, 40_960, 409_600):
+        bench = ours(binary, "bench", ["quadrotor-hover", "--worlds", str(worlds)], [])
+        batch = [f"train.worlds={worlds}", "train.horizon=32", "train.minibatch=2048", "train.steps=2.6e7"]
+        train = ours(binary, "train", ["quadrotor-hover"], batch)
+        simulated = f"{bench['physics_steps_per_s'] / 1e6:13.0f} {bench['env_steps_per_s'] / 1e6:10.1f}"
+        trained = f"{train['env_steps'] / train['train_seconds'] / 1e6:14.2f} {train['peak_mb']:9.0f}"
+        print(f"{worlds:6} {simulated} {bench['peak_mb']:9.0f} {trained}")
+
+
+BENCHMARKS: dict[str, Callable[[str], None]] = {each.__name__: each for each in (physics, ppo, learning, scaling)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary")
+    parser.add_argument("names", nargs="*", help=f"some of {', '.join(BENCHMARKS)}; all if none is given")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+    print(ours(arguments.binary, "bench", ["quadrotor-hover", "--seconds", "0.01"], [])["device"])
+    for name in arguments.names or BENCHMARKS:
+        BENCHMARKS[name](arguments.binary)
