@@ -67,3 +67,39 @@ fn length(vector: &[f32]) -> f64 {
     }
     lanes.iter().map(|lane| f64::from(*lane)).sum::<f64>().sqrt()
 }
+
+#[cfg(test)]
+mod tests {
+    use rollcage_kernels::{Device, Layout, Stream};
+
+    use super::*;
+    use crate::{Activation, Graph, Native};
+
+    #[test]
+    fn steps_follow_the_published_rule_after_clipping() {
+        let (device, mut layout) = (Device::cpu(1).unwrap(), Layout::new(0));
+        let graph = Graph::mlp(("in", 1), &[1], Activation::Tanh, ("out", 1)).with_parameter("free", 1);
+        let mut network =
+            Native::new(&graph, &graph.initial_weights(Stream::of_seed(0), 1.0), &device).unwrap();
+        let ports = ["in", "out", "free"].map(|name| (name, layout.reals(name, 1)));
+        let (mut given, mut outputs) =
+            (device.buffer(&layout, 1).unwrap(), device.buffer(&layout, 1).unwrap());
+
+        let (mut adam, mut expected, mut mean, mut square) = (Adam::new(&network), 0.0, 0.0, 0.0);
+        for (step, gradient) in (1..).zip([0.5, -3.0, 0.1_f64]) {
+            given.write(ports[2].1, &[gradient]).unwrap();
+            network.forward((&given, &ports), (&mut outputs, &ports), true);
+            network.backward((&given, &ports), (&given, &ports), None);
+            adam.step(&mut network, 0.1, 1.0).unwrap();
+
+            let clipped = gradient.clamp(-1.0, 1.0);
+            (mean, square) = (0.9 * mean + 0.1 * clipped, 0.999 * square + 0.001 * clipped * clipped);
+            expected -=
+                0.1 * mean / (1.0 - 0.9_f64.powi(step)) / (square / (1.0 - 0.999_f64.powi(step))).sqrt();
+            assert!(
+                (network.unpack(network.parameters()).reals("free", &[1]).unwrap()[0] - expected).abs()
+                    < 1e-6
+            );
+        }
+    }
+}

@@ -11,6 +11,8 @@ mod network;
 mod normalizer;
 mod policy;
 mod ppo;
+#[cfg(test)]
+mod toy;
 
 pub use distribution::Distribution;
 pub use error::{Error, Result};

@@ -31,7 +31,9 @@ fn main() -> Result<()> {
     match task {
         Task::Test => test(),
         Task::Bench { names } => bench(&names),
-        Task::Docs => run(cargo("test --package rollcage --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1")),
+        Task::Docs => {
+            run(cargo("test --package rollcage --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1"))
+        }
     }
 }
 

@@ -23,17 +23,20 @@ fn output(program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Option<St
 
 /// Installs the missing packages where there is apt. Elsewhere a test fails if it lacks one.
 pub(crate) fn system_packages() -> Result<()> {
-    let status = |package: &str| output("dpkg-query", &["--show", "--showformat=${db:Status-Status}", package]);
+    let status =
+        |package: &str| output("dpkg-query", &["--show", "--showformat=${db:Status-Status}", package]);
     if status("dpkg").is_none() {
         eprintln!("There is no apt here. The tests need the equivalents of: {}", PACKAGES.join(", "));
         return Ok(());
     }
-    let missing: Vec<&str> = PACKAGES.into_iter().filter(|package| status(package).as_deref() != Some("installed")).collect();
+    let missing: Vec<&str> =
+        PACKAGES.into_iter().filter(|package| status(package).as_deref() != Some("installed")).collect();
     if missing.is_empty() {
         return Ok(());
     }
     let apt = || {
-        let mut command = Command::new(if output("id", &["-u"]).as_deref() == Some("0") { "env" } else { "sudo" });
+        let mut command =
+            Command::new(if output("id", &["-u"]).as_deref() == Some("0") { "env" } else { "sudo" });
         command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
         command
     };
@@ -51,18 +54,29 @@ impl Python {
         let installed = python.0.join("requirements.txt");
         if fs::read(&installed).ok().as_ref() != Some(&wanted) || !python.program().exists() {
             run(Command::new("python3").args(["-m", "venv"]).arg(&python.0))?;
-            run(Command::new(python.program()).args(["-m", "pip", "install", "--quiet", "--requirement", requirements]))?;
+            run(Command::new(python.program()).args([
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--requirement",
+                requirements,
+            ]))?;
             fs::write(installed, wanted)?;
         }
         Ok(python)
     }
 
-    pub(crate) fn program(&self) -> PathBuf { self.0.join("bin/python") }
+    pub(crate) fn program(&self) -> PathBuf {
+        self.0.join("bin/python")
+    }
 
     /// The library path, with the folder of the environment's NVRTC in front.
     pub(crate) fn library_path(&self) -> Result<OsString> {
-        let packages = output(self.program(), &["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
-        let nvrtc = Path::new(&packages.context("the virtual environment's Python does not run")?).join("nvidia/cu13/lib");
+        let packages =
+            output(self.program(), &["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
+        let nvrtc = Path::new(&packages.context("the virtual environment's Python does not run")?)
+            .join("nvidia/cu13/lib");
         let existing = std::env::var_os("LD_LIBRARY_PATH");
         Ok(std::env::join_paths([nvrtc].into_iter().chain(existing.iter().flat_map(std::env::split_paths)))?)
     }

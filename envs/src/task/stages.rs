@@ -95,7 +95,8 @@ impl TaskModel {
             k.when(!request.eq(KEEP), || self.begin_episode(k, request));
             let out = &self.step_layout;
             [out.reward, out.terminated, out.truncated].into_iter().for_each(|field| k.set(field, 0, 0.0));
-            self.observe(&Scope::new(k, &self.vocabulary), true.into());
+            // A restored world may be unsound. Its next step ends it as diverged.
+            self.observe(&Scope::new(k, &self.vocabulary), !self.watch.is_unsound(k));
         })
     }
 

@@ -72,11 +72,15 @@ impl Watch {
         self.moving.iter().for_each(|(part, before)| copy(k, *part, *before));
     }
 
-    /// Finds the worlds that the step has ruined, and keeps what led to it.
-    pub(super) fn after_step(&self, k: &Context<Trace>, moment: Moment) -> Mask<Trace> {
+    pub(super) fn is_unsound(&self, k: &Context<Trace>) -> Mask<Trace> {
         let values = self.moving.iter().flat_map(|(part, _)| (0..part.len()).map(|row| k.get(*part, row)));
         let total = values.fold(Real::from(0.0), |total, value| total + value.abs());
-        let diverged = !total.is_finite() | total.gt(LIMIT);
+        !total.is_finite() | total.gt(LIMIT)
+    }
+
+    /// Finds the worlds that the step has ruined, and keeps what led to it.
+    pub(super) fn after_step(&self, k: &Context<Trace>, moment: Moment) -> Mask<Trace> {
+        let diverged = self.is_unsound(k);
         k.when(diverged, || {
             self.evidence.iter().for_each(|(_, source, kept)| copy(k, *source, *kept));
             let record = [k.get(self.divergence, 0) + 1, moment[0], moment[1]];

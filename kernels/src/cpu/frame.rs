@@ -27,7 +27,12 @@ impl<L: Eager> Frame<L> {
     pub(crate) fn block(chunk: &Chunk<'_>, first: usize) -> Self {
         let worlds = L::int_plus(L::lane_numbers(), L::int(first as i32));
         let place = if L::WIDTH == TILE { 0 } else { first % TILE };
-        Self::new(chunk, Some((first / TILE, place)), worlds, L::int_less(worlds, L::int(chunk.worlds.end as i32)))
+        Self::new(
+            chunk,
+            Some((first / TILE, place)),
+            worlds,
+            L::int_less(worlds, L::int(chunk.worlds.end as i32)),
+        )
     }
 
     /// Any worlds of the chunk, of which the first `count` are active.
@@ -72,7 +77,10 @@ impl<L: Eager> Frame<L> {
         let Place::Together(offset) = self.locate(&slot, span, At::Constant(0)) else {
             unreachable!("a recorded stage is not compacted")
         };
-        (slot.memory.cast::<L::Word>().wrapping_add(offset), if L::WIDTH == TILE { slot.rows * TILE } else { L::WIDTH })
+        (
+            slot.memory.cast::<L::Word>().wrapping_add(offset),
+            if L::WIDTH == TILE { slot.rows * TILE } else { L::WIDTH },
+        )
     }
 
     /// Where one row of each lane's world is.

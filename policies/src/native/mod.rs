@@ -78,9 +78,9 @@ impl Native {
     }
 
     /// Makes the shares for a batch, and returns how many tiles each has.
-    fn cut(&mut self, columns: usize) -> usize {
+    fn cut(&mut self, columns: usize, least: usize) -> usize {
         let tiles = columns.div_ceil(TILE);
-        let each = tiles.div_ceil(MOST_SHARES).next_multiple_of(BLOCK).max(LEAST_TILES);
+        let each = tiles.div_ceil(MOST_SHARES).next_multiple_of(BLOCK).max(least);
         self.shares.resize_with(self.shares.len().max(tiles.div_ceil(each)), Share::default);
         each
     }
@@ -107,7 +107,8 @@ impl Network for Native {
     fn forward(&mut self, inputs: Ports<'_, &Buffer>, outputs: Ports<'_, &mut Buffer>, remember: bool) {
         let (columns, rows) = (inputs.0.worlds(), outputs.0.rows());
         assert_eq!(columns, outputs.0.worlds(), "the inputs and outputs differ in their columns");
-        let each = self.cut(columns);
+        // With no gradients to add up afterwards, smaller shares cost nothing.
+        let each = self.cut(columns, if remember { LEAST_TILES } else { 2 * BLOCK });
         self.remembered = remember.then_some(columns);
         let Self { set, shape, parameters, mirror, shares, .. } = self;
         let input = port(&inputs, &shape.input, shape.layers[0].inputs);
@@ -149,7 +150,7 @@ impl Network for Native {
             [Some(columns), Some(output_gradients.0.worlds())],
             "no such pass is remembered"
         );
-        let (each, count) = (self.cut(columns), columns.div_ceil(TILE));
+        let (each, count) = (self.cut(columns, LEAST_TILES), columns.div_ceil(TILE));
         let Self { set, shape, parameters, mirror, shares, gradients, .. } = self;
         let input = port(&inputs, &shape.input, shape.layers[0].inputs);
         let output = port(&output_gradients, &shape.output, shape.last().outputs);

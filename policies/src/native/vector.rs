@@ -175,11 +175,14 @@ impl Deactivate<'_> {
     /// Takes four rows at a time, so that the sums for the bias do not wait on one another.
     fn with_slope<L: Vector>(self, slope: impl Fn(Real<L>) -> Real<L>) {
         let width = self.bias.len();
-        for (gradients, outputs) in self.gradients.chunks_exact_mut(4 * width).zip(self.outputs.chunks_exact(4 * width)) {
+        for (gradients, outputs) in
+            self.gradients.chunks_exact_mut(4 * width).zip(self.outputs.chunks_exact(4 * width))
+        {
             for (line, bias) in self.bias.iter_mut().enumerate() {
                 let mut sum = Real::<L>::splat(0.0);
                 for row in 0..4 {
-                    let (gradient, output) = (&mut gradients[row * width + line].0, &outputs[row * width + line].0);
+                    let (gradient, output) =
+                        (&mut gradients[row * width + line].0, &outputs[row * width + line].0);
                     let before = Real::load(gradient) * slope(Real::load(output));
                     before.store(gradient);
                     sum += before;

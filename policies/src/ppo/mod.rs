@@ -322,18 +322,24 @@ impl Ppo {
         let (mut means, count): (Vec<_>, _) =
             (names.map(|name| (name, 0.0)).collect(), self.config.epochs * minibatches);
         let Self { config, actor, critic, rollout, learning_rate, .. } = self;
+        // A gradient step is put off until the next minibatch, so that the two networks, which learn
+        // side by side, wait for each other only once, to agree on the learning rate.
+        let (mut due, longest) = (None, config.max_gradient_norm);
         for step in 0..count {
             rollout.table.write(self.records.cursor, &[(step % minibatches * tiles) as i32])?;
             let (samples, table) = (&rollout.samples, &rollout.table);
-            let (acting, judging) =
-                rayon::join(|| actor.differentiate(samples, table), || critic.differentiate(samples, table));
+            let work = |learner: &mut Learner| {
+                due.map_or(Ok(()), |rate| learner.descend(rate, longest))?;
+                learner.differentiate(samples, table)
+            };
+            let (acting, judging) = rayon::join(|| work(actor), || work(critic));
             let statistics = [acting?, judging?].concat();
             *learning_rate = config.next_rate(*learning_rate, statistics[0], self.env_steps);
-            let descend = |learner: &mut Learner| learner.descend(*learning_rate, config.max_gradient_norm);
-            let (acting, judging) = rayon::join(|| descend(actor), || descend(critic));
-            acting.and(judging)?;
+            due = Some(*learning_rate);
             means.iter_mut().zip(statistics).for_each(|(mean, statistic)| mean.1 += statistic / count as f64);
         }
+        actor.descend(*learning_rate, longest)?;
+        critic.descend(*learning_rate, longest)?;
         Ok(means)
     }
 }

@@ -105,7 +105,9 @@ impl<'a, L: Eager> Batch<'a, L> {
             Action::Other(Op::Loop) => return self.open_loop(step),
             Action::EndLoop => return self.end_round(step),
             Action::Other(Op::Exit) => {
-                self.each(|block| L::exit_when(&self.frames[block], L::value_to_mask(self.get(step.arguments[0], block))));
+                self.each(|block| {
+                    L::exit_when(&self.frames[block], L::value_to_mask(self.get(step.arguments[0], block)))
+                });
                 self.find_running();
             }
             Action::Other(op) => self.each(|block| self.access(op, step, block)),
@@ -121,13 +123,25 @@ impl<'a, L: Eager> Batch<'a, L> {
             Op::World => L::world(frame),
             Op::Load { span, uniform } => L::load(frame, span, at(a, uniform), Kind::Real),
             Op::Lookup { span, uniform } => L::lookup(frame, span, at(a, uniform), Kind::Real),
-            Op::Peek { span, len } => L::window_load(&L::window(frame, span, b, c, len), first_lane(a), Kind::Real),
-            Op::LocalLoad { len, uniform } => load_variable(at(a, uniform), len, |index| self.cell(variable.nth(index), block)),
+            Op::Peek { span, len } => {
+                L::window_load(&L::window(frame, span, b, c, len), first_lane(a), Kind::Real)
+            }
+            Op::LocalLoad { len, uniform } => {
+                load_variable(at(a, uniform), len, |index| self.cell(variable.nth(index), block))
+            }
             Op::Store { span, uniform } => return L::store(frame, span, at(a, uniform), b),
             Op::LocalStore { len, uniform } => {
-                return store_variable(frame, at(a, uniform), len, |index| self.cell(variable.nth(index), block), c);
+                return store_variable(
+                    frame,
+                    at(a, uniform),
+                    len,
+                    |index| self.cell(variable.nth(index), block),
+                    c,
+                );
             }
-            Op::Local { len } => return (0..len).for_each(|index| self.cell(step.result.nth(index), block).set(a)),
+            Op::Local { len } => {
+                return (0..len).for_each(|index| self.cell(step.result.nth(index), block).set(a));
+            }
             _ => unreachable!("not a step of a recorded stage"),
         };
         self.cell(step.result, block).set(result);
@@ -136,7 +150,8 @@ impl<'a, L: Eager> Batch<'a, L> {
     fn open_branch(&mut self, step: &Step) -> Option<usize> {
         for (block, frame) in self.frames.iter().enumerate() {
             // A block that is not running has no active lane, so its stale condition is harmless.
-            let (outer, condition) = (frame.active.get(), L::value_to_mask(self.get(step.arguments[0], block)));
+            let (outer, condition) =
+                (frame.active.get(), L::value_to_mask(self.get(step.arguments[0], block)));
             self.cell(step.result, block).set(L::mask_to_value(outer));
             frame.active.set(L::both(outer, condition));
         }

@@ -67,7 +67,12 @@ impl Plan {
         let mut plan = Self { steps: Vec::new(), constants: Vec::new(), size: BATCH, free: Vec::new() };
         let (mut expiring, mut open, mut constants) = (expiry(recording), Vec::new(), HashMap::new());
         for (index, instruction) in recording.instructions.iter().enumerate() {
-            let mut step = Step { action: Action::Other(instruction.op), result: SPARE, arguments: [SPARE; 4], partner: 0 };
+            let mut step = Step {
+                action: Action::Other(instruction.op),
+                result: SPARE,
+                arguments: [SPARE; 4],
+                partner: 0,
+            };
             for (argument, &value) in step.arguments.iter_mut().zip(&instruction.arguments) {
                 *argument = match value {
                     Value::Result(source) => plan.steps[source as usize].result,
@@ -85,7 +90,8 @@ impl Plan {
                 Op::Store { .. } | Op::LocalStore { .. } | Op::Exit => {}
                 Op::Local { len } => step.result = plan.take_for_good(len),
                 Op::If | Op::Loop => {
-                    step.result = plan.take_for_good(if instruction.op == Op::If { 1 } else { LOOP_REGISTERS });
+                    step.result =
+                        plan.take_for_good(if instruction.op == Op::If { 1 } else { LOOP_REGISTERS });
                     open.push(index);
                 }
                 Op::End => {

@@ -1,0 +1,10 @@
+//! Quadrotor tasks, through the interface that a trainer uses.
+
+mod control;
+mod episodes;
+mod expressions;
+mod physics;
+mod randomness;
+mod refusals;
+mod support;
+mod terms;

@@ -1,0 +1,168 @@
+//! An environment for tests, worked out on the host.
+
+use rollcage_contract::{
+    Action, Contract, EnvError, ObservationGroup, ObservationTerm, Progress, Start, Step, StepLayout, VecEnv,
+};
+use rollcage_kernels::{Buffer, Device, Snapshot, Stream, Values};
+
+type Result<T = ()> = std::result::Result<T, EnvError>;
+
+/// One agent's place: its column, its episode and the steps taken in it.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub(crate) column: usize,
+    pub(crate) episode: i32,
+    pub(crate) step: i32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    pub(crate) time_limit: usize,
+    pub(crate) agents: usize,
+    pub(crate) chunk: usize,
+    pub(crate) observe: fn(Moment) -> f64,
+    /// Of the moment before the step, and the action.
+    pub(crate) reward: fn(Moment, &[f64]) -> f64,
+    /// Of the moment after the step. Ending this way is a success.
+    pub(crate) terminates: fn(Moment) -> bool,
+    pub(crate) is_active: fn(Moment) -> bool,
+}
+
+/// Each step shows a number from −0.5 to 0.5, and each value of the action should equal it.
+pub(crate) const COPY: Rules = Rules {
+    time_limit: 20,
+    agents: 1,
+    chunk: 1,
+    observe: shown,
+    reward: |moment, action| {
+        -action.iter().map(|value| (value.clamp(-1.0, 1.0) - shown(moment)).powi(2)).sum::<f64>()
+    },
+    terminates: |_| false,
+    is_active: |_| true,
+};
+
+fn shown(moment: Moment) -> f64 {
+    Stream::of_seed(moment.column as u64).uniform_pair(moment.episode, moment.step)[0].value() - 0.5
+}
+
+pub(crate) struct Toy {
+    rules: Rules,
+    contract: Contract,
+    layout: StepLayout,
+    device: Device,
+    /// Each agent's moment, and its return so far.
+    agents: Vec<(Moment, f64)>,
+}
+
+impl Toy {
+    pub(crate) fn new(rules: Rules, worlds: usize) -> Self {
+        let mut action = Action::default();
+        action.push("value", "1", [-1.0, 1.0], 0.0);
+        action.chunk = rules.chunk;
+        let group = ObservationGroup::new("actor", vec![ObservationTerm::new("shown", "shown", 1)]);
+        let mut contract = Contract::new(1.0, vec![group], action);
+        contract.agents = rules.agents;
+        let agents =
+            (0..worlds * rules.agents).map(|column| (Moment { column, episode: -1, step: 0 }, 0.0)).collect();
+        Self {
+            rules,
+            layout: StepLayout::new(&contract, &[]),
+            contract,
+            device: Device::cpu(1).unwrap(),
+            agents,
+        }
+    }
+
+    fn observe(&self, out: &mut Step) -> Result {
+        let each = |value: &dyn Fn(Moment) -> f64| {
+            self.agents.iter().map(|agent| value(agent.0)).collect::<Vec<_>>()
+        };
+        out.values.write(self.layout.observations[0], &each(&self.rules.observe))?;
+        Ok(out.values.write(self.layout.active, &each(&|moment| (self.rules.is_active)(moment).into()))?)
+    }
+}
+
+impl VecEnv for Toy {
+    fn contract(&self) -> &Contract {
+        &self.contract
+    }
+    fn layout(&self) -> &StepLayout {
+        &self.layout
+    }
+    fn device(&self) -> &Device {
+        &self.device
+    }
+    fn worlds(&self) -> usize {
+        self.agents.len() / self.rules.agents
+    }
+    fn time_limit(&self) -> usize {
+        self.rules.time_limit
+    }
+    fn check(&mut self) -> Result {
+        Ok(())
+    }
+    fn set_progress(&mut self, _: Progress) -> Result {
+        Ok(())
+    }
+
+    fn reset(&mut self, starts: &[Start], out: &mut Step) -> Result {
+        for ((moment, total), start) in self.agents.iter_mut().zip(starts.iter().cycle()) {
+            match start {
+                Start::Numbered(number) => (moment.episode, moment.step, *total) = (*number as i32, 0, 0.0),
+                Start::Next => (moment.episode, moment.step, *total) = (moment.episode + 1, 0, 0.0),
+                _ => {}
+            }
+        }
+        self.observe(out)
+    }
+
+    fn step(&mut self, actions: &Buffer, out: &mut Step) -> Result {
+        let (rules, layout) = (self.rules, &self.layout);
+        let mut columns: [Vec<f64>; 5] = Default::default();
+        for ((moment, total), action) in
+            self.agents.iter_mut().zip(actions.read(layout.action)?.chunks(rules.chunk))
+        {
+            let reward = (rules.reward)(*moment, action);
+            (moment.step, *total) = (moment.step + 1, *total + reward);
+            let terminated = (rules.terminates)(*moment);
+            let truncated = !terminated && moment.step as usize >= rules.time_limit;
+            let values = [reward, terminated.into(), truncated.into(), (rules.observe)(*moment)];
+            columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+            columns[4].extend([*total, moment.step.into(), terminated.into()]);
+            if terminated || truncated {
+                (moment.episode, moment.step, *total) = (moment.episode + 1, 0, 0.0);
+            }
+        }
+        let fields = [
+            layout.reward,
+            layout.terminated,
+            layout.truncated,
+            layout.final_observations[0],
+            layout.summary,
+        ];
+        fields.into_iter().zip(&columns).try_for_each(|(field, values)| out.values.write(field, values))?;
+        self.observe(out)
+    }
+
+    fn save(&self) -> Result<Snapshot> {
+        let numbers = self
+            .agents
+            .iter()
+            .flat_map(|(moment, total)| [moment.episode.into(), moment.step.into(), *total]);
+        let mut snapshot = Snapshot::default();
+        snapshot.insert("agents", &[self.agents.len(), 3], Values::F64(numbers.collect()));
+        Ok(snapshot)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot, out: &mut Step) -> Result {
+        let numbers = snapshot.reals("agents", &[self.agents.len(), 3])?;
+        for ((moment, total), numbers) in self.agents.iter_mut().zip(numbers.chunks(3)) {
+            (moment.episode, moment.step, *total) = (numbers[0] as i32, numbers[1] as i32, numbers[2]);
+        }
+        self.observe(out)
+    }
+
+    fn copy_worlds(&mut self, _: &[usize], _: &mut Step) -> Result {
+        Err(EnvError::Argument("a toy's worlds differ by their columns, so they cannot be copied".to_owned()))
+    }
+}

@@ -1,0 +1,49 @@
+//! Pitfall C5: stepping allocates nothing, so memory stays flat however many episodes pass.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use rollcage::Scenario;
+use rollcage::contract::{Start, VecEnv};
+use rollcage::envs::{Task, Terms};
+use rollcage::kernels::Device;
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: every call is passed on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn a_hundred_thousand_resets_allocate_nothing() {
+    let scenario = Scenario::load("quadrotor-rates", &["episode.duration=0.04"], &Terms::default()).unwrap();
+    let device = Device::cpu(1).unwrap();
+    device.install(|| {
+        let mut task = Task::new(scenario.model(), &device, 1000, 0).unwrap();
+        let (actions, mut step) = task.buffers().unwrap();
+        task.reset(&[Start::Next; 1000], &mut step).unwrap();
+        task.step(&actions, &mut step).unwrap();
+
+        let before = ALLOCATIONS.get();
+        (0..200).for_each(|_| task.step(&actions, &mut step).unwrap());
+        assert!(before > 0 && ALLOCATIONS.get() == before);
+        assert_eq!(task.save().unwrap().ints("episodes", &[1000, 1]).unwrap(), [101; 1000]);
+    });
+}
