@@ -1,5 +1,6 @@
 //! The devices that programs run on.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -9,6 +10,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 use crate::cpu::Target;
 use crate::gpu::{self, Gpu};
 use crate::{Buffer, Error, InstructionSet, Layout, Program, Result, Stage, Table, TableLayout};
+
+thread_local! {
+    /// Whether this thread is to do its work without the help of the others.
+    static ALONE: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The CPU or one GPU. A clone is another handle to the same device.
 #[derive(Clone)]
@@ -139,6 +145,30 @@ impl Device {
             Some(result)
         });
         results.into_iter().flatten().next().expect("the first thread does the work")
+    }
+
+    /// Runs two like pieces of work side by side. With two threads each piece keeps to its own, since
+    /// passing parts of them between cores would cost more than evening them out gains.
+    pub fn join<R: Send>(
+        &self,
+        first: impl FnOnce() -> R + Send,
+        second: impl FnOnce() -> R + Send,
+    ) -> (R, R) {
+        fn run<R>(alone: bool, work: impl FnOnce() -> R) -> R {
+            let outer = ALONE.replace(alone);
+            let result = work();
+            ALONE.set(outer);
+            result
+        }
+        let Engine::Cpu(_, pool) = self.engine() else { return (first(), second()) };
+        let alone = pool.current_num_threads() <= 2;
+        pool.join(|| run(alone, first), || run(alone, second))
+    }
+
+    /// The fewest pieces of work that a thread should take at once: one, or all of them within a
+    /// [`join`](Self::join) that keeps to its threads.
+    pub fn least_share(&self) -> usize {
+        if ALONE.get() { usize::MAX } else { 1 }
     }
 
     /// Waits until all that was launched has run.

@@ -103,7 +103,9 @@ impl Program {
                 };
                 match worlds.div_ceil(CHUNK) {
                     chunks @ ..=1 => (0..chunks).for_each(run),
-                    chunks => self.device.install(|| (0..chunks).into_par_iter().for_each(run)),
+                    chunks => self.device.install(|| {
+                        (0..chunks).into_par_iter().with_min_len(self.device.least_share()).for_each(run)
+                    }),
                 }
                 Ok(())
             }

@@ -1,7 +1,9 @@
 //! A model's parameters: each is a constant, or is drawn anew for each world and episode.
 
 use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_kernels::{Context, Lanes, Layout, Real, Reals, Stream, Trace, Vec3, kernel, purpose};
+use rollcage_kernels::{
+    Constant, Context, Lanes, Layout, Real, Reals, Stage, Stream, Trace, Vec3, kernel, purpose,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,12 +39,12 @@ pub struct Parameter {
     unit: &'static str,
     bound: Bound,
     nominal: Vec<f64>,
+    values: Values,
     drawn: Option<Drawn>,
 }
 
 #[derive(Clone, Debug)]
 struct Drawn {
-    field: Reals,
     /// Each component is `start + width * draw`.
     starts: Vec<f64>,
     widths: Vec<f64>,
@@ -59,7 +61,8 @@ impl Parameter {
         nominal: Vec<f64>,
     ) -> Result<Self, Invalid> {
         bound.check_all(&format!("robot.{name}"), &nominal)?;
-        Ok(Self { name, unit, bound, nominal, drawn: None })
+        let values = Values::Constant(nominal.iter().copied().map(Constant::from).collect());
+        Ok(Self { name, unit, bound, nominal, values, drawn: None })
     }
 
     /// Makes the parameter per-world. Every value that can be drawn must be within its bound.
@@ -92,9 +95,9 @@ impl Parameter {
             .help("give the robot a value, or use `uniform`"));
         }
 
-        let field = state.reals(&format!("robot.{}", self.name), self.nominal.len());
+        self.values = Values::PerWorld(state.reals(&format!("robot.{}", self.name), self.nominal.len()));
         let (normal, blended) = (how.std.is_some(), how.strength.is_some());
-        self.drawn = Some(Drawn { field, starts, widths, normal, together: how.together, blended });
+        self.drawn = Some(Drawn { starts, widths, normal, together: how.together, blended });
         self.bound.check_all("", &self.extremes()).map_err(|fault| {
             let help =
                 if normal { "a normal draw has tails; use `scale` or `uniform`" } else { "narrow the range" };
@@ -119,7 +122,7 @@ impl Parameter {
 
     /// Where each world's value is, if the parameter is randomised.
     pub fn field(&self) -> Option<Reals> {
-        self.drawn.as_ref().map(|drawn| drawn.field)
+        if let Values::PerWorld(field) = self.values { Some(field) } else { None }
     }
 
     /// The least and the greatest value that any component can have.
@@ -143,7 +146,7 @@ impl Parameter {
 
     /// Draws this world's value, always from the nominal one, so that draws never compound.
     pub fn draw(&self, k: &Context<Trace>, stream: Stream<Trace>, strength: Real<Trace>) {
-        let Some(drawn) = &self.drawn else { return };
+        let (Some(drawn), Some(field)) = (&self.drawn, self.field()) else { return };
         for (component, nominal) in self.nominal.iter().enumerate() {
             let number = if drawn.together { 0 } else { component };
             let purpose = purpose(self.name).wrapping_add(number as i32 / 2);
@@ -154,7 +157,7 @@ impl Parameter {
             };
             let value = pair[number % 2].mul_add(drawn.widths[component], drawn.starts[component]);
             let strength = strength.clamp(0.0, 1.0);
-            k.set(drawn.field, component, value * strength + *nominal * (1.0 - strength));
+            k.set(field, component, value * strength + *nominal * (1.0 - strength));
         }
     }
 }
@@ -163,20 +166,62 @@ impl Parameter {
 impl Parameter {
     /// One component, in this world.
     pub fn get<L: Lanes>(&self, k: &Context<L>, component: usize) -> Real<L> {
-        match &self.drawn {
-            Some(drawn) => k.get(drawn.field, component),
-            None => self.nominal[component].into(),
-        }
+        self.values.get::<L, 1>(k, component)[0]
     }
 
     /// The vector of this number, where the components are vectors one after another.
     pub fn vec3<L: Lanes>(&self, k: &Context<L>, number: usize) -> Vec3<L> {
-        match &self.drawn {
-            Some(drawn) => k.get_vec3(drawn.field.slice(3 * number, 3)),
-            None => {
-                let nominal = &self.nominal[3 * number..3 * number + 3];
-                Vec3::new(nominal[0], nominal[1], nominal[2])
+        let [x, y, z] = self.values.get(k, number);
+        Vec3 { x, y, z }
+    }
+}
+
+/// Numbers that a kernel reads, wherever they are kept.
+#[derive(Clone, Debug)]
+pub(crate) enum Values {
+    Constant(Vec<Constant>),
+    PerWorld(Reals),
+}
+
+impl Values {
+    /// Numbers that follow from parameters. They are per-world only if they depend on one that is.
+    pub(crate) fn derived(
+        name: &str,
+        state: &mut Layout,
+        compute: impl FnOnce(&Context<Trace>) -> Vec<Real<Trace>>,
+    ) -> Self {
+        let mut known = Vec::new();
+        Stage::recorded(name, |k| known = compute(k).into_iter().map(Real::constant).collect());
+        let constants: Option<Vec<Constant>> = known.iter().map(|value| value.map(Constant::from)).collect();
+        constants.map_or_else(|| Self::PerWorld(state.reals(name, known.len())), Self::Constant)
+    }
+
+    /// Stores derived numbers anew, after their parameters have been drawn.
+    pub(crate) fn refresh(&self, k: &Context<Trace>, values: Vec<Real<Trace>>) {
+        if let Self::PerWorld(field) = self {
+            values.into_iter().enumerate().for_each(|(row, value)| k.set(*field, row, value));
+        }
+    }
+}
+
+#[kernel]
+impl Values {
+    /// The group of this number, where the values are groups of `N` one after another.
+    pub(crate) fn get<L: Lanes, const N: usize>(&self, k: &Context<L>, number: usize) -> [Real<L>; N] {
+        let mut group = [Real::from(0.0); N];
+        match self {
+            Self::Constant(constants) => {
+                for (value, constant) in group.iter_mut().zip(&constants[N * number..][..N]) {
+                    *value = (*constant).into();
+                }
+            }
+            Self::PerWorld(field) => {
+                let field = field.slice(N * number, N);
+                for (row, value) in group.iter_mut().enumerate() {
+                    *value = k.get(field, row);
+                }
             }
         }
+        group
     }
 }

@@ -46,7 +46,7 @@ impl Task {
             settings: device.table(&model.settings)?,
             requests: device.buffer(&layout, worlds)?,
             request,
-            step: device.program(vec![model.act(), model.physics(), model.settle()])?,
+            step: device.program(vec![model.act(), model.robot.stage(), model.settle()])?,
             reset: device.program(vec![model.reset(request)])?,
             faults: Sum::new(device, model.watch.faulted, worlds)?,
             physics: None,
@@ -64,7 +64,7 @@ impl Task {
         let program = match &mut self.physics {
             Some(program) => program,
             empty => {
-                empty.insert(self.state.device().program(vec![self.model.drive(), self.model.physics()])?)
+                empty.insert(self.state.device().program(vec![self.model.drive(), self.model.robot.stage()])?)
             }
         };
         program

@@ -54,10 +54,6 @@ impl TaskModel {
         action
     }
 
-    pub(super) fn physics(&self) -> Stage {
-        Stage::worlds("quadrotor", self.robot.clone())
-    }
-
     pub(super) fn settle(&self) -> Stage {
         Stage::recorded("settle", |k| {
             let (out, steps) = (&self.step_layout, self.clock.steps(k));

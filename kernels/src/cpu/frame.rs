@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::memory::{Chunk, Slot, check, gather, lanes_of, read, scatter, write};
+use super::memory::{Chunk, Slot, check, gather, lanes_of, prefetch, read, scatter, write};
 use crate::lanes::{At, Eager, Execution};
 use crate::layout::{Kind, Span};
 use crate::{Int, SLOTS, TILE, kernel};
@@ -197,6 +197,11 @@ impl<L: Eager> Execution for L {
         let start = first_lane(offsets.0);
         let apart = L::bitmask((!offsets.eq(Int(L::lane_numbers()) + start)).0);
         let together = if apart == 0 { Some(start as usize) } else { None };
+        if let Some(start) = together {
+            // A window is usually read whole, from memory that is far away.
+            (0..len.min(64))
+                .for_each(|row| prefetch(slot.memory.cast::<L::Word>().wrapping_add(start + row * TILE)));
+        }
         Window { memory: slot.memory.cast(), offsets: offsets.0, together, len }
     }
 

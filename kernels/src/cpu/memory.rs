@@ -96,6 +96,16 @@ pub(super) unsafe fn write<L: Eager>(words: *mut L::Word, value: L) {
     L::to_words(value, unsafe { std::slice::from_raw_parts_mut(words, L::WIDTH) });
 }
 
+/// Asks for a cache line early, where stable Rust has a way to.
+#[kernel]
+pub(super) fn prefetch<W>(_address: *const W) {
+    // SAFETY: a prefetch cannot fault, and every x86-64 CPU has the instruction.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
 #[kernel]
 pub(super) fn lanes_of<L: Eager>(value: L) -> [L::Word; TILE] {
     let mut words = [L::Word::default(); TILE];

@@ -17,6 +17,7 @@ impl<L: Arithmetic + Execution> Lanes for L {}
 
 /// Operations on values.
 #[doc(hidden)]
+#[crate::kernel]
 pub trait Arithmetic: Copy + 'static {
     /// One truth value a lane.
     type Bits: Copy;
@@ -24,6 +25,10 @@ pub trait Arithmetic: Copy + 'static {
     type Uniform: Copy;
 
     fn real(value: f64) -> Self;
+    /// `real`, for a number that has been rounded to single precision beforehand.
+    fn constant(double: f64, _single: f32) -> Self {
+        Self::real(double)
+    }
     fn plus(a: Self, b: Self) -> Self;
     fn minus(a: Self, b: Self) -> Self;
     fn times(a: Self, b: Self) -> Self;

@@ -59,6 +59,9 @@ impl<S: Token> Arithmetic for Wide<S> {
     fn real(value: f64) -> Self {
         Self::splat_word(value as f32)
     }
+    fn constant(_: f64, single: f32) -> Self {
+        Self::splat_word(single)
+    }
     fn plus(a: Self, b: Self) -> Self {
         Self(a.0 + b.0)
     }

@@ -10,7 +10,7 @@ pub use context::{Array, Cell, Context, Position, Window};
 pub use geometry::{Mat3, Quat, Vec3};
 pub use integer::{Index, Int, Mask};
 pub use random::{Stream, purpose};
-pub use real::Real;
+pub use real::{Constant, Real};
 
 /// Implements a binary operator, and its assigning form, for anything that converts to the value type.
 macro_rules! operator {

@@ -16,6 +16,24 @@ impl<L: Lanes> From<f64> for Real<L> {
     }
 }
 
+/// A model's number, kept in both precisions. Where an `f64` is not known at compile time, the CPU
+/// must round it at each use; this it only loads.
+#[derive(Clone, Copy, Debug)]
+pub struct Constant(f64, f32);
+
+impl From<f64> for Constant {
+    fn from(value: f64) -> Self {
+        Self(value, value as f32)
+    }
+}
+
+#[kernel]
+impl<L: Lanes> From<Constant> for Real<L> {
+    fn from(constant: Constant) -> Self {
+        Self(L::constant(constant.0, constant.1))
+    }
+}
+
 operator!(Real, Add::add, AddAssign::add_assign, plus);
 operator!(Real, Sub::sub, SubAssign::sub_assign, minus);
 operator!(Real, Mul::mul, MulAssign::mul_assign, times);

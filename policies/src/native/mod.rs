@@ -135,7 +135,14 @@ impl Network for Native {
             }
         };
         let memory = outputs.0.tiles_mut().expect(ON_THE_CPU);
-        self.device.install(|| memory.par_chunks_mut(each * rows).zip(shares).enumerate().for_each(work));
+        self.device.install(|| {
+            memory
+                .par_chunks_mut(each * rows)
+                .zip(shares)
+                .enumerate()
+                .with_min_len(self.device.least_share())
+                .for_each(work)
+        });
     }
 
     fn backward(
@@ -185,7 +192,14 @@ impl Network for Native {
                 field.add_up(&mut numbers_mut(&mut share.gradients[place.clone()])[..*size]);
             }
         };
-        self.device.install(|| shares.par_iter_mut().zip(targets).enumerate().for_each(work));
+        self.device.install(|| {
+            shares
+                .par_iter_mut()
+                .zip(targets)
+                .enumerate()
+                .with_min_len(self.device.least_share())
+                .for_each(work)
+        });
         gradients.copy_from_slice(&shares[0].gradients);
         shares[1..].iter().for_each(|share| set.dispatch(Accumulate(gradients, &share.gradients)));
     }

@@ -332,7 +332,7 @@ impl Ppo {
                 due.map_or(Ok(()), |rate| learner.descend(rate, longest))?;
                 learner.differentiate(samples, table)
             };
-            let (acting, judging) = rayon::join(|| work(actor), || work(critic));
+            let (acting, judging) = self.device.join(|| work(actor), || work(critic));
             let statistics = [acting?, judging?].concat();
             *learning_rate = config.next_rate(*learning_rate, statistics[0], self.env_steps);
             due = Some(*learning_rate);

@@ -177,7 +177,11 @@ impl Quadrotor {
         rates = self
             .normal_vector(k, step, const { purpose("rate loop") })
             .mul_add(self.parameters.gyro_noise.get(k, 0), rates);
-        let wanted = Vec3::from_fn(|axis| self.arrived(k, substep, 1 + axis) * rate_loop.max_rates[axis]);
+        let mut action = [Real::from(0.0); 4];
+        for (number, value) in action.iter_mut().enumerate() {
+            *value = self.arrived(k, substep, number);
+        }
+        let wanted = Vec3::from_fn(|axis| action[1 + axis] * rate_loop.max_rates[axis]);
 
         let (error, integral) = (wanted - rates, k.get_vec3(rate_loop.integral));
         let change = (rates - k.get_vec3(rate_loop.last_rates)) * (1.0 / self.dt);
@@ -187,7 +191,7 @@ impl Quadrotor {
                 - change.to_array()[axis] * rate_loop.d[axis];
             acceleration * self.airframe.inertia[axis]
         });
-        let thrust = self.arrived(k, substep, 0).mul_add(0.5, 0.5) * self.airframe.full_thrust;
+        let thrust = action[0].mul_add(0.5, 0.5) * self.airframe.full_thrust;
         let granted = self.mix(k, thrust, torque);
 
         // The integral winds up only as far as the rotors can follow.
@@ -215,7 +219,8 @@ impl Quadrotor {
 
     pub(super) fn rotor_speed<L: Lanes>(&self, k: &Context<L>, share: Real<L>) -> Real<L> {
         let range = &self.parameters.rotor_speed_range;
-        share.mul_add(range.get(k, 1) - range.get(k, 0), range.get(k, 0))
+        let slowest = range.get(k, 0);
+        share.mul_add(range.get(k, 1) - slowest, slowest)
     }
 
     /// Shares a thrust and a torque among the rotors, and returns the part of each torque that fits.

@@ -1,8 +1,8 @@
 //! Forces and torques.
 
-use rollcage_kernels::{Context, Int, Lanes, Quat, Real, Vec3, kernel, purpose};
+use rollcage_kernels::{Context, Int, Lanes, Quat, Real, Trace, Vec3, kernel, purpose};
 
-use super::Quadrotor;
+use super::{Parameters, Quadrotor};
 
 /// The rigid body's state, or its rate of change.
 #[derive(Clone, Copy)]
@@ -21,12 +21,54 @@ pub(super) struct Thrust<L> {
     total_speed: Real<L>,
 }
 
-/// One rotor in one world.
+/// One rotor in one world: its force and torque for each newton that the thrust curve gives.
 pub(super) struct Rotor<L> {
-    /// The force and torque for each newton that the thrust curve gives.
     force: Vec3<L>,
     torque: Vec3<L>,
     curve: Vec3<L>,
+}
+
+/// What acts on the body besides its rotors and gravity. It does not change during a physics step.
+pub(super) struct Surroundings<L> {
+    force: Vec3<L>,
+    torque: Vec3<L>,
+    drag: Option<Drag<L>>,
+}
+
+struct Drag<L> {
+    wind: Vec3<L>,
+    linear: Vec3<L>,
+    quadratic: Vec3<L>,
+    rotor: Vec3<L>,
+    angular: Vec3<L>,
+}
+
+/// What [`Quadrotor::rotor`] reads. `spins` are the signs of the rotors' torques on the body.
+pub(super) fn rotor_wrenches(k: &Context<Trace>, parameters: &Parameters, spins: &[f64]) -> Vec<Real<Trace>> {
+    let wrench = |(rotor, spin): (usize, &f64)| {
+        let axis = parameters.rotor_axes.vec3(k, rotor);
+        let force = axis * (parameters.rotor_efficiencies.get(k, rotor) / axis.norm());
+        let arm = parameters.rotor_positions.vec3(k, rotor) - parameters.center_of_mass.vec3(k, 0);
+        [force, force.mul_add(parameters.torque_ratio.get(k, 0) * *spin, arm.cross(force))]
+    };
+    spins.iter().enumerate().flat_map(wrench).flat_map(Vec3::to_array).collect()
+}
+
+#[kernel]
+impl<L: Lanes> Surroundings<L> {
+    /// The force in the world frame, gravity aside, and the torque in the body frame.
+    pub(super) fn wrench(&self, body: &Body<L>, thrust: &Thrust<L>) -> (Vec3<L>, Vec3<L>) {
+        let (mut force, mut torque) = (thrust.force, thrust.torque + self.torque);
+        let rotation = body.orientation.to_matrix();
+        if let Some(drag) = &self.drag {
+            let relative = body.velocity - drag.wind;
+            let resistance =
+                drag.quadratic.mul_add(relative.norm(), drag.rotor.mul_add(thrust.total_speed, drag.linear));
+            force = force - resistance.component_mul(rotation.transpose() * relative);
+            torque = torque - drag.angular.component_mul(body.angular_velocity);
+        }
+        (rotation * force + self.force, torque)
+    }
 }
 
 #[kernel]
@@ -61,41 +103,27 @@ impl Quadrotor {
         k.set_vec3(self.state.angular_velocity, body.angular_velocity);
     }
 
-    pub(super) fn rotor<L: Lanes>(&self, k: &Context<L>, rotor: usize) -> Rotor<L> {
-        let parameters = &self.parameters;
-        let mut axis = parameters.rotor_axes.vec3(k, rotor);
-        if parameters.rotor_axes.field().is_some() {
-            axis = axis * (1.0 / axis.norm());
-        }
-        let force = axis * parameters.rotor_efficiencies.get(k, rotor);
-        let arm = parameters.rotor_positions.vec3(k, rotor) - parameters.center_of_mass.vec3(k, 0);
-        let torque = force.mul_add(parameters.torque_ratio.get(k, 0) * self.spins[rotor], arm.cross(force));
-        Rotor { force, torque, curve: parameters.thrust_curve.vec3(k, 0) }
+    /// `curve` is this world's thrust curve.
+    pub(super) fn rotor<L: Lanes>(&self, k: &Context<L>, rotor: usize, curve: Vec3<L>) -> Rotor<L> {
+        let [a, b, c, x, y, z] = self.rotor_wrenches.get(k, rotor);
+        Rotor { force: Vec3::new(a, b, c), torque: Vec3 { x, y, z }, curve }
     }
 
-    /// The force in the world frame, gravity aside, and the torque in the body frame.
-    pub(super) fn wrench<L: Lanes>(
-        &self,
-        k: &Context<L>,
-        body: &Body<L>,
-        thrust: &Thrust<L>,
-    ) -> (Vec3<L>, Vec3<L>) {
+    pub(super) fn surroundings<L: Lanes>(&self, k: &Context<L>) -> Surroundings<L> {
         let parameters = &self.parameters;
-        let (mut force, mut torque) =
-            (thrust.force, thrust.torque + parameters.disturbance_torque.vec3(k, 0));
-        if self.has_drag {
-            let airspeed = body.orientation.conjugate().rotate(body.velocity - self.wind(k));
-            let resistance = parameters.quadratic_drag.vec3(k, 0).mul_add(
-                airspeed.norm(),
-                parameters
-                    .rotor_drag
-                    .vec3(k, 0)
-                    .mul_add(thrust.total_speed, parameters.linear_drag.vec3(k, 0)),
-            );
-            force = force - resistance.component_mul(airspeed);
-            torque = torque - parameters.angular_drag.vec3(k, 0).component_mul(body.angular_velocity);
+        let (force, torque) =
+            (parameters.disturbance_force.vec3(k, 0), parameters.disturbance_torque.vec3(k, 0));
+        if !self.has_drag {
+            return Surroundings { force, torque, drag: None };
         }
-        (body.orientation.rotate(force) + parameters.disturbance_force.vec3(k, 0), torque)
+        let drag = Drag {
+            wind: self.wind(k),
+            linear: parameters.linear_drag.vec3(k, 0),
+            quadratic: parameters.quadratic_drag.vec3(k, 0),
+            rotor: parameters.rotor_drag.vec3(k, 0),
+            angular: parameters.angular_drag.vec3(k, 0),
+        };
+        Surroundings { force, torque, drag: Some(drag) }
     }
 
     /// The velocity of the air in the world frame, gusts included, in m/s.

@@ -1,9 +1,9 @@
 //! One physics step, by either method.
 
-use rollcage_kernels::{Context, Lanes, Quat, Real, Vec3, kernel};
+use rollcage_kernels::{Context, Lanes, Quat, Real, Trace, Vec3, kernel};
 
-use super::Quadrotor;
 use super::dynamics::{Body, Thrust};
+use super::{Parameters, Quadrotor};
 
 /// What turns forces into accelerations, in one world.
 struct Inertial<L> {
@@ -51,58 +51,68 @@ fn turning<L: Lanes>(orientation: Quat<L>, angular_velocity: Vec3<L>) -> Quat<L>
     Quat { w: -orientation.v.dot(half), v: half.mul_add(orientation.w, orientation.v.cross(half)) }
 }
 
+/// What [`Quadrotor::inertial`] reads.
+pub(super) fn inverse_inertias(k: &Context<Trace>, parameters: &Parameters) -> Vec<Real<Trace>> {
+    let Vec3 { x, y, z } = parameters.inertia.vec3(k, 0);
+    let (mass, gravity) = (parameters.mass.get(k, 0), parameters.gravity.get(k, 0));
+    vec![1.0 / mass, -gravity, 1.0 / x, 1.0 / y, 1.0 / z, (y - z) / x, (z - x) / y, (x - y) / z]
+}
+
 #[kernel]
 impl Quadrotor {
     pub(super) fn runge_kutta<L: Lanes>(&self, k: &Context<L>) {
         // A motor does not feel the body, so its four stages are taken first, one rotor at a time.
-        let mut thrusts = [Thrust::none(); 4];
+        let (mut thrusts, curve) = ([Thrust::none(); 4], self.parameters.thrust_curve.vec3(k, 0));
         for number in 0..self.spins.len() {
-            let (rotor, (speed, target, lag)) = (self.rotor(k, number), self.motor(k, number));
+            let (rotor, (speed, target, lag)) = (self.rotor(k, number, curve), self.motor(k, number));
             let pace = self.dt / lag;
             let first = (target - speed) * pace;
-            let second = first - 0.5 * first * pace;
-            let third = first - 0.5 * second * pace;
-            let fourth = first - third * pace;
+            let second = first.mul_add(-0.5 * pace, first);
+            let third = second.mul_add(-0.5 * pace, first);
+            let fourth = third.mul_add(-pace, first);
             thrusts[0].add(&rotor, speed);
             thrusts[1].add(&rotor, first.mul_add(0.5, speed));
             thrusts[2].add(&rotor, second.mul_add(0.5, speed));
             thrusts[3].add(&rotor, speed + third);
-            k.set(
-                self.state.rotor_speeds,
-                number,
-                (second + third).mul_add(2.0, first + fourth).mul_add(1.0 / 6.0, speed),
-            );
+            let change = (second + third).mul_add(2.0, first + fourth);
+            k.set(self.state.rotor_speeds, number, change.mul_add(1.0 / 6.0, speed));
         }
 
-        let (start, inertial, dt) = (self.body(k), self.inertial(k), self.dt);
-        let first = self.rate(k, &inertial, &start, &thrusts[0]);
-        let second = self.rate(k, &inertial, &start.advanced(&first, 0.5 * dt), &thrusts[1]);
-        let sum = first.advanced(&second, 2.0);
-        let third = self.rate(k, &inertial, &start.advanced(&second, 0.5 * dt), &thrusts[2]);
-        let sum = sum.advanced(&third, 2.0);
-        let fourth = self.rate(k, &inertial, &start.advanced(&third, dt), &thrusts[3]);
-        self.set_body(k, start.advanced(&sum.advanced(&fourth, 1.0), dt / 6.0));
+        // Each stage's weight in the result, and how far along its rate the next stage is taken.
+        const STAGES: [(f64, f64); 4] =
+            [(1.0 / 6.0, 0.5), (1.0 / 3.0, 0.5), (1.0 / 3.0, 1.0), (1.0 / 6.0, 0.0)];
+        let (start, inertial, surroundings) = (self.body(k), self.inertial(k), self.surroundings(k));
+        let (mut body, mut end) = (start, start);
+        for (thrust, (weight, reach)) in thrusts.iter().zip(STAGES) {
+            let (force, torque) = surroundings.wrench(&body, thrust);
+            let rate = Body {
+                position: body.velocity,
+                orientation: turning(body.orientation, body.angular_velocity),
+                velocity: inertial.acceleration(force),
+                angular_velocity: inertial.angular_acceleration(body.angular_velocity, torque),
+            };
+            (body, end) = (start.advanced(&rate, reach * self.dt), end.advanced(&rate, weight * self.dt));
+        }
+        self.set_body(k, end);
     }
 
     pub(super) fn semi_implicit_euler<L: Lanes>(&self, k: &Context<L>) {
-        let (mut thrust, dt) = (Thrust::none(), self.dt);
+        let (mut thrust, curve, dt) = (Thrust::none(), self.parameters.thrust_curve.vec3(k, 0), self.dt);
         for number in 0..self.spins.len() {
             // The trapezoidal rule, which keeps the lag's time constant at any step that is allowed.
             let (speed, target, lag) = self.motor(k, number);
             let speed = (target - speed).mul_add(dt / (lag + 0.5 * dt), speed);
-            thrust.add(&self.rotor(k, number), speed);
+            thrust.add(&self.rotor(k, number, curve), speed);
             k.set(self.state.rotor_speeds, number, speed);
         }
 
         let (body, inertial) = (self.body(k), self.inertial(k));
-        let (force, torque) = self.wrench(k, &body, &thrust);
+        let (force, torque) = self.surroundings(k).wrench(&body, &thrust);
         let velocity = inertial.acceleration(force).mul_add(dt, body.velocity);
         let angular_velocity = spin_up(&inertial, body.angular_velocity, torque, dt);
         let orientation = advance(body.orientation, turning(body.orientation, angular_velocity), dt);
-        self.set_body(
-            k,
-            Body { position: velocity.mul_add(dt, body.position), orientation, velocity, angular_velocity },
-        );
+        let position = velocity.mul_add(dt, body.position);
+        self.set_body(k, Body { position, orientation, velocity, angular_velocity });
     }
 
     /// A rotor's speed, its target, and its time constant on the way there.
@@ -114,30 +124,9 @@ impl Quadrotor {
     }
 
     fn inertial<L: Lanes>(&self, k: &Context<L>) -> Inertial<L> {
-        let Vec3 { x, y, z } = self.parameters.inertia.vec3(k, 0);
-        let inverse_inertia = Vec3::new(1.0 / x, 1.0 / y, 1.0 / z);
-        Inertial {
-            inverse_mass: 1.0 / self.parameters.mass.get(k, 0),
-            gravity: Vec3::new(0.0, 0.0, -self.parameters.gravity.get(k, 0)),
-            inverse_inertia,
-            coupling: Vec3::new(y - z, z - x, x - y).component_mul(inverse_inertia),
-        }
-    }
-
-    fn rate<L: Lanes>(
-        &self,
-        k: &Context<L>,
-        inertial: &Inertial<L>,
-        body: &Body<L>,
-        thrust: &Thrust<L>,
-    ) -> Body<L> {
-        let (force, torque) = self.wrench(k, body, thrust);
-        Body {
-            position: body.velocity,
-            orientation: turning(body.orientation, body.angular_velocity),
-            velocity: inertial.acceleration(force),
-            angular_velocity: inertial.angular_acceleration(body.angular_velocity, torque),
-        }
+        let [inverse_mass, gravity, a, b, c, x, y, z] = self.inverse_inertias.get(k, 0);
+        let (inverse_inertia, coupling) = (Vec3::new(a, b, c), Vec3 { x, y, z });
+        Inertial { inverse_mass, gravity: Vec3::new(0.0, 0.0, gravity), inverse_inertia, coupling }
     }
 }
 

@@ -12,13 +12,14 @@ mod start;
 use indexmap::IndexMap;
 use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Kernel, Lanes, Layout, Reals, kernel};
+use rollcage_kernels::{Context, Kernel, Lanes, Layout, Reals, Stage, kernel};
 
 use self::airframe::Airframe;
 pub use self::config::{ActionConfig, ActionKind, Kind, QuadrotorConfig, Spin, StartConfig};
 use self::control::Control;
 pub use self::parameters::Parameters;
 pub use self::sensors::Sensor;
+use crate::parameter::Values;
 use crate::{Clock, Integrator, Randomization, Simulation};
 
 /// Where a world's vehicle is.
@@ -36,7 +37,7 @@ pub struct State {
     pub rotor_speeds: Reals,
 }
 
-/// The constant model. As a [`Kernel`] it takes one control step.
+/// The constant model.
 #[derive(Clone, Debug)]
 pub struct Quadrotor {
     /// The physical constants.
@@ -50,6 +51,9 @@ pub struct Quadrotor {
     spins: Vec<f64>,
     /// The wind beyond its mean, in the world frame, in m/s. Empty where there are no gusts.
     gust: Reals,
+    /// Numbers that follow from the parameters, worked out once instead of at every step.
+    rotor_wrenches: Values,
+    inverse_inertias: Values,
     has_drag: bool,
     integrator: Integrator,
     substeps: usize,
@@ -102,6 +106,12 @@ impl Quadrotor {
         let airframe = Airframe::new(&parameters, &spins);
         let control = Control::new(action, &parameters, &airframe, dt, substeps, layout)?;
         let gust = layout.reals("air.gust", if parameters.gust_speed.is_zero() { 0 } else { 3 });
+        let rotor_wrenches = Values::derived("derived.rotor_wrenches", layout, |k| {
+            dynamics::rotor_wrenches(k, &parameters, &spins)
+        });
+        let inverse_inertias = Values::derived("derived.inverse_inertias", layout, |k| {
+            integrate::inverse_inertias(k, &parameters)
+        });
         let integrator = simulation.integrator;
         Ok(Self {
             parameters,
@@ -111,11 +121,19 @@ impl Quadrotor {
             clock,
             spins,
             gust,
+            rotor_wrenches,
+            inverse_inertias,
             has_drag,
             integrator,
             substeps,
             dt,
         })
+    }
+
+    /// The stage that takes one control step, after [`command`](Self::command).
+    #[inline(never)]
+    pub fn stage(&self) -> Stage {
+        Stage::worlds("quadrotor", self.clone())
     }
 
     /// What the policy commands.

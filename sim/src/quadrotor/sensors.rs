@@ -46,10 +46,12 @@ impl Quadrotor {
     }
 
     fn specific_force(&self, k: &Context<Trace>) -> Vec3<Trace> {
-        let (body, mut thrust) = (self.body(k), Thrust::none());
-        (0..self.spins.len())
-            .for_each(|rotor| thrust.add(&self.rotor(k, rotor), k.get(self.state.rotor_speeds, rotor)));
-        let (force, _) = self.wrench(k, &body, &thrust);
+        let (body, mut thrust, curve) =
+            (self.body(k), Thrust::none(), self.parameters.thrust_curve.vec3(k, 0));
+        for rotor in 0..self.spins.len() {
+            thrust.add(&self.rotor(k, rotor, curve), k.get(self.state.rotor_speeds, rotor));
+        }
+        let (force, _) = self.surroundings(k).wrench(&body, &thrust);
         body.orientation.conjugate().rotate(force) * (1.0 / self.parameters.mass.get(k, 0))
     }
 }

@@ -5,7 +5,8 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_kernels::{Context, Quat, Real, Stream, Trace, Vec3, purpose};
 
-use super::dynamics::Body;
+use super::dynamics::{Body, rotor_wrenches};
+use super::integrate::inverse_inertias;
 use super::{Quadrotor, StartConfig};
 
 impl StartConfig {
@@ -41,6 +42,8 @@ impl Quadrotor {
             angular_velocity: spread("start.angular_velocity", start.angular_velocity_range),
         };
         self.set_body(k, body);
+        self.rotor_wrenches.refresh(k, rotor_wrenches(k, &self.parameters, &self.spins));
+        self.inverse_inertias.refresh(k, inverse_inertias(k, &self.parameters));
 
         let [slowest, fastest] = self.airframe.speed_range;
         for (rotor, hover) in self.airframe.hover_speeds().into_iter().enumerate() {
