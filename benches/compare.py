@@ -1,7 +1,7 @@
 """Runs Rollcage and its peers one after another on the same cores, and prints the ratios.
 
-Ours is the median of three runs. A peer's is the median of three at the better of its two settings:
-one thread or shard, and one for each core.
+The two take turns five times, and each figure is the median. A peer's is that of the better of its
+two settings: one thread or shard, and one for each core.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from statistics import median
 from typing import Any
 
 CORES = len(os.sched_getaffinity(0))
-REPEATS = 3
+REPEATS = 5
 
 # Crazyflow's model has drag, and motors that slow down at another rate than they speed up.
 LIKE_CRAZYFLOW = [
@@ -58,29 +58,48 @@ def ours(binary: str, command: str, arguments: list[str], settings: list[str]) -
         return run([binary, command, *arguments, *out, *overrides, "--json"])
 
 
-def peer(script: str, arguments: list[str]) -> float:
+def compare(measures: dict[str, Callable[[], float]], name: str, script: str, arguments: list[str]) -> None:
+    """Prints the ratio of each of our measures to one peer."""
     command = [sys.executable, str(Path(__file__).with_name(script)), *arguments, "--threads"]
-    speeds = [[run([*command, str(threads)])["steps_per_s"] for _ in range(REPEATS)] for threads in {1, CORES}]
-    return float(max(map(median, speeds)))
+    our_speeds: dict[str, list[float]] = {title: [] for title in measures}
+    their_speeds: dict[int, list[float]] = {1: [], CORES: []}
+    for _ in range(REPEATS):
+        for threads, speeds in their_speeds.items():
+            speeds.append(run([*command, str(threads)])["steps_per_s"])
+        for title, measure in measures.items():
+            our_speeds[title].append(measure())
+    theirs = max(their_speeds.values(), key=median)
+    for title, speeds in our_speeds.items():
+        print(f"{title}: Rollcage {spread(speeds)}, {name} {spread(theirs)}")
+        print(f"  ratio {median(speeds) / median(theirs):.1f}")
 
 
-def compare(title: str, our_speed: float, name: str, their_speed: float) -> None:
-    speeds = f"Rollcage {our_speed / 1e6:.4g} M steps/s, {name} {their_speed / 1e6:.3g} M"
-    print(f"{title}: {speeds}, ratio {our_speed / their_speed:.1f}")
+def spread(speeds: list[float]) -> str:
+    return f"{median(speeds) / 1e6:.3g} M steps/s ({min(speeds) / 1e6:.3g} to {max(speeds) / 1e6:.3g})"
 
 
 def physics(binary: str) -> None:
-    runs = [ours(binary, "bench", ["quadrotor-hover"], LIKE_CRAZYFLOW) for _ in range(REPEATS)]
-    theirs = peer("crazyflow_peer.py", ["--worlds", str(runs[0]["worlds"])])
-    compare("Quadrotor physics", median(each["physics_steps_per_s"] for each in runs), "Crazyflow", theirs)
+    def measure(settings: list[str]) -> float:
+        arguments = ["quadrotor-hover", "--worlds", "4096"]
+        return float(ours(binary, "bench", arguments, [*LIKE_CRAZYFLOW, *settings])["physics_steps_per_s"])
+
+    held = ["simulation.control_rate=5", "simulation.physics_rate=500"]
+    measures = {
+        "Physics, a command held for 100 steps as the peer's is": lambda: measure(held),
+        "Physics, a new command at every step": lambda: measure([]),
+    }
+    compare(measures, "Crazyflow", "crazyflow_peer.py", ["--worlds", "4096"])
 
 
 def ppo(binary: str) -> None:
+    def measure() -> float:
+        result = ours(binary, "train", ["quadrotor-hover"], LIKE_RSL_RL)
+        return float(result["env_steps"] / result["train_seconds"])
+
     contract = ours(binary, "inspect", ["quadrotor-hover"], [])["contract"]
     sizes = [sum(t["size"] * t["history"]["length"] for t in group["terms"]) for group in contract["observations"]]
-    runs = [ours(binary, "train", ["quadrotor-hover"], LIKE_RSL_RL) for _ in range(REPEATS)]
-    theirs = peer("rsl_rl_peer.py", ["--sizes", *map(str, sizes), str(len(contract["action"]["names"]))])
-    compare("PPO training", median(each["env_steps"] / each["train_seconds"] for each in runs), "rsl_rl", theirs)
+    sizes.append(len(contract["action"]["names"]))
+    compare({"PPO training": measure}, "rsl_rl", "rsl_rl_peer.py", ["--sizes", *map(str, sizes)])
 
 
 def learning(binary: str) -> None:

@@ -55,6 +55,7 @@ fn the_hover_task_is_the_published_one_and_its_actor_sees_only_sensors() {
     for (key, value) in [
         ("/simulation/control_rate", 100.0),
         ("/episode/duration", 5.0),
+        ("/curriculum/leash/to", 2.0),
         ("/robot/position_noise", 0.001),
         ("/robot/rotation_noise", 0.001),
         ("/robot/velocity_noise", 0.002),
@@ -70,6 +71,11 @@ fn the_hover_task_is_the_published_one_and_its_actor_sees_only_sensors() {
     ] {
         assert!((resolved.pointer(key).unwrap().as_f64().unwrap() / value - 1.0).abs() < 3e-4, "{key}");
     }
+    assert_eq!(resolved["episode"]["success"], "distance < 0.1");
+    assert_eq!(
+        resolved["terminations"],
+        json!({ "strayed": { "expr": "distance > curriculum.leash", "success": false } })
+    );
     for name in ["quadrotor-hover", "quadrotor-figure8", "quadrotor-rates"] {
         let scenario = Scenario::load(name, &[], &Terms::default()).unwrap();
         let contract = scenario.model().contract();
@@ -83,20 +89,17 @@ fn the_hover_task_is_the_published_one_and_its_actor_sees_only_sensors() {
 }
 
 #[test]
-#[ignore = "builds the example; run by `cargo xtask test`"]
+#[ignore = "needs the example, which only a whole `cargo test` builds; run by `cargo xtask test`"]
 fn a_program_outside_the_crates_trains_with_a_term_of_its_own() {
-    let (folder, scenario) = (Folder::new(), in_repository("examples/custom-term.toml"));
-    let mut example = Command::new(env!("CARGO"));
-    example.current_dir(in_repository("")).args([
-        "run",
-        "--quiet",
-        "--example",
-        "custom_term",
-        "--",
-        "train",
-        "--json",
-    ]);
-    let output = example.arg(&scenario).arg("--out").arg(folder.path("run")).output().unwrap();
+    let folder = Folder::new();
+    let example = std::path::Path::new(env!("CARGO_BIN_EXE_rollcage")).with_file_name("examples/custom_term");
+    let mut command = Command::new(example);
+    command
+        .args(["train", "--json"])
+        .arg(in_repository("examples/custom-term.toml"))
+        .arg("--out")
+        .arg(folder.path("run"));
+    let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 
     // At hover the shafts deliver weight × torque ratio × speed.

@@ -32,7 +32,7 @@ fn main() -> Result<()> {
         Task::Test => test(),
         Task::Bench { names } => bench(&names),
         Task::Docs => {
-            run(cargo("test --package rollcage --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1"))
+            run(cargo("test --workspace --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1"))
         }
     }
 }
