@@ -18,7 +18,8 @@ class FreeEnv(VecEnv):
     def __init__(self, actor: int, critic: int, actions: int) -> None:
         self.num_envs, self.num_actions, self.max_episode_length = WORLDS, actions, 500
         self.episode_length_buf = torch.zeros(WORLDS, dtype=torch.long)
-        self.device, self.cfg = "cpu", {}
+        self.device = "cpu"
+        self.cfg: dict[str, object] = {}
         groups = {"actor": torch.randn(WORLDS, actor), "critic": torch.randn(WORLDS, critic)}
         self.observations = TensorDict(groups, batch_size=[WORLDS])
         self.rewards, self.dones = torch.rand(WORLDS), torch.zeros(WORLDS, dtype=torch.long)

@@ -161,10 +161,16 @@ impl Contract {
     }
 
     /// What differs in `new`, a line each. Normalisers belong to a policy, and are not compared.
+    /// Nor is the neutral action, which changes with the robot's mass, unless an observation reads it.
     pub fn differences(&self, new: &Self) -> Vec<String> {
         let tree = |contract: &Self| {
             let mut contract = contract.clone();
             contract.observations.iter_mut().for_each(|group| group.normalizer = None);
+            let mut sources =
+                contract.observations.iter().flat_map(|group| &group.terms).flat_map(|term| &term.sources);
+            if !sources.any(|source| source.name == "neutral_action") {
+                contract.action.neutral.clear();
+            }
             serde_json::to_value(contract).expect("a contract is plain data")
         };
         let (old, new): (Value, Value) = (tree(self), tree(new));

@@ -147,8 +147,12 @@ impl TaskModel {
     }
 
     /// What is odd about the task, though it can run.
-    pub fn warnings(&self) -> &[String] {
-        self.robot.warnings()
+    pub fn warnings(&self) -> Vec<String> {
+        let can_succeed =
+            self.config.episode.success.is_some() || self.config.terminations.values().any(|end| end.success);
+        let hopeless =
+            "no episode can succeed; set `episode.success`, or mark a termination with `success = true`";
+        self.robot.warnings().iter().cloned().chain((!can_succeed).then(|| hopeless.to_owned())).collect()
     }
 
     /// The quantities that its expressions can name, each with its size.
@@ -183,7 +187,14 @@ impl TaskModel {
             self.judge.judge(scope, 0.into(), self.clock.steps(scope.context()).lt(0)).map(drop)
         })?;
         for (key, strength) in &self.strengths {
-            let (_, names) = rehearse(&self.vocabulary, |scope| strength.number(scope))?;
+            let (constant, names) =
+                rehearse(&self.vocabulary, |scope| Ok(strength.number(scope)?.constant()))?;
+            if let Some(constant) = constant.filter(|constant| *constant <= 0.0 || *constant > 1.0) {
+                return Err(Invalid::new(
+                    &format!("{key}.strength"),
+                    format!("must be above 0 and at most 1, not {constant}"),
+                ));
+            }
             let is_state = |name: &&String| {
                 !name.starts_with("curriculum.") && self.vocabulary.quantities.contains_key(*name)
             };

@@ -33,7 +33,7 @@ pub(crate) struct Verdict {
     pub(crate) reward: Real<Trace>,
     pub(crate) terminated: Mask<Trace>,
     pub(crate) truncated: Mask<Trace>,
-    /// The value of each reward and metric, in the order of [`Judge::keys`].
+    /// What must be finite of each reward and metric, in the order of [`Judge::keys`].
     pub(crate) terms: Vec<Real<Trace>>,
     succeeded: Mask<Trace>,
     /// Whether each termination, and then each of `OTHER_ENDS`, has come about.
@@ -160,7 +160,7 @@ impl Judge {
                 Reduction::Last => value,
             };
             k.set(metric.tally, 0, diverged.select(steps.gt(1).select(tally, 0.0), next));
-            terms.push(diverged.select(0.0, value));
+            terms.push(diverged.select(0.0, value.is_finite().select(next, value)));
         }
         Ok(Verdict { reward, terminated, truncated, terms, succeeded, ends })
     }

@@ -80,8 +80,9 @@ pub(crate) fn quantities(robot: &Quadrotor) -> Quantities {
         quantities.insert(format!("sensor.{name}"), Quantity { frame, ..quantity });
     }
 
-    for parameter in robot.parameters.all().into_iter().cloned() {
+    for parameter in robot.parameters.all() {
         let (name, unit) = (format!("robot.{}", parameter.name()), parameter.unit());
+        let parameter = parameter.clone();
         let quantity = Quantity::new("This world's value of the parameter.", unit, move |k| {
             (0..parameter.nominal().len()).map(|component| parameter.get(k, component)).collect()
         });

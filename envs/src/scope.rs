@@ -61,6 +61,10 @@ impl<'a> Scope<'a> {
         self.known.borrow().keys().cloned().collect()
     }
 
+    pub(crate) fn is_quantity(&self, name: &str) -> bool {
+        self.vocabulary.quantities.contains_key(name)
+    }
+
     /// Every name that can be read.
     pub(crate) fn names(&self) -> BTreeSet<String> {
         let Vocabulary { quantities, definitions } = self.vocabulary;

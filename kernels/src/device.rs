@@ -224,10 +224,18 @@ fn help_until(done: &AtomicBool) {
     }
 }
 
-/// What the system can still give, within a container's limit. No limit where it does not say.
+/// What the system can still give, within a container's or a job's limit. No limit where it does not say.
 fn free_host_memory() -> u64 {
     let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
     system.refresh_memory();
-    let contained = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    // The process's own group, which a scheduler may have nested deep below the root.
+    let limits = sysinfo::get_current_pid().ok().and_then(|pid| {
+        let (only, nothing) =
+            (sysinfo::ProcessesToUpdate::Some(&[pid]), sysinfo::ProcessRefreshKind::nothing());
+        system.refresh_processes_specifics(only, false, nothing);
+        system.process(pid)?.cgroup_limits()
+    });
+    let contained =
+        limits.or(system.cgroup_limits()).map(|limits| limits.total_memory.saturating_sub(limits.rss));
     system.available_memory().min(contained.unwrap_or(u64::MAX))
 }

@@ -59,8 +59,12 @@ impl PolicyConfig {
         }
         // A Beta's density loses its digits in single precision when it is narrower than this.
         let (least, most) = if self.distribution == Distribution::Beta { (0.02, 0.57) } else { (1e-6, 10.0) };
-        Bound::Between(least, most).check("policy.min_std", self.min_std)?;
-        Bound::Between(least, most).check("policy.initial_std", self.initial_std)?;
+        for (key, value) in [("policy.min_std", self.min_std), ("policy.initial_std", self.initial_std)] {
+            let checked = Bound::Between(least, most).check(key, value);
+            checked.map_err(|fault| {
+                fault.help(format!("that is the range for the {:?} distribution", self.distribution))
+            })?;
+        }
         if self.initial_std <= self.min_std {
             return Err(Invalid::new(
                 "policy.initial_std",
@@ -131,9 +135,14 @@ pub struct Actor {
 }
 
 impl Actor {
-    /// Fails, with the differences, unless `env` has the policy's contract. `cpu` runs the network.
+    /// Fails, with the differences, unless `env` has what the actor was trained for. `cpu` runs the network.
     pub fn new(policy: &Policy, weights: &Snapshot, env: &dyn VecEnv, cpu: &Device) -> Result<Self> {
-        let differences = policy.contract.differences(env.contract());
+        let [trained, offered] = [&policy.contract, env.contract()].map(|contract| {
+            let mut contract = contract.clone();
+            contract.observations.retain(|group| group.name == ACTOR);
+            contract
+        });
+        let differences = trained.differences(&offered);
         if !differences.is_empty() {
             let message = format!(
                 "the task is not the one that the policy was trained for:\n  {}",
@@ -148,7 +157,7 @@ impl Actor {
         let (input, output) = (inputs.reals("input", raw.len()), outputs.reals("output", 2 * head.size));
         let scaling = Scaling::new(&mut tables, raw.len());
         let mut table = cpu.table(&tables)?;
-        scaling.write(&mut table, policy.contract.observations[group].normalizer.as_ref())?;
+        scaling.write(&mut table, trained.observations[0].normalizer.as_ref())?;
 
         let normalize = Stage::recorded("normalize", |k| {
             k.repeat(raw.len(), |entry| k.set(input, entry, scaling.apply(k, entry, k.get(raw, entry))));

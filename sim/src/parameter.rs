@@ -125,18 +125,25 @@ impl Parameter {
         if let Values::PerWorld(field) = self.values { Some(field) } else { None }
     }
 
+    /// The least and the greatest value that one component can have.
+    pub(crate) fn range(&self, component: usize) -> [f64; 2] {
+        let nominal = self.nominal[component];
+        let Some(drawn) = &self.drawn else { return [nominal; 2] };
+        let draws = if drawn.normal { [-NORMAL_TAIL, NORMAL_TAIL] } else { [0.0, 1.0] };
+        let [first, second] = draws.map(|draw| drawn.starts[component] + drawn.widths[component] * draw);
+        let third = if drawn.blended { nominal } else { first };
+        [first.min(second).min(third), first.max(second).max(third)]
+    }
+
     /// The least and the greatest value that any component can have.
     pub(crate) fn extremes(&self) -> [f64; 2] {
-        let mut values = Vec::new();
-        if let Some(drawn) = &self.drawn {
-            let draws = if drawn.normal { [-NORMAL_TAIL, NORMAL_TAIL] } else { [0.0, 1.0] };
-            let lines = drawn.starts.iter().zip(&drawn.widths);
-            values.extend(lines.flat_map(|(start, width)| draws.map(|draw| start + width * draw)));
-        }
-        if self.drawn.as_ref().is_none_or(|drawn| drawn.blended) {
-            values.extend(&self.nominal);
-        }
-        [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0))
+        let values = || (0..self.nominal.len()).flat_map(|component| self.range(component));
+        [f64::min, f64::max].map(|pick| values().reduce(pick).unwrap_or(0.0))
+    }
+
+    /// Whether each component has a draw of its own.
+    pub(crate) fn is_drawn_apart(&self) -> bool {
+        self.drawn.as_ref().is_some_and(|drawn| !drawn.together)
     }
 
     /// Whether it is zero in every world, so that its term can be left out.

@@ -9,7 +9,7 @@ use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Bind, Buffer, Stage, Stream, TableLayout, purpose};
 use serde_json::json;
 
-use super::{Options, Outcome};
+use super::{Options, Outcome, Target};
 use crate::report::count;
 
 /// Random actions are drawn beforehand for this many steps, and used in turn.
@@ -31,7 +31,10 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if !(arguments.seconds > 0.0 && arguments.seconds.is_finite()) {
         bail!("--seconds must be a positive number");
     }
-    let (scenario, device) = (options.scenario(&arguments.scenario, terms)?, options.devices()?.worlds);
+    let (scenario, device) = (
+        options.scenario(&arguments.scenario, terms)?,
+        options.devices(options.target(Target::default()))?.worlds,
+    );
     let (worlds, seed) = (arguments.worlds as usize, options.seed.unwrap_or(0));
     let speeds = device.keep_awake(|| {
         measure(&mut Task::new(scenario.model(), &device, worlds, seed)?, seed, arguments.seconds)

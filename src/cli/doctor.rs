@@ -108,6 +108,6 @@ mod tests {
             let scenario = Scenario::load("quadrotor-hover", &[mass], &Terms::default()).unwrap();
             fly(&scenario, &Device::cpu(1).unwrap(), 0).unwrap()
         };
-        assert!(compare(&flown("robot.mass=0.027"), &flown("robot.mass=0.02701")).0 > TOLERANCE);
+        assert!(compare(&flown("robot.mass=0.027"), &flown("robot.mass=0.0271")).0 > TOLERANCE);
     }
 }

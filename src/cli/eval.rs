@@ -8,7 +8,7 @@ use rollcage_kernels::{Device, Snapshot};
 use rollcage_policies::{Actor, Policy, Ppo, evaluate};
 use serde_json::json;
 
-use super::{Options, Outcome};
+use super::{Options, Outcome, Target, tell};
 use crate::Scenario;
 use crate::report::{Summary, figure};
 use crate::run::{Checkpoint, Run};
@@ -27,6 +27,12 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    if let Some(key) =
+        options.overridden().find(|key| ["seed", "policy", "train", "checkpoints"].contains(key))
+    {
+        let help = "it acts only in training; --seed picks other start states";
+        return Err(miette!(help = help, "--set {key} would do nothing for `eval`"));
+    }
     let (run, named) = Run::open(&arguments.run)?;
     let path = named
         .or_else(|| run.checkpoints().pop())
@@ -37,7 +43,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         episodes: arguments.episodes.map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),
         seed: options.seed.unwrap_or(scenario.settings.eval.seed),
     };
-    let devices = options.devices()?;
+    let devices = options.devices(options.target(Target::default()))?;
     let summary = measure(
         &scenario,
         (&policy, &Ppo::weights_in(&state)),
@@ -60,7 +66,15 @@ pub(super) fn measure(
         let mut actor = Actor::new(policy, weights, &task, networks)?;
         evaluate(&mut task, settings.episodes, |_, step, actions| actor.act(step, actions))
     });
-    Ok(Summary::new(&evaluation.into_diagnostic().wrap_err("cannot evaluate the policy")?, settings.seed))
+    let summary =
+        Summary::new(&evaluation.into_diagnostic().wrap_err("cannot evaluate the policy")?, settings.seed);
+    if let Some(share) = summary.ends.get("diverged").filter(|share| **share > 0.0) {
+        let count = (share * summary.episodes as f64).round();
+        tell(&format!(
+            "warning: physics diverged in {count} episodes; they count as failures, and are left out of the metrics"
+        ));
+    }
+    Ok(summary)
 }
 
 pub(super) fn describe(summary: &Summary) -> String {

@@ -70,7 +70,7 @@ fn checkpoint(path: &Path) -> Result<Outcome> {
 fn run_folder(path: &Path) -> Result<Outcome> {
     let (run, _) = Run::open(path)?;
     let (manifest, last, checkpoints) =
-        (run.manifest()?, metrics::read(&run.folder)?.pop(), run.checkpoints());
+        (run.manifest()?, metrics::read(&run.folder)?.0.pop(), run.checkpoints());
     let (iterations, steps, seconds) =
         last.map_or((0, 0, 0.0), |row| (row.iteration, row.env_steps, row.seconds));
     let newest = checkpoints.last().map(|path| checkpoint(path)).transpose()?;

@@ -7,6 +7,7 @@ mod init;
 mod inspect;
 mod progress;
 mod resume;
+mod signals;
 mod train;
 
 use std::io::Write;
@@ -17,6 +18,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use miette::{IntoDiagnostic, MietteHandlerOpts, Result, bail};
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Scenario;
@@ -59,9 +61,9 @@ struct Options {
     /// Where the worlds are simulated [default: cpu]
     #[arg(long, global = true)]
     device: Option<DeviceKind>,
-    /// The precision of the simulation; f64 is the slow reference, on the CPU only
-    #[arg(long, global = true, default_value = "f32")]
-    precision: Precision,
+    /// The precision of the simulation; f64 is the slow reference, on the CPU only [default: f32]
+    #[arg(long, global = true)]
+    precision: Option<Precision>,
     /// Change one setting of the scenario, such as train.steps=1e6; may be repeated
     #[arg(long = "set", global = true, value_name = "KEY=VALUE")]
     overrides: Vec<String>,
@@ -70,17 +72,28 @@ struct Options {
     json: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum DeviceKind {
+    #[default]
     Cpu,
     Wgpu,
     Cuda,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Precision {
+    #[default]
     F32,
     F64,
+}
+
+/// What the worlds are to run on.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Target {
+    device: DeviceKind,
+    precision: Precision,
 }
 
 /// Where the worlds run, and where the networks do.
@@ -94,10 +107,25 @@ impl Options {
         self.threads.map_or(0, usize::from)
     }
 
+    /// The target that the flags name, or `usual` if there is no such flag.
+    fn target(&self, usual: Target) -> Target {
+        match (self.device, self.precision) {
+            (None, None) => usual,
+            (device, precision) => {
+                Target { device: device.unwrap_or_default(), precision: precision.unwrap_or_default() }
+            }
+        }
+    }
+
+    /// The top-level key of each override.
+    fn overridden(&self) -> impl Iterator<Item = &str> {
+        self.overrides.iter().filter_map(|assignment| assignment.split(['.', '=']).next()).map(str::trim)
+    }
+
     /// A device that was asked for and cannot be used is an error; nothing stands in for it.
-    fn devices(&self) -> Result<Devices> {
+    fn devices(&self, target: Target) -> Result<Devices> {
         let networks = Device::cpu(self.threads()).into_diagnostic()?;
-        let worlds = match (self.device.unwrap_or(DeviceKind::Cpu), self.precision) {
+        let worlds = match (target.device, target.precision) {
             (DeviceKind::Cpu, Precision::F32) => Ok(networks.clone()),
             (DeviceKind::Cpu, Precision::F64) => Device::reference(self.threads()),
             (DeviceKind::Wgpu, Precision::F32) => Device::wgpu(),

@@ -1,11 +1,15 @@
 //! Deciding whether a run can go on with the settings that are now asked for.
 
+use std::path::Path;
+
 use miette::{IntoDiagnostic, Result, WrapErr, miette};
 use rollcage_contract::settings::differences;
-use rollcage_envs::Task;
+use rollcage_envs::{Task, Terms};
+use rollcage_kernels::Snapshot;
 use rollcage_policies::Ppo;
+use serde::Deserialize;
 
-use super::tell;
+use super::{Target, tell};
 use crate::Scenario;
 use crate::run::{Checkpoint, Run};
 
@@ -22,56 +26,102 @@ const FIXED: [&str; 9] = [
     "policy.normalize_observations",
 ];
 
-/// Takes up the run's newest checkpoint, if it has one. `earlier` is the scenario that it was trained with.
-pub(super) fn restore(
-    run: &Run,
-    earlier: &Scenario,
-    scenario: &Scenario,
-    trainer: &mut Ppo,
-    task: &mut Task,
-) -> Result<()> {
-    let Some(path) = run.checkpoints().pop() else {
-        tell("There is no checkpoint yet, so training starts from the beginning.");
-        return Ok(());
-    };
-    let checkpoint = Checkpoint::read(&path)?;
-    let changes = differences(&earlier.resolved(), &scenario.resolved());
-    let is_changed = |key: &str| changes.iter().any(|change| change.0 == key);
+/// How a run was last trained.
+pub(super) struct Earlier {
+    pub(super) scenario: Scenario,
+    pub(super) target: Target,
+}
 
-    let fixed = changes.iter().filter(|(key, _)| FIXED.contains(&key.as_str()));
-    let mut obstacles: Vec<String> = fixed.map(|(key, change)| format!("{key}: {change}")).collect();
-    obstacles.extend(checkpoint.policy.contract.differences(scenario.model().contract()));
-    if !obstacles.is_empty() {
-        let help = format!(
-            "start a new run, or go on with its own settings: rollcage train {} --resume",
-            run.folder.display()
-        );
-        return Err(miette!(
-            help = help,
-            "{} cannot be resumed with these changes:\n  {}",
-            run.folder.display(),
-            obstacles.join("\n  ")
-        ));
+impl Earlier {
+    pub(super) fn find(folder: &Path, terms: &Terms) -> Result<Option<Self>> {
+        if !Run::is_at(folder) {
+            tell("There is no run to resume yet, so training starts from the beginning.");
+            return Ok(None);
+        }
+        let (run, _) = Run::open(folder)?;
+        if !run.scenario_file().exists() {
+            return Ok(None);
+        }
+        let target =
+            run.starts()?.last().map_or(Ok(Target::default()), |start| Target::deserialize(&start["target"]));
+        let target = target
+            .into_diagnostic()
+            .wrap_err_with(|| format!("cannot read the device of {}", folder.display()))?;
+        Ok(Some(Self { scenario: Scenario::load(run.scenario_file(), &[], terms)?, target }))
     }
 
-    // A reward, metric or randomised parameter that is new has no saved state, so episodes start again.
-    let mut state = checkpoint.state;
-    let fresh = trainer.save(task).into_diagnostic()?.part("env");
-    let shapes = |state: &rollcage_kernels::Snapshot| -> Vec<(String, Vec<usize>)> {
+    /// Takes up the run's newest checkpoint, if it has one. Returns the settings that `scenario` changes.
+    pub(super) fn restore(
+        &self,
+        run: &Run,
+        scenario: &Scenario,
+        trainer: &mut Ppo,
+        task: &mut Task,
+    ) -> Result<Vec<String>> {
+        let folder = run.folder.display();
+        let Some(path) = run.checkpoints().pop() else {
+            if run.was_saved()? {
+                return Err(miette!(
+                    help = "put one back, or start a new run",
+                    "the checkpoints of {folder} are gone"
+                ));
+            }
+            tell("There is no checkpoint yet, so training starts from the beginning.");
+            return Ok(Vec::new());
+        };
+        let checkpoint = Checkpoint::read(&path)?;
+        let changes = differences(&self.scenario.resolved(), &scenario.resolved());
+        let lines = |wanted: &dyn Fn(&str) -> bool| -> Vec<String> {
+            changes
+                .iter()
+                .filter(|(key, _)| wanted(key))
+                .map(|(key, change)| format!("{key}: {change}"))
+                .collect()
+        };
+        let refuse = |obstacles: &[String], cure: &str| {
+            let help = format!("{cure}, or go on with its own settings: rollcage train {folder} --resume");
+            Err(miette!(
+                help = help,
+                "{folder} cannot be resumed with these changes:\n  {}",
+                obstacles.join("\n  ")
+            ))
+        };
+
+        let mut obstacles = lines(&|key| FIXED.contains(&key));
+        obstacles.extend(checkpoint.policy.contract.differences(scenario.model().contract()));
+        if !obstacles.is_empty() {
+            return refuse(&obstacles, "start a new run");
+        }
+        let state = with_usable_worlds(checkpoint.state, trainer.save(task).into_diagnostic()?.part("env"));
+        trainer
+            .restore(task, &state)
+            .into_diagnostic()
+            .wrap_err_with(|| format!("cannot resume from {}", path.display()))?;
+
+        let all = lines(&|_| true);
+        if trainer.env_steps() >= scenario.settings.train.steps && !all.is_empty() {
+            return refuse(
+                &all,
+                &format!("it has taken {} steps, so raise `train.steps` above that", trainer.env_steps()),
+            );
+        }
+        if !lines(&|key| ["train.learning_rate", "train.schedule"].contains(&key)).is_empty() {
+            trainer.set_learning_rate(scenario.settings.train.learning_rate);
+        }
+        tell(&format!("Resuming from {}", path.display()));
+        all.iter().for_each(|line| tell(&format!("  {line}")));
+        Ok(all)
+    }
+}
+
+/// A reward, metric or randomised parameter that is new has no saved state, so `fresh` worlds stand in.
+fn with_usable_worlds(mut state: Snapshot, fresh: Snapshot) -> Snapshot {
+    let shapes = |state: &Snapshot| -> Vec<(String, Vec<usize>)> {
         state.iter().map(|(name, tensor)| (name.to_owned(), tensor.shape.clone())).collect()
     };
     if shapes(&state.part("env")) != shapes(&fresh) {
         tell("The worlds' state has other fields than the saved one, so their episodes start again.");
         state.nest("env", fresh);
     }
-    trainer
-        .restore(task, &state)
-        .into_diagnostic()
-        .wrap_err_with(|| format!("cannot resume from {}", path.display()))?;
-    if is_changed("train.learning_rate") || is_changed("train.schedule") {
-        trainer.set_learning_rate(scenario.settings.train.learning_rate);
-    }
-    tell(&format!("Resuming from {}", path.display()));
-    changes.iter().for_each(|(key, change)| tell(&format!("  {key}: {change}")));
-    Ok(())
+    state
 }

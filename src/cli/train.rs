@@ -1,8 +1,6 @@
 //! `rollcage train`.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use indexmap::IndexMap;
@@ -11,10 +9,11 @@ use rollcage_contract::VecEnv;
 use rollcage_envs::{Task, Terms};
 use rollcage_policies::{Iteration, Ppo};
 use serde_json::json;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::progress::Progress;
-use super::{Devices, Options, Outcome, eval, resume, tell, versioned};
+use super::resume::Earlier;
+use super::signals::Signals;
+use super::{Devices, Options, Outcome, eval, tell, versioned};
 use crate::Scenario;
 use crate::files::{write_json, write_whole};
 use crate::report::{self, Flights, count};
@@ -34,38 +33,40 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
-    let signal = catch_signals()?;
+    let signals = Signals::catch()?;
     let (mut scenario, folder) = choose(arguments, options, terms)?;
-    let earlier = folder
-        .as_deref()
-        .filter(|_| arguments.resume)
-        .map(|folder| earlier_scenario(folder, terms))
-        .transpose()?
-        .flatten();
-    // A run keeps the seed that it was given on the command line.
-    let seed_is_set = options
-        .overrides
-        .iter()
-        .any(|assignment| assignment.split('=').next().map(str::trim) == Some("seed"));
-    let kept = earlier.as_ref().filter(|_| !seed_is_set).map(|earlier| earlier.settings.seed);
+    let earlier = match &folder {
+        Some(folder) if arguments.resume => Earlier::find(folder, terms)?,
+        _ => None,
+    };
+    let seed_is_set = options.overridden().any(|table| table == "seed");
+    if seed_is_set && options.seed.is_some() {
+        bail!("give the seed once: with --seed or with --set");
+    }
+    // A run keeps the seed and the device that it was given on the command line.
+    let kept = earlier.as_ref().filter(|_| !seed_is_set).map(|earlier| earlier.scenario.settings.seed);
     scenario.settings.seed = options.seed.or(kept).unwrap_or(scenario.settings.seed);
+    let target = options.target(earlier.as_ref().map(|earlier| earlier.target).unwrap_or_default());
 
-    let devices = options.devices()?;
+    let devices = options.devices(target)?;
     let (mut task, mut trainer) = prepare(&scenario, &devices)?;
     let run = Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume)?;
-    match &earlier {
-        Some(earlier) => resume::restore(&run, earlier, &scenario, &mut trainer, &mut task)?,
+    let changes = match &earlier {
+        Some(earlier) => earlier.restore(&run, &scenario, &mut trainer, &mut task)?,
         None if !run.checkpoints().is_empty() => bail!("{} is missing", run.scenario_file().display()),
-        None => {}
-    }
+        None => Vec::new(),
+    };
     let (device, seed) = (devices.worlds.description(), scenario.settings.seed);
-    let name = run.record_start(&scenario, &device, trainer.env_steps())?;
+    let start =
+        json!({ "env_steps": trainer.env_steps(), "target": target, "device": device, "changes": changes });
+    let name = run.record_start(&scenario, start)?;
     tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
 
-    let seconds = train(&run, &scenario, &mut trainer, &mut task, &signal)?;
+    let seconds = train(&run, &scenario, &mut trainer, &mut task, &signals)?;
     save_diverged(&run, &task)?;
     let steps = trainer.env_steps();
-    let interrupted = steps < scenario.settings.train.steps;
+    signals.release();
+    let stopped = signals.exit_code();
     let mut outcome = Outcome::new(
         json!({
             "run": run.folder.to_string_lossy(),
@@ -74,15 +75,15 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
             "iterations": trainer.iterations(),
             "env_steps": steps,
             "train_seconds": seconds,
-            "interrupted": interrupted,
+            "interrupted": stopped.is_some(),
             "eval": null,
         }),
         format!("Trained for {} steps in {seconds:.2} s.\n", count(steps as f64)),
     );
-    if interrupted {
+    if let Some(code) = stopped {
         outcome.text +=
             &format!("Stopped and saved. To go on: rollcage train {} --resume", run.folder.display());
-        outcome.code = 128 + signal.load(Ordering::Relaxed) as u8;
+        outcome.code = code;
         return Ok(outcome);
     }
 
@@ -92,27 +93,14 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         eval::measure(&scenario, (&policy, &weights), &devices.worlds, &devices.networks, settings)?;
     let flights = Flights::fly(scenario.model(), (&policy, &weights), &devices.networks, settings.seed)?;
     let (page, path) = (
-        report::page(&name, &scenario, &device, &metrics::read(&run.folder)?, &summary, &flights)?,
-        run.folder.join("report.html"),
+        report::page(&name, &scenario, &device, &metrics::read(&run.folder)?.0, &summary, &flights)?,
+        run.report_file(),
     );
-    write_json(&run.folder.join("eval.json"), &versioned(&json!(summary)))?;
+    write_json(&run.evaluation_file(), &versioned(&json!(summary)))?;
     write_whole(&path, page.as_bytes())?;
     outcome.json["eval"] = json!(summary);
     outcome.text += &format!("{}Report: {}", eval::describe(&summary), path.display());
     Ok(outcome)
-}
-
-/// The number of the signal that asks training to stop, once one has come. A second Ctrl-C ends the
-/// process at once; a second SIGTERM, which schedulers send, does not.
-fn catch_signals() -> Result<Arc<AtomicUsize>> {
-    let (signal, asked) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
-    signal_hook::flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, Arc::clone(&asked))
-        .into_diagnostic()?;
-    signal_hook::flag::register(SIGINT, asked).into_diagnostic()?;
-    for number in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize).into_diagnostic()?;
-    }
-    Ok(signal)
 }
 
 /// The scenario to train, and the run's folder unless a new one is to be made.
@@ -135,15 +123,6 @@ fn choose(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<(Sc
         bail!("there is no run of {} under `runs` to resume; name its folder with --out", scenario.name());
     }
     Ok((scenario, folder))
-}
-
-fn earlier_scenario(folder: &Path, terms: &Terms) -> Result<Option<Scenario>> {
-    if !Run::is_at(folder) {
-        tell("There is no run to resume yet, so training starts from the beginning.");
-        return Ok(None);
-    }
-    let file = Run::open(folder)?.0.scenario_file();
-    Ok(file.exists().then(|| Scenario::load(&file, &[], terms)).transpose()?)
 }
 
 /// Makes the worlds and the trainer, after checking that all of it fits in memory.
@@ -170,10 +149,13 @@ fn train(
     scenario: &Scenario,
     trainer: &mut Ppo,
     task: &mut Task,
-    signal: &AtomicUsize,
+    signals: &Signals,
 ) -> Result<f64> {
     let settings = &scenario.settings;
     let mut log = Log::open(&run.folder, trainer.iterations())?;
+    if log.damaged_lines > 0 {
+        tell(&format!("warning: {} damaged lines were dropped from the log", log.damaged_lines));
+    }
     if trainer.env_steps() >= settings.train.steps {
         tell(
             "The run has taken all its steps already. To train further, raise them with --set train.steps=N",
@@ -192,12 +174,12 @@ fn train(
         log.append(&Row::new(trainer.iterations(), trainer.env_steps(), seconds, values))?;
         progress.update(trainer.env_steps(), &iteration);
 
-        let is_last = trainer.env_steps() >= settings.train.steps || signal.load(Ordering::Relaxed) != 0;
+        let is_last = trainer.env_steps() >= settings.train.steps || signals.exit_code().is_some();
         if is_last || saved.elapsed().as_secs_f64() >= settings.checkpoints.every {
             log.sync()?;
             let checkpoint =
                 Checkpoint { policy: trainer.policy().0, state: trainer.save(task).into_diagnostic()? };
-            run.save(trainer.iterations(), &checkpoint, settings.checkpoints.keep)?;
+            run.save(trainer.iterations(), &checkpoint, scenario)?;
             saved = Instant::now();
         }
         if is_last {

@@ -5,7 +5,7 @@ use rollcage_contract::StepLayout;
 use rollcage_policies::Evaluation;
 use serde::Serialize;
 
-/// Every figure is a mean over the episodes.
+/// Every figure is a mean over the episodes. The metrics leave out those that diverged.
 #[derive(Serialize)]
 pub(crate) struct Summary {
     pub(crate) episodes: usize,
@@ -21,11 +21,14 @@ pub(crate) struct Summary {
 
 impl Summary {
     pub(crate) fn new(evaluation: &Evaluation, seed: u64) -> Self {
-        let means = evaluation.means();
-        let group = |prefix: &str| {
-            let figures = evaluation.names.iter().zip(&means);
-            figures.filter_map(|(name, mean)| Some((name.strip_prefix(prefix)?.to_owned(), *mean))).collect()
+        let group = |evaluation: &Evaluation, prefix: &str| {
+            let figures = evaluation.names.iter().zip(evaluation.means());
+            figures.filter_map(|(name, mean)| Some((name.strip_prefix(prefix)?.to_owned(), mean))).collect()
         };
+        let (means, mut sound) = (evaluation.means(), evaluation.clone());
+        if let Some(diverged) = evaluation.names.iter().position(|name| name == "ends/diverged") {
+            sound.episodes.retain(|figures| figures[diverged] == 0.0);
+        }
         Self {
             episodes: evaluation.episodes.len(),
             seed,
@@ -33,9 +36,9 @@ impl Summary {
             success_interval: evaluation.success_interval(),
             mean_return: means[StepLayout::RETURN],
             mean_length: means[StepLayout::LENGTH],
-            metrics: group("metrics/"),
-            rewards: group("rewards/"),
-            ends: group("ends/"),
+            metrics: group(&sound, "metrics/"),
+            rewards: group(evaluation, "rewards/"),
+            ends: group(evaluation, "ends/"),
         }
     }
 }

@@ -61,7 +61,8 @@ impl Checkpoint {
 
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let damaged = |reason: &dyn std::fmt::Display| {
-            let help = "restore it from a copy, or move it away to use the checkpoint before it";
+            let help =
+                "restore it from a copy; or, if there is an earlier one beside it, move it away to use that";
             miette!(help = help, "the checkpoint {} is damaged: {reason}", path.display())
         };
         let bytes = std::fs::read(path).map_err(|error| failure("read", path, &error))?;

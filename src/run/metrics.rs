@@ -57,20 +57,18 @@ fn now() -> f64 {
     jiff::Timestamp::now().as_duration().as_secs_f64()
 }
 
-/// The rows of a run. A last line that a kill has cut short is left out.
-pub(crate) fn read(folder: &Path) -> Result<Vec<Row>> {
+/// The rows of a run, and how many lines are damaged. A last line that a kill has cut short is left out.
+pub(crate) fn read(folder: &Path) -> Result<(Vec<Row>, usize)> {
     let path = folder.join(LINES);
     let bytes = match std::fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         other => other.map_err(|error| failure("read", &path, &error))?,
     };
-    let whole =
-        bytes.split_inclusive(|byte| *byte == b'\n').enumerate().filter(|(_, line)| line.ends_with(b"\n"));
-    let parse = |(number, line): (usize, &[u8])| {
-        serde_json::from_slice(line)
-            .map_err(|error| failure(&format!("read line {} of", number + 1), &path, &error))
-    };
-    whole.filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse).collect()
+    let lines: Vec<&[u8]> =
+        bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")).collect();
+    let rows: Vec<Row> = lines.iter().filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    let damaged = lines.len() - rows.len();
+    Ok((rows, damaged))
 }
 
 pub(crate) struct Log {
@@ -78,12 +76,13 @@ pub(crate) struct Log {
     events: (PathBuf, File),
     /// The time spent in training before this log was opened, in s.
     pub(crate) earlier_seconds: f64,
+    pub(crate) damaged_lines: usize,
 }
 
 impl Log {
     /// Opens the log to go on after `iteration`. Later rows are dropped, since training will redo them.
     pub(crate) fn open(folder: &Path, iteration: u64) -> Result<Self> {
-        let mut rows = read(folder)?;
+        let (mut rows, damaged_lines) = read(folder)?;
         rows.retain(|row| row.iteration <= iteration);
         let reopen = |name: &str, content: Vec<u8>| -> Result<(PathBuf, File)> {
             let path = folder.join(name);
@@ -97,6 +96,7 @@ impl Log {
             lines: reopen(LINES, rows.iter().flat_map(Row::line).collect())?,
             events: reopen(EVENTS, header.into_iter().chain(rows.iter().flat_map(Row::event)).collect())?,
             earlier_seconds: rows.last().map_or(0.0, |row| row.seconds),
+            damaged_lines,
         })
     }
 

@@ -122,24 +122,51 @@ impl Run {
         Ok(manifest)
     }
 
-    /// Records the settings with which training starts or goes on. Returns the run's name.
-    pub(crate) fn record_start(&self, scenario: &Scenario, device: &str, env_steps: u64) -> Result<String> {
+    /// A record of each time that training started or went on.
+    pub(crate) fn starts(&self) -> Result<Vec<Value>> {
+        Ok(self.manifest()?["starts"].as_array().cloned().unwrap_or_default())
+    }
+
+    /// Whether anything shows that the run has had a checkpoint.
+    pub(crate) fn was_saved(&self) -> Result<bool> {
+        Ok(self.evaluation_file().exists() || self.starts()?.iter().any(|start| start["env_steps"] != 0))
+    }
+
+    /// Adds `start` to the records, with the time and the version. Returns the run's name.
+    pub(crate) fn record_start(&self, scenario: &Scenario, mut start: Value) -> Result<String> {
         assert!(self.lock.is_some(), "only a claimed run is written to");
         let earlier = if Self::is_at(&self.folder) { self.manifest()? } else { Value::Null };
         let name = earlier["name"].as_str().unwrap_or(scenario.name());
-        let mut starts = earlier["starts"].as_array().cloned().unwrap_or_default();
-        starts.push(json!({
-            "time": jiff::Timestamp::now().to_string(),
-            "env_steps": env_steps,
-            "version": env!("CARGO_PKG_VERSION"),
-            "platform": format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
-            "device": device,
-        }));
+        start["time"] = jiff::Timestamp::now().to_string().into();
+        start["version"] = env!("CARGO_PKG_VERSION").into();
+        start["platform"] = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH).into();
+        let starts: Vec<&Value> =
+            earlier["starts"].as_array().into_iter().flatten().chain([&start]).collect();
         let manifest =
             json!({ "format": FORMAT, "name": name, "seed": scenario.settings.seed, "starts": starts });
         write_json(&self.folder.join(MANIFEST), &manifest)?;
-        write_whole(&self.scenario_file(), scenario.to_toml().as_bytes())?;
+        // Changed settings wait for the first checkpoint that is trained with them.
+        if self.checkpoints().is_empty() {
+            self.write_scenario(scenario)?;
+        }
         Ok(name.to_owned())
+    }
+
+    fn write_scenario(&self, scenario: &Scenario) -> Result<()> {
+        let (path, text) = (self.scenario_file(), scenario.to_toml());
+        if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+            Ok(())
+        } else {
+            write_whole(&path, text.as_bytes())
+        }
+    }
+
+    pub(crate) fn evaluation_file(&self) -> PathBuf {
+        self.folder.join("eval.json")
+    }
+
+    pub(crate) fn report_file(&self) -> PathBuf {
+        self.folder.join("report.html")
     }
 
     pub(crate) fn scenario_file(&self) -> PathBuf {
@@ -158,13 +185,15 @@ impl Run {
             .collect()
     }
 
-    /// Writes a checkpoint, and only then removes all but the newest `keep`.
-    pub(crate) fn save(&self, iteration: u64, checkpoint: &Checkpoint, keep: usize) -> Result<()> {
+    /// Writes a checkpoint, and only then removes the oldest, and the results that it makes stale.
+    pub(crate) fn save(&self, iteration: u64, checkpoint: &Checkpoint, scenario: &Scenario) -> Result<()> {
         let folder = self.checkpoint_folder();
         fs::create_dir_all(&folder).map_err(|error| failure("make", &folder, &error))?;
         checkpoint.write(&folder.join(format!("iteration-{iteration}.safetensors")))?;
-        let mut old = self.checkpoints().into_iter().rev().skip(keep);
-        old.try_for_each(|path| fs::remove_file(&path).map_err(|error| failure("remove", &path, &error)))
+        self.write_scenario(scenario)?;
+        let old = self.checkpoints().into_iter().rev().skip(scenario.settings.checkpoints.keep);
+        let mut stale = old.chain([self.evaluation_file(), self.report_file()]).filter(|path| path.exists());
+        stale.try_for_each(|path| fs::remove_file(&path).map_err(|error| failure("remove", &path, &error)))
     }
 }
 

@@ -33,6 +33,10 @@ fn a_moved_run_evaluates_the_same_and_is_left_untouched() {
     assert_eq!(folder.json("eval moved --episodes 5000")["episodes"], 5000);
     assert_ne!(folder.json("eval moved --set robot.mass=0.04")["mean_return"], trained["mean_return"]);
     assert!(folder.checkpoint("moved") == before);
+    assert_eq!(folder.json("eval moved --set observations.critic.rates.scale=2"), trained);
+    let ruined = folder.json("eval moved --set robot.disturbance_force=[1e12,0,0]");
+    assert!(ruined["ends"]["diverged"] == 1.0 && ruined["metrics"]["position_rmse"].is_null());
+    folder.refuses("eval moved --set seed=5", &["would do nothing", "--seed"]);
     folder.refuses("eval nowhere", &["nowhere is not a run"]);
 }
 

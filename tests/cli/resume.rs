@@ -32,9 +32,7 @@ fn stopping_and_asking_for_more_equals_training_straight_through() {
             folder.json(&format!("train small.toml --out {name} --set train.steps=10000 {settings}"))["iterations"],
             10
         );
-        let precision = if name == "exact" { "f64" } else { "f32" };
-        let resumed =
-            folder.json(&format!("train {name} --resume --set train.steps=20000 --precision {precision}"));
+        let resumed = folder.json(&format!("train {name} --resume --set train.steps=20000"));
         assert_eq!((&resumed["iterations"], &resumed["eval"]), (&straight["iterations"], &straight["eval"]));
         assert!(folder.checkpoint(name) == folder.checkpoint(&format!("{name}-straight")));
         assert_eq!(folder.log(name), folder.log(&format!("{name}-straight")));
@@ -62,9 +60,17 @@ fn a_change_that_the_saved_state_cannot_take_is_refused_and_shown() {
     }
     folder.refuses("train small.toml --out run", &["holds a run already", "--resume"]);
     folder.refuses("eval run --set observations.actor.gyro.scale=2", &["gyro.scale: 1.0 → 2.0"]);
+    folder.refuses(
+        "train run --resume --set rewards.near.weight=9",
+        &["raise `train.steps`", "near.weight: 1.0 → 9.0"],
+    );
+    folder.refuses(
+        "train run --resume --set train.steps=1e5 --set rewards.odd.expr=log(-1-time)",
+        &["`rewards.odd`"],
+    );
     assert!(before == (folder.checkpoint("run"), folder.read("run/scenario.toml")));
 
-    let changes = "--set train.steps=22000 --set rewards.new.term=action_rate --set train.schedule=constant --set train.learning_rate=1e-4";
+    let changes = "--set train.steps=22000 --set robot.mass=0.03 --set rewards.new.term=action_rate --set train.schedule=constant --set train.learning_rate=1e-4";
     folder.run(&format!("train run --resume {changes}"));
     assert_eq!(folder.log("run")[21]["train/learning_rate"], 1e-4);
 }
@@ -109,12 +115,30 @@ fn a_run_that_is_signalled_or_killed_resumes_to_the_same_checkpoint() {
         }
     }
     // As if the last kill had come in the middle of writing.
-    folder.write("run/metrics.jsonl", folder.text("run/metrics.jsonl") + "{\"format\":1,\"iter");
+    folder.write("run/metrics.jsonl", folder.text("run/metrics.jsonl") + "\0\0\0\n{\"format\":1,\"iter");
     folder.write("run/checkpoints/iteration-999.safetensors.unfinished", "half");
     folder.run(&format!("{LONG} --out run --resume"));
     assert!(folder.checkpoint("run") == folder.checkpoint("straight"));
     assert_eq!(folder.log("run"), folder.log("straight"));
     assert_eq!(std::fs::read_dir(folder.path("run/checkpoints")).unwrap().count(), 3);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signal_ends_the_last_evaluation_and_no_stale_result_is_left() {
+    let folder = Folder::new();
+    folder.run("train small.toml --out run --set train.steps=1000");
+    let mut child = folder.start("train small.toml --out run --resume --set eval.episodes=1e7", "run", 20);
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("sleep 0.3; kill {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+    assert!(folder.path("run/checkpoints/iteration-20.safetensors").exists());
+    assert!(!folder.path("run/eval.json").exists() && !folder.path("run/report.html").exists());
 }
 
 /// Pitfall C4. A limit on the size of files stands in for a full disk.
@@ -199,6 +223,9 @@ fn a_damaged_checkpoint_is_named() {
     }
     folder.write(name, changed(r#"{\"format\":1"#, r#"{\"format\":9"#));
     folder.refuses("eval run", &["format 9", "newer Rollcage"]);
+    std::fs::remove_file(folder.path(name)).unwrap();
+    folder.refuses("train run --resume", &["checkpoints of run are gone"]);
+    assert_eq!(folder.log("run").len(), 20);
 }
 
 /// Pitfall T1.

@@ -75,6 +75,10 @@ fn resolve(name: &str, scope: &Scope<'_>) -> Result<Value, Invalid> {
     }
     let (stem, letters) = name.rsplit_once('.').unwrap_or((name, ""));
     if let Some(value) = scope.lookup(stem)? {
+        if value.size() == 4 && scope.is_quantity(stem) && !stem.ends_with("orientation") {
+            return Err(Invalid::new("", format!("`{stem}` is not a quaternion, so it has no `.{letters}`"))
+                .help("use `[0]` to `[3]`"));
+        }
         return components(&value, letters);
     }
     let name = if !letters.is_empty() && letters.chars().all(|letter| "wxyz".contains(letter)) {
@@ -142,7 +146,7 @@ fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value, Inval
         Operator::Greater => compare(|a, b| a.gt(b)),
         Operator::GreaterEqual => compare(|a, b| a.ge(b)),
         Operator::Equal => compare(|a, b| a.eq(b)),
-        Operator::NotEqual => compare(|a, b| !a.eq(b)),
+        Operator::NotEqual => compare(|a, b| a.lt(b) | a.gt(b)),
         Operator::Add => number(|a, b| a + b),
         Operator::Subtract => number(|a, b| a - b),
         Operator::Multiply => number(|a, b| a * b),

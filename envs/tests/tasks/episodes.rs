@@ -216,6 +216,12 @@ fn a_value_that_is_not_finite_is_named_by_term_world_and_step() {
             format!("the term `{table}.odd` was not finite in world 5, at step 4 of its episode 0")
         );
     }
+    for metric in ["{ expr = '1e30 + time', reduce = 'rms' }", "{ expr = 'sin(1e9 * time)', reduce = 'max' }"]
+    {
+        let mut rig = Rig::new(1, &[&format!("metrics.big = {metric}")]);
+        rig.hold(&[0.0], 1);
+        assert!(rig.task.check().unwrap_err().to_string().contains("`metrics.big`"));
+    }
     let mut rig = Rig::new(2, &[]);
     rig.hold(&[0.0, 0.0, 0.0, 0.0, 0.0, f64::NAN, 0.0, 0.0], 2);
     assert_eq!(

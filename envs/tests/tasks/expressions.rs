@@ -34,6 +34,7 @@ fn expressions_compute_what_they_say_when_folded_and_when_run() {
         ("[rotate(base.orientation, P), unrotate(base.rotation, P)]", &[4.0, 3.0, 12.0, -4.0, -3.0, 12.0]),
         ("[P > 3, P.x >= 3, P.x != 3, any(P < 0), all(P < 0)]", &[0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 0.0]),
         ("[not P.x < 0 and P.y < 0, P.x > 0 or P.y > 0 and P.z < 0, 5 * (P.x == 3)]", &[1.0, 1.0, 5.0]),
+        ("sqrt(-1 - time) != P.x", &[0.0]),
         ("if(P > 0, sqrt(abs(P)), 7)", &[3f64.sqrt(), 7.0, 12f64.sqrt()]),
     ];
     for (expression, expected) in cases {

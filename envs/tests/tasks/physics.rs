@@ -126,6 +126,7 @@ fn more_thrust_at_the_front_left_rolls_right_and_pitches_up() {
     assert!(model(&[]).unwrap().warnings().is_empty() && model(&[QUAD_500]).unwrap().warnings().is_empty());
     let warning = |change: &str| model(&[change]).unwrap().warnings().concat();
     assert!(warning("robot.rotor_spins = ['cw', 'cw', 'ccw', 'ccw']").contains("on one side"));
+    assert!(warning("randomize.inertia.scale = [0.1, 10]").contains("no body has"));
     assert!(warning("robot.mass = 0.1").contains("cannot hover"));
     assert!(warning("robot.rotor_speed_range = [0, 21702]").contains("rpm"));
 }

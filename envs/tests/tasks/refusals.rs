@@ -31,6 +31,10 @@ fn impossible_settings_are_refused_by_name() {
         simulation = { control_rate = 60, physics_rate = 200 } | simulation.physics_rate | whole multiple
         simulation.integrator = 'rk5' | simulation.integrator | did you mean `rk4`
         episode.duration = 0.015 | episode.duration | whole number
+        start.strength = '5' | start.strength | at most 1
+        randomize.rotor_speed_range.uniform = [100, 2000] | randomize.rotor_speed_range | above the highest
+        randomize.rotor_axes.uniform = [-1, 1] | randomize.rotor_axes | no length
+        rewards.r.expr = 'action.x' | rewards.r.expr | not a quaternion
         start.max_angle = 90 | start.max_angle | radians
         start.strength = 'time' | start.strength | only curricula
         randomize.mass.std = 0.01 | randomize.mass | every value that can be drawn must be positive

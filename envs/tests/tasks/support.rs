@@ -10,7 +10,7 @@ pub(crate) const CRAZYFLIE: &str = include_str!("../../../examples/robots/crazyf
 pub(crate) const QUAD_500: &str = include_str!("../../../examples/robots/quad-500.toml");
 
 const LEAST: &str = r#"
-    episode.duration = 100
+    episode = { duration = 100, success = "time < 0" }
     observations.actor.position.expr = "base.position"
     rewards.alive.expr = "1"
 "#;

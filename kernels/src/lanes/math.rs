@@ -32,6 +32,8 @@ pub(crate) fn sin_cos<L: Single>(angle: Real<L>) -> [Real<L>; 2] {
     let quarter_turns = (angle * FRAC_2_PI).round();
     let rest = take_off(take_off(angle, quarter_turns, HIGH), quarter_turns, MIDDLE);
     let rest = quarter_turns.mul_add(HIGH + MIDDLE - FRAC_PI_2, rest);
+    // Further out, single precision cannot place an angle within its turn.
+    let rest = angle.abs().gt(1e6).select(f64::NAN, rest);
 
     // Taylor series within ±π/4.
     let square = rest * rest;

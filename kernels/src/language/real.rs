@@ -107,7 +107,8 @@ impl<L: Lanes> Real<L> {
         high.into().min(low.into().max(self))
     }
 
-    /// The sine and cosine. In single precision, within 2e-7 for angles up to 10,000 rad.
+    /// The sine and cosine. In single precision, within 2e-7 for angles up to 10,000 rad, and
+    /// NaN beyond a million.
     pub fn sin_cos(self) -> (Self, Self) {
         let [sine, cosine] = L::sine_cosine(self.0);
         (Self(sine), Self(cosine))

@@ -55,6 +55,14 @@ impl Airframe {
             curve: [curve[0], curve[1], curve[2]],
         };
         airframe.warnings = airframe.faults(&arms, spins);
+        let least = |axis: usize| parameters.inertia.range(axis % 3)[0];
+        let can_be_impossible =
+            |axis: usize| parameters.inertia.range(axis)[1] > 1.05 * (least(axis + 1) + least(axis + 2));
+        if parameters.inertia.is_drawn_apart() && (0..3).any(can_be_impossible) {
+            let warning =
+                "`randomize.inertia` can draw moments that no body has; `together = true` keeps their ratios";
+            airframe.warnings.push(warning.to_owned());
+        }
         airframe
     }
 

@@ -167,6 +167,15 @@ fn check_together(parameters: &Parameters, feels_wind: bool, dt: f64) -> Result<
     if parameters.gust_speed.is_zero() && gusts.field().is_some() {
         return Err(Invalid::new(&key(gusts), "would do nothing, since `robot.gust_speed` is zero"));
     }
+    let speeds = &parameters.rotor_speed_range;
+    if speeds.range(0)[1] >= speeds.range(1)[0] {
+        return Err(Invalid::new(&key(speeds), "the lowest speed can be drawn above the highest"));
+    }
+    let axes = &parameters.rotor_axes;
+    let can_vanish = |component: usize| axes.range(component)[0] <= 0.0 && axes.range(component)[1] >= 0.0;
+    if (0..axes.nominal().len()).step_by(3).any(|first| (first..first + 3).all(can_vanish)) {
+        return Err(Invalid::new(&key(axes), "an axis can be drawn with no length"));
+    }
     let lag = &parameters.motor_time_constant;
     let shortest = lag.extremes()[0] * parameters.motor_slowing_factor.extremes()[0].min(1.0);
     if shortest < 0.5 * dt {
