@@ -149,7 +149,11 @@ impl<L: Eager> Execution for L {
         // SAFETY: the row is in the buffer, and a readable buffer has the tiles of all launched worlds.
         unsafe {
             match frame.locate(&slot, span, at) {
-                Place::Together(offset) => read(memory.add(offset)),
+                Place::Together(offset) => {
+                    // The next tile will want the same row, and is too far on for the CPU to guess.
+                    prefetch(memory.wrapping_add(offset + slot.rows * TILE));
+                    read(memory.add(offset))
+                }
                 Place::Apart(offsets) => L::from_words(&gather::<L>(memory, &lanes_of(offsets.0))),
             }
         }

@@ -18,9 +18,13 @@ pub(crate) struct Lines(Vec<Line>);
 
 impl Lines {
     pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
-        bytemuck::allocation::try_zeroed_vec(bytes.div_ceil(size_of::<Line>()))
-            .map(Self)
-            .map_err(|()| Error::Driver(format!("the system refused {bytes} bytes of memory")))
+        let (mut lines, len) = (Vec::new(), bytes.div_ceil(size_of::<Line>()));
+        let refused = |_| Error::Driver(format!("the system refused {bytes} bytes of memory"));
+        lines.try_reserve_exact(len).map_err(refused)?;
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(lines.spare_capacity_mut());
+        lines.resize(len, Line::zeroed());
+        Ok(Self(lines))
     }
 
     pub(crate) fn grow(&mut self, bytes: usize) {
@@ -33,6 +37,19 @@ impl Lines {
 
     pub(crate) fn words_mut<W: Pod>(&mut self) -> &mut [W] {
         bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+/// A tile is several pages long, so with small pages nearly every one misses the address cache.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(memory: &mut [std::mem::MaybeUninit<Line>]) {
+    const HUGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let before = start.align_offset(HUGE);
+    let len = size_of_val(memory).saturating_sub(before) / HUGE * HUGE;
+    if len > 0 {
+        // SAFETY: the range is within `memory`, and the advice changes none of it. It may be ignored.
+        unsafe { libc::madvise(start.add(before).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
