@@ -75,7 +75,8 @@ fn a_change_that_the_saved_state_cannot_take_is_refused_and_shown() {
     assert_eq!(folder.log("run")[21]["train/learning_rate"], 1e-4);
 }
 
-const LONG: &str = "train small.toml --set train.steps=300000 --json";
+/// Long enough that every signal comes well before the end, on a busy machine too.
+const LONG: &str = "train small.toml --set train.steps=2e6 --json";
 
 /// Pitfall C4.
 #[test]
