@@ -67,7 +67,7 @@ impl Command {
     pub(crate) fn reset(&self, k: &Context<Trace>) {
         let purpose = purpose(&format!("command.{}", self.name));
         for axis in 0..self.shift.len() {
-            let draw = self.clock.stream(k).uniform_pair(0, purpose.wrapping_add(axis as i32 / 2))[axis % 2];
+            let draw = self.clock.stream(k).uniform(0, purpose, axis);
             k.set(self.shift, axis, draw.mul_add(2.0, -1.0) * self.config.position_range[axis]);
         }
     }

@@ -156,13 +156,9 @@ impl Parameter {
         let (Some(drawn), Some(field)) = (&self.drawn, self.field()) else { return };
         for (component, nominal) in self.nominal.iter().enumerate() {
             let number = if drawn.together { 0 } else { component };
-            let purpose = purpose(self.name).wrapping_add(number as i32 / 2);
-            let pair = if drawn.normal {
-                stream.normal_pair(BEFORE_THE_START, purpose)
-            } else {
-                stream.uniform_pair(BEFORE_THE_START, purpose)
-            };
-            let value = pair[number % 2].mul_add(drawn.widths[component], drawn.starts[component]);
+            let draw = if drawn.normal { Stream::normal } else { Stream::uniform };
+            let value = draw(stream, BEFORE_THE_START, purpose(self.name), number)
+                .mul_add(drawn.widths[component], drawn.starts[component]);
             let strength = strength.clamp(0.0, 1.0);
             k.set(field, component, value * strength + *nominal * (1.0 - strength));
         }

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::{Int, Real};
-use crate::{Lanes, kernel};
+use crate::{Lanes, Trace, kernel};
 
 /// A number for what a draw is for, so that adding a new use of randomness moves no other.
 ///
@@ -60,6 +60,19 @@ impl<L: Lanes> Stream<L> {
 fn unit_interval<L: Lanes>(bits: Int<L>) -> Real<L> {
     const CELL: f64 = 1.0 / (1 << 23) as f64;
     (bits >> 9).to_real().mul_add(CELL, 0.5 * CELL)
+}
+
+/// A recording shares the work of a pair between its two draws, so there they can be taken singly.
+impl Stream<Trace> {
+    /// The uniform draw of this number, among those for one step and purpose.
+    pub fn uniform(self, step: impl Into<Int<Trace>>, purpose: i32, number: usize) -> Real<Trace> {
+        self.uniform_pair(step, purpose.wrapping_add(number as i32 / 2))[number % 2]
+    }
+
+    /// The standard normal draw of this number, among those for one step and purpose.
+    pub fn normal(self, step: impl Into<Int<Trace>>, purpose: i32, number: usize) -> Real<Trace> {
+        self.normal_pair(step, purpose.wrapping_add(number as i32 / 2))[number % 2]
+    }
 }
 
 impl Stream<f64> {

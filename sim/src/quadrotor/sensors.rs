@@ -38,9 +38,7 @@ impl Quadrotor {
             ),
         };
         let (stream, step) = (self.clock.stream(k), self.clock.steps(k));
-        let draw = |entry: usize| {
-            stream.normal_pair(step, purpose(noise.name()).wrapping_add(entry as i32 / 2))[entry % 2]
-        };
+        let draw = |entry: usize| stream.normal(step, purpose(noise.name()), entry);
         let entries = truth.into_iter().flat_map(Vec3::to_array).enumerate();
         entries.map(|(entry, value)| draw(entry).mul_add(noise.get(k, 0), value)).collect()
     }

@@ -65,7 +65,7 @@ impl Quadrotor {
 }
 
 fn uniform(stream: Stream<Trace>, name: &str, number: usize) -> Real<Trace> {
-    stream.uniform_pair(0, purpose(name).wrapping_add(number as i32 / 2))[number % 2]
+    stream.uniform(0, purpose(name), number)
 }
 
 /// An axis and an angle, uniform over the rotations by at most `limit`.
