@@ -1,0 +1,5 @@
+//! Robots and their surroundings: read from files into a scene, and compiled to a flat [`Model`].
+
+pub mod model;
+
+pub use model::Model;

@@ -1,0 +1,116 @@
+//! The flat, constant model that physics runs on.
+//!
+//! Everything is in SI units and radians, with defaults applied and references resolved to positions
+//! in the model's lists. The lists are in MuJoCo's order, and each field means what it does there.
+
+mod drive;
+mod options;
+mod sensor;
+mod shape;
+mod tree;
+
+pub use self::drive::{Activation, Actuator, Equality, EqualityKind, MotorCurve, Tendon, Transmission};
+pub use self::options::{Cone, Flags, Integrator, Options};
+pub use self::sensor::{Frame, Sensor, SensorKind};
+pub use self::shape::{Geom, HeightField, Hull, Mesh, Pair, Shape, Site, Surface};
+pub use self::tree::{Body, Choice, Inertial, Joint, JointKind, Limit, Softness};
+
+/// A point or a direction.
+pub type Vector = nalgebra::Vector3<f64>;
+/// A rotation.
+pub type Rotation = nalgebra::UnitQuaternion<f64>;
+/// A frame, as seen from its parent.
+pub type Pose = nalgebra::Isometry3<f64>;
+
+/// A whole scene, ready to simulate. What has no name has an empty one.
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    /// The name that its file gives it.
+    pub name: String,
+    /// Time, gravity, air and the friction cone.
+    pub options: Options,
+    /// Depth first. The first is the world.
+    pub bodies: Vec<Body>,
+    /// In the order of their bodies.
+    pub joints: Vec<Joint>,
+    /// In the order of their bodies.
+    pub geoms: Vec<Geom>,
+    /// In the order of their bodies.
+    pub sites: Vec<Site>,
+    /// What [`Shape::Convex`] and [`Shape::Concave`] refer to.
+    pub meshes: Vec<Mesh>,
+    /// What [`Shape::HeightField`] refers to.
+    pub height_fields: Vec<HeightField>,
+    /// Geoms that collide whatever the filters say, with parameters of their own.
+    pub pairs: Vec<Pair>,
+    /// Bodies that do not collide with each other.
+    pub excludes: Vec<[usize; 2]>,
+    /// Bodies whose shape differs between worlds.
+    pub choices: Vec<Choice>,
+    /// Weighted sums of joint positions.
+    pub tendons: Vec<Tendon>,
+    /// Constraints that close loops or couple joints.
+    pub equalities: Vec<Equality>,
+    /// One for each control.
+    pub actuators: Vec<Actuator>,
+    /// In the order of their readings.
+    pub sensors: Vec<Sensor>,
+    /// The state in which the model is drawn: MuJoCo's `qpos0`, at rest.
+    pub drawn: Keyframe,
+    /// Named states.
+    pub keyframes: Vec<Keyframe>,
+    /// What is odd about the files, though the model can run.
+    pub warnings: Vec<String>,
+}
+
+/// A whole state. Each list has its full length.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Keyframe {
+    /// Its name.
+    pub name: String,
+    /// In s.
+    pub time: f64,
+    /// Joint positions.
+    pub qpos: Vec<f64>,
+    /// Joint velocities.
+    pub qvel: Vec<f64>,
+    /// One for each actuator that has an [`Activation`].
+    pub act: Vec<f64>,
+    /// One for each actuator.
+    pub ctrl: Vec<f64>,
+    /// One for each mocap body.
+    pub mocap: Vec<Pose>,
+}
+
+impl Model {
+    /// How many position coordinates there are.
+    pub fn nq(&self) -> usize {
+        self.joints.last().map_or(0, |joint| joint.qpos + joint.kind.positions())
+    }
+
+    /// How many degrees of freedom there are.
+    pub fn nv(&self) -> usize {
+        self.joints.last().map_or(0, |joint| joint.dof + joint.kind.dofs())
+    }
+
+    /// How many values the sensors give together.
+    pub fn readings(&self) -> usize {
+        self.sensors.iter().map(|sensor| sensor.kind.size()).sum()
+    }
+
+    /// The mass of all the bodies, in kg.
+    pub fn mass(&self) -> f64 {
+        self.bodies.iter().map(|body| body.inertial.mass).sum()
+    }
+
+    /// A body, its parent, and so on up to the world, which is left out.
+    pub fn lineage(&self, body: usize) -> impl Iterator<Item = usize> + '_ {
+        std::iter::successors(Some(body), |body| Some(self.bodies[*body].parent)).take_while(|body| *body != 0)
+    }
+
+    /// The nearest body of its [`lineage`](Self::lineage) that has a joint, or else the world. Bodies
+    /// that share it move as one.
+    pub fn weld(&self, body: usize) -> usize {
+        self.lineage(body).find(|body| !self.bodies[*body].joints.is_empty()).unwrap_or(0)
+    }
+}
