@@ -1,1 +1,6 @@
 //! Articulated bodies in contact, by MuJoCo's model, for many worlds at once.
+
+mod contact;
+mod math;
+
+pub use math::Transform;
