@@ -105,7 +105,8 @@ impl Model {
 
     /// A body, its parent, and so on up to the world, which is left out.
     pub fn lineage(&self, body: usize) -> impl Iterator<Item = usize> + '_ {
-        std::iter::successors(Some(body), |body| Some(self.bodies[*body].parent)).take_while(|body| *body != 0)
+        std::iter::successors(Some(body), |body| Some(self.bodies[*body].parent))
+            .take_while(|body| *body != 0)
     }
 
     /// The nearest body of its [`lineage`](Self::lineage) that has a joint, or else the world. Bodies

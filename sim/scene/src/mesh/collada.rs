@@ -1,0 +1,295 @@
+//! COLLADA: the geometry that its scene places, in metres.
+
+use nalgebra::{Matrix4, Unit};
+use roxmltree::{Document, Node};
+use rustc_hash::FxHashMap;
+
+use super::builder::{self, Builder, Run};
+use super::{Error, MAX_DEPTH, Up};
+use crate::model::Vector;
+
+/// Returns the up axis that the file declares.
+pub(super) fn read(text: &str, builder: &mut Builder) -> Result<Up, Error> {
+    if nests_deeper(text, 2 * MAX_DEPTH) {
+        return Err(Error(format!("its elements nest over {} deep; flatten them", 2 * MAX_DEPTH)));
+    }
+    let document = Document::parse(text.trim_start())
+        .map_err(|error| Error(format!("its XML is cut off or corrupt: {error}; export it again")))?;
+    let root = document.root_element();
+    if root.tag_name().name() != "COLLADA" {
+        return Err(Error::new("it is XML, but not COLLADA; export it again"));
+    }
+    let setting = |name| child(root, "asset").and_then(|asset| child(asset, name));
+    let mut unit = 1.0;
+    if let Some((node, word)) = setting("unit").and_then(|node| Some((node, node.attribute("meter")?))) {
+        let parsed = word.trim().parse().ok().filter(|unit: &f64| unit.is_normal() && *unit > 0.0);
+        unit = parsed.ok_or_else(|| at(node, "`meter` must be a positive number, with a decimal point"))?;
+    }
+    let up = match setting("up_axis").map(|node| (node, node.text().unwrap_or_default().trim())) {
+        None | Some((_, "Y_UP")) => Up::Y,
+        Some((_, "Z_UP")) => Up::Z,
+        Some((_, "X_UP")) => Up::X,
+        Some((node, _)) => return Err(at(node, "the up axis must be X_UP, Y_UP or Z_UP")),
+    };
+
+    let mut reader = Reader { builder, ids: FxHashMap::default(), meshes: FxHashMap::default() };
+    for node in root.descendants() {
+        if let Some(id) = node.attribute("id") {
+            reader.ids.entry((node.tag_name().name(), id)).or_insert(node);
+        }
+    }
+    let frame = Matrix4::new_scaling(unit);
+    let scene = match child(root, "scene").and_then(|scene| child(scene, "instance_visual_scene")) {
+        Some(instance) => Some(reader.target(instance, "url", "visual_scene")?),
+        None => root.descendants().find(|node| node.tag_name().name() == "visual_scene"),
+    };
+    match scene {
+        Some(scene) => reader.node(scene, frame, 0)?,
+        None => {
+            for geometry in root.descendants().filter(|node| node.tag_name().name() == "geometry") {
+                reader.place(geometry, &frame)?;
+            }
+        }
+    }
+    Ok(up)
+}
+
+/// The XML parser recurses, so depth is bounded before it runs.
+fn nests_deeper(text: &str, limit: usize) -> bool {
+    let (mut rest, mut depth) = (text, 0_usize);
+    while let Some((_, tag)) = rest.split_once('<') {
+        let ends = [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>"), ("!", ">")];
+        if let Some((_, end)) = ends.iter().find(|(start, _)| tag.starts_with(start)) {
+            rest = tag.split_once(end).map_or("", |(_, rest)| rest);
+            continue;
+        }
+        let mut quote = None;
+        let end = tag.find(|letter| {
+            match quote {
+                None if letter == '"' || letter == '\'' => quote = Some(letter),
+                Some(open) if open == letter => quote = None,
+                _ => {}
+            }
+            quote.is_none() && letter == '>'
+        });
+        let (tag, after) = tag.split_at(end.unwrap_or(tag.len()));
+        depth = if tag.starts_with('/') {
+            depth.saturating_sub(1)
+        } else {
+            depth + usize::from(!tag.ends_with('/'))
+        };
+        if depth > limit {
+            return true;
+        }
+        rest = after;
+    }
+    false
+}
+
+/// The faces of one geometry.
+#[derive(Default)]
+struct Faces {
+    corners: Vec<Vector>,
+    /// How many corners each has.
+    sizes: Vec<usize>,
+}
+
+struct Reader<'a, 'b> {
+    builder: &'b mut Builder,
+    /// By element name and id, since exporters reuse an id for things of different kinds.
+    ids: FxHashMap<(&'a str, &'a str), Node<'a, 'a>>,
+    meshes: FxHashMap<roxmltree::NodeId, Faces>,
+}
+
+impl<'a> Reader<'a, '_> {
+    /// The element of a kind that an attribute refers to.
+    fn target(&self, node: Node<'a, 'a>, attribute: &str, kind: &'a str) -> Result<Node<'a, 'a>, Error> {
+        let url = node.attribute(attribute).unwrap_or_default();
+        let found = self.ids.get(&(kind, url.strip_prefix('#').unwrap_or(url))).copied();
+        found.ok_or_else(|| at(node, format!("`{}` names no <{kind}> in this file", builder::shown(url))))
+    }
+
+    fn node(&mut self, node: Node<'a, 'a>, mut frame: Matrix4<f64>, depth: usize) -> Result<(), Error> {
+        self.builder.enter(depth)?;
+        for element in node.children() {
+            frame *= transform(element)?;
+        }
+        for element in node.children() {
+            match element.tag_name().name() {
+                "node" => self.node(element, frame, depth + 1)?,
+                "instance_node" => self.node(self.target(element, "url", "node")?, frame, depth + 1)?,
+                "instance_geometry" => self.place(self.target(element, "url", "geometry")?, &frame)?,
+                "instance_controller" => {
+                    let skin = child(self.target(element, "url", "controller")?, "skin");
+                    let skin = skin.ok_or_else(|| at(element, "morphs are not supported; apply them"))?;
+                    let bind = child(skin, "bind_shape_matrix").map_or(Ok(Matrix4::identity()), transform)?;
+                    self.place(self.target(skin, "source", "geometry")?, &(frame * bind))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, geometry: Node<'a, 'a>, frame: &Matrix4<f64>) -> Result<(), Error> {
+        self.builder.enter(0)?;
+        if !self.meshes.contains_key(&geometry.id()) {
+            self.meshes.insert(geometry.id(), self.faces(geometry)?);
+        }
+        let faces = &self.meshes[&geometry.id()];
+        let mut rest = faces.corners.as_slice();
+        for size in &faces.sizes {
+            let corners;
+            (corners, rest) = rest.split_at(*size);
+            self.builder.placed(frame, corners)?;
+        }
+        Ok(())
+    }
+
+    /// Lines and splines have no area, and are passed over.
+    fn faces(&self, geometry: Node<'a, 'a>) -> Result<Faces, Error> {
+        if let Some(other) = child(geometry, "brep").or(child(geometry, "convex_mesh")) {
+            return Err(at(other, "only <mesh> geometry is supported; export triangles"));
+        }
+        let (mut faces, mut sources) = (Faces::default(), FxHashMap::default());
+        for primitive in child(geometry, "mesh").iter().flat_map(Node::children) {
+            let kind = primitive.tag_name().name();
+            if !matches!(kind, "triangles" | "polylist" | "polygons" | "tristrips" | "trifans") {
+                continue;
+            }
+            if let Some(holed) = child(primitive, "ph") {
+                return Err(at(holed, "polygons with holes are not supported; export triangles"));
+            }
+            for list in children(primitive, "p") {
+                let input = input(primitive, "VERTEX")?;
+                let vertices = self.target(input, "source", "vertices")?;
+                if !sources.contains_key(&vertices.id()) {
+                    sources.insert(vertices.id(), self.positions(vertices)?);
+                }
+                let corners = corners(list, input, &sources[&vertices.id()])?;
+                faces.add(primitive, corners)?;
+            }
+        }
+        Ok(faces)
+    }
+
+    fn positions(&self, vertices: Node<'a, 'a>) -> Result<Vec<Vector>, Error> {
+        let source = self.target(input(vertices, "POSITION")?, "source", "source")?;
+        let array = child(source, "float_array").ok_or_else(|| at(source, "it needs a <float_array>"))?;
+        let values = reals(array)?;
+        let accessor = child(source, "technique_common").and_then(|common| child(common, "accessor"));
+        let (stride, offset) = match accessor {
+            Some(accessor) => (whole(accessor, "stride", 3)?, whole(accessor, "offset", 0)?),
+            None => (3, 0),
+        };
+        if stride < 3 {
+            return Err(at(source, "a position needs three coordinates"));
+        }
+        let points = values.get(offset..).unwrap_or_default().chunks_exact(stride);
+        Ok(points.map(|point| Vector::new(point[0], point[1], point[2])).collect())
+    }
+}
+
+impl Faces {
+    /// Adds the faces of one `<p>`.
+    fn add(&mut self, primitive: Node, corners: Vec<Vector>) -> Result<(), Error> {
+        let kind = primitive.tag_name().name();
+        let sizes = match (kind, child(primitive, "vcount")) {
+            ("polylist", Some(counts)) => wholes(counts)?,
+            ("polygons", _) => vec![corners.len()],
+            ("tristrips" | "trifans", _) => {
+                for triangle in if kind == "trifans" { Run::Fan } else { Run::Strip }.triangles(corners.len())
+                {
+                    self.corners.extend(triangle.map(|corner| corners[corner]));
+                    self.sizes.push(3);
+                }
+                return builder::check_count(self.sizes.len(), "triangles");
+            }
+            _ => vec![3; corners.len() / 3],
+        };
+        if sizes.iter().try_fold(0_usize, |sum, size| sum.checked_add(*size)) != Some(corners.len()) {
+            return Err(at(primitive, "its indices do not make whole faces; export it again"));
+        }
+        self.corners.extend(corners);
+        self.sizes.extend(sizes);
+        builder::check_count(self.sizes.len(), "triangles")
+    }
+}
+
+/// The positions that a `<p>` lists among its other indices.
+fn corners(list: Node, input: Node, positions: &[Vector]) -> Result<Vec<Vector>, Error> {
+    let mut stride = 1;
+    for other in input.parent().into_iter().flat_map(|primitive| children(primitive, "input")) {
+        stride = whole(other, "offset", 0)?.saturating_add(1).max(stride);
+    }
+    let indices = wholes(list)?;
+    if indices.len() % stride != 0 {
+        return Err(at(list, "its indices do not make whole corners; export it again"));
+    }
+    builder::check_count(indices.len() / stride / 3, "triangles")?;
+    let position = |index: &usize| {
+        let missing = || at(list, format!("a face names vertex {index}, but there are {}", positions.len()));
+        positions.get(*index).copied().ok_or_else(missing)
+    };
+    indices.iter().skip(whole(input, "offset", 0)?).step_by(stride).map(position).collect()
+}
+
+/// The identity for an element that is not a transform.
+fn transform(element: Node) -> Result<Matrix4<f64>, Error> {
+    let kind = element.tag_name().name();
+    if !matches!(kind, "matrix" | "bind_shape_matrix" | "translate" | "scale" | "rotate" | "lookat" | "skew")
+    {
+        return Ok(Matrix4::identity());
+    }
+    let values = reals(element)?;
+    Ok(match (kind, values.as_slice()) {
+        ("matrix" | "bind_shape_matrix", _) if values.len() == 16 => Matrix4::from_row_slice(&values),
+        ("translate", &[x, y, z]) => Matrix4::new_translation(&Vector::new(x, y, z)),
+        ("scale", &[x, y, z]) => Matrix4::new_nonuniform_scaling(&Vector::new(x, y, z)),
+        ("rotate", &[x, y, z, degrees]) => Unit::try_new(Vector::new(x, y, z), 0.0)
+            .map_or(Matrix4::identity(), |axis| Matrix4::from_axis_angle(&axis, degrees.to_radians())),
+        ("lookat", _) if values.len() == 9 => {
+            let [eye, target, up] = [0, 3, 6].map(|first| Vector::from_row_slice(&values[first..first + 3]));
+            nalgebra::Isometry3::look_at_rh(&eye.into(), &target.into(), &up).inverse().to_homogeneous()
+        }
+        ("skew", _) => return Err(at(element, "<skew> is not supported; export transforms as matrices")),
+        _ => return Err(at(element, format!("<{kind}> cannot have {} numbers", values.len()))),
+    })
+}
+
+fn children<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
+    node.children().filter(move |child| child.tag_name().name() == name)
+}
+
+fn child<'a>(node: Node<'a, 'a>, name: &'a str) -> Option<Node<'a, 'a>> {
+    children(node, name).next()
+}
+
+fn input<'a>(node: Node<'a, 'a>, semantic: &str) -> Result<Node<'a, 'a>, Error> {
+    let found = children(node, "input").find(|input| input.attribute("semantic") == Some(semantic));
+    found.ok_or_else(|| at(node, format!("it needs an <input> of {semantic}")))
+}
+
+fn words<'a>(node: Node<'a, 'a>) -> impl Iterator<Item = &'a str> {
+    node.children().filter(Node::is_text).filter_map(|text| text.text()).flat_map(str::split_ascii_whitespace)
+}
+
+fn reals(node: Node) -> Result<Vec<f64>, Error> {
+    words(node).map(builder::number).collect::<Result<_, _>>().map_err(|error| at(node, error.0))
+}
+
+fn wholes(node: Node) -> Result<Vec<usize>, Error> {
+    words(node).map(|word| parse_whole(node, word)).collect()
+}
+
+fn whole(node: Node, attribute: &str, default: usize) -> Result<usize, Error> {
+    node.attribute(attribute).map_or(Ok(default), |word| parse_whole(node, word.trim()))
+}
+
+fn parse_whole(node: Node, word: &str) -> Result<usize, Error> {
+    word.parse().map_err(|_| at(node, format!("`{}` is not a count or an index", builder::shown(word))))
+}
+
+fn at(node: Node, cause: impl Into<String>) -> Error {
+    Error::new(cause).on_line(node.document().text_pos_at(node.range().start).row as usize)
+}
