@@ -8,7 +8,7 @@ use crate::gpu::Handle;
 use crate::{Device, Element, Error, Field, Result, Shared, TILE};
 
 /// Kernels address a buffer with 32-bit integers.
-const MOST_WORDS: u64 = i32::MAX as u64;
+pub(crate) const MOST_WORDS: u64 = i32::MAX as u64;
 
 pub(crate) struct Storage {
     pub(crate) device: Device,

@@ -9,7 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::cpu::Target;
 use crate::gpu::{self, Gpu};
-use crate::{Buffer, Error, InstructionSet, Layout, Program, Result, Stage, Table, TableLayout};
+use crate::{Buffer, Error, InstructionSet, Layout, Program, Result, Stage, TILE, Table, TableLayout};
 
 thread_local! {
     /// Whether this thread is to do its work without the help of the others.
@@ -98,6 +98,16 @@ impl Device {
             Engine::Cpu(Target::Vector(set), _) => Some(*set),
             _ => None,
         }
+    }
+
+    /// How many worlds run in step, as one block.
+    pub fn lanes(&self) -> usize {
+        if self.instruction_set().is_some() { TILE } else { 1 }
+    }
+
+    /// The gap between one and the next larger real.
+    pub fn epsilon(&self) -> f64 {
+        if self.is_double() { f64::EPSILON } else { f32::EPSILON.into() }
     }
 
     pub(crate) fn is_double(&self) -> bool {

@@ -23,7 +23,7 @@ pub struct Span {
 }
 
 impl Span {
-    fn new(slot: usize, start: usize, len: usize) -> Self {
+    pub(crate) fn new(slot: usize, start: usize, len: usize) -> Self {
         assert!(slot < SLOTS, "slot {slot} is out of range: a program binds at most {SLOTS}");
         assert!(start + len <= i32::MAX as usize, "a field ends at {}, past what 31 bits index", start + len);
         Self { slot: slot as u8, start: start as u32, len: len as u32 }

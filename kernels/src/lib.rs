@@ -40,6 +40,7 @@ mod lanes;
 mod language;
 mod layout;
 mod program;
+mod routine;
 mod snapshot;
 mod stage;
 mod sum;
@@ -57,6 +58,7 @@ pub use language::{
 pub use layout::{Element, Field, Ints, Layout, Reals, Shared, TableLayout};
 pub use program::{Bind, Program};
 pub use rollcage_kernels_macros::kernel;
+pub use routine::{Part, Routine};
 pub use snapshot::{Snapshot, Tensor, Values};
 pub use stage::{ItemKernel, Kernel, SparseKernel, Stage};
 pub use sum::Sum;

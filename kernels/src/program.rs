@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 
 use crate::buffer::Storage;
-use crate::cpu::{CHUNK, Chunk, Slot, Target};
+use crate::cpu::{CHUNK, Chunk, CpuScript, Slot, Target};
 use crate::device::Engine;
 use crate::gpu::GpuProgram;
+use crate::stage::{Body, Work};
 use crate::{Buffer, Device, Result, SLOTS, Stage, Table};
 
 /// Memory that a launch may use. Its position in the list is its slot.
@@ -61,15 +62,26 @@ pub struct Program {
 }
 
 enum Code {
-    Cpu(Target, Vec<Stage>),
+    Cpu(Target, Vec<CpuStage>),
     Gpu(GpuProgram),
+}
+
+enum CpuStage {
+    Compiled(Box<dyn Body>),
+    Recorded(CpuScript),
 }
 
 impl Program {
     pub(crate) fn new(device: &Device, stages: Vec<Stage>) -> Result<Self> {
         let code = match device.engine() {
-            Engine::Cpu(target, _) => Code::Cpu(*target, stages),
-            Engine::Gpu(gpu) => Code::Gpu(GpuProgram::new(gpu, &stages)?),
+            Engine::Cpu(target, _) => {
+                let prepare = |stage: Stage| match stage.work {
+                    Work::Compiled(body) => Ok(CpuStage::Compiled(body)),
+                    Work::Recorded(script) => CpuScript::new(*target, script).map(CpuStage::Recorded),
+                };
+                Code::Cpu(*target, stages.into_iter().map(prepare).collect::<Result<_>>()?)
+            }
+            Engine::Gpu(gpu) => Code::Gpu(GpuProgram::new(gpu, stages)?),
         };
         Ok(Self { device: device.clone(), code })
     }
@@ -99,15 +111,20 @@ impl Program {
                 let run = |chunk: usize| {
                     let chunk =
                         Chunk { slots: &slots, worlds: chunk * CHUNK..worlds.min((chunk + 1) * CHUNK) };
-                    stages.iter().for_each(|stage| stage.body.run(*target, &chunk));
+                    stages.iter().try_for_each(|stage| match stage {
+                        CpuStage::Compiled(body) => {
+                            body.run(*target, &chunk);
+                            Ok(())
+                        }
+                        CpuStage::Recorded(script) => script.run(&chunk),
+                    })
                 };
                 match worlds.div_ceil(CHUNK) {
-                    chunks @ ..=1 => (0..chunks).for_each(run),
+                    chunks @ ..=1 => (0..chunks).try_for_each(run),
                     chunks => self.device.install(|| {
-                        (0..chunks).into_par_iter().with_min_len(self.device.least_share()).for_each(run)
+                        (0..chunks).into_par_iter().with_min_len(self.device.least_share()).try_for_each(run)
                     }),
                 }
-                Ok(())
             }
         }
     }

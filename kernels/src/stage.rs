@@ -1,10 +1,11 @@
 //! Kernels, and the ways to launch them.
 
-use crate::cpu::{Chunk, EagerJob, Frame, Replay, Target};
+use crate::cpu::{Chunk, EagerJob, Frame, Target};
 use crate::lanes::Eager;
 use crate::layout::Kind;
+use crate::routine::Script;
 use crate::trace::{Op, Recording, emit, record};
-use crate::{Context, Index, Int, Lanes, Mask, TILE, Trace, kernel};
+use crate::{Context, Index, Int, Lanes, Mask, Part, Routine, TILE, Trace, kernel};
 
 /// Code that runs once for each world. Mark the `impl` with [`kernel`].
 pub trait Kernel: Send + Sync + 'static {
@@ -34,23 +35,28 @@ pub trait SparseKernel: Send + Sync + 'static {
 /// A kernel with its manner of launch. Each stage of a program sees all that earlier ones wrote.
 pub struct Stage {
     pub(crate) name: String,
-    pub(crate) body: Box<dyn Body>,
+    pub(crate) work: Work,
+}
+
+pub(crate) enum Work {
+    Compiled(Box<dyn Body>),
+    Recorded(Script),
 }
 
 impl Stage {
     /// Runs `kernel` for each world.
     pub fn worlds(name: &str, kernel: impl Kernel) -> Self {
-        Self { name: name.to_owned(), body: Box::new(OverWorlds(kernel)) }
+        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverWorlds(kernel))) }
     }
 
     /// Runs `kernel` for `items` items of each world.
     pub fn items(name: &str, items: usize, kernel: impl ItemKernel) -> Self {
-        Self { name: name.to_owned(), body: Box::new(OverItems(kernel, items)) }
+        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverItems(kernel, items))) }
     }
 
     /// Runs `kernel` for those of each world's `items` items that it keeps.
     pub fn sparse(name: &str, items: usize, kernel: impl SparseKernel) -> Self {
-        Self { name: name.to_owned(), body: Box::new(OverSurvivors(kernel, items)) }
+        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverSurvivors(kernel, items))) }
     }
 
     /// Records `body` now, once, and runs the recording for each world.
@@ -60,8 +66,16 @@ impl Stage {
     /// shared and unused work is dropped. A GPU compiles the result like any kernel. The CPU
     /// interprets it over its lanes, which is a few times slower than a [`Kernel`].
     pub fn recorded(name: &str, body: impl FnOnce(&Context<Trace>)) -> Self {
-        let recording = record_effects(body);
-        Self { name: name.to_owned(), body: Box::new(Recorded(Replay::new(&recording), recording)) }
+        let parts = vec![(name.to_owned(), record_effects(body))];
+        Self { name: name.to_owned(), work: Work::Recorded(Script { parts, order: vec![0], private: None }) }
+    }
+
+    /// Runs the routine's parts for each world, in the given order. A part may come more than once.
+    ///
+    /// # Panics
+    /// If a part was recorded by another routine.
+    pub fn routine(name: &str, routine: Routine, order: Vec<Part>) -> Self {
+        Self { name: name.to_owned(), work: Work::Recorded(routine.into_script(name, &order)) }
     }
 }
 
@@ -87,7 +101,7 @@ pub(crate) enum Role {
     Survivors,
 }
 
-fn record_effects(body: impl FnOnce(&Context<Trace>)) -> Recording {
+pub(crate) fn record_effects(body: impl FnOnce(&Context<Trace>)) -> Recording {
     record(|k| {
         body(k);
         Vec::new()
@@ -101,7 +115,6 @@ fn traced_item() -> Trace {
 struct OverWorlds<K>(K);
 struct OverItems<K>(K, usize);
 struct OverSurvivors<K>(K, usize);
-struct Recorded(Replay, Recording);
 
 impl<K: Kernel> Body for OverWorlds<K> {
     fn run(&self, target: Target, chunk: &Chunk<'_>) {
@@ -136,16 +149,6 @@ impl<K: SparseKernel> Body for OverSurvivors<K> {
             Pass { recording: select, items: self.1, role: Role::Select },
             Pass { recording: survivors, items: self.1, role: Role::Survivors },
         ]
-    }
-}
-
-impl Body for Recorded {
-    fn run(&self, target: Target, chunk: &Chunk<'_>) {
-        self.0.run(target, chunk);
-    }
-
-    fn passes(&self) -> Vec<Pass> {
-        vec![Pass { recording: self.1.clone(), items: 1, role: Role::Plain }]
     }
 }
 

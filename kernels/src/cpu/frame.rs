@@ -50,6 +50,17 @@ impl<L: Eager> Frame<L> {
         }
     }
 
+    /// The same lanes, as the consecutive worlds from `first`.
+    pub(super) fn moved_to(&self, first: usize) -> Self {
+        Self {
+            slots: self.slots,
+            first: Some((first / TILE, first % TILE)),
+            worlds: L::int_plus(L::lane_numbers(), L::int(first as i32)),
+            active: self.active.clone(),
+            exited: self.exited.clone(),
+        }
+    }
+
     /// A bit for each active lane in which `mask` holds.
     pub(crate) fn lanes_where(&self, mask: L::Bits) -> u32 {
         L::bitmask(L::both(self.active.get(), mask))

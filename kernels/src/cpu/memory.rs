@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::lanes::Eager;
 use crate::layout::Span;
+use crate::trace::Usage;
 use crate::{Error, Result, SLOTS, TILE, kernel};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -68,6 +69,17 @@ pub(crate) struct Slot {
     pub(crate) peekable: usize,
     /// The entries of a table.
     pub(crate) entries: usize,
+}
+
+/// Makes, once for a launch, the checks that a compiled kernel makes at each access.
+pub(crate) fn check_usage(name: &str, usage: &[Usage; SLOTS], slots: &[Slot; SLOTS + 1]) {
+    for (number, (usage, slot)) in usage.iter().zip(slots).enumerate() {
+        let allowed = usage.read <= slot.readable
+            && usage.written <= slot.writable
+            && usage.peeked <= slot.peekable
+            && usage.looked_up <= slot.entries;
+        assert!(allowed, "`{name}` uses slot {number} as {usage:?}, which its binding does not allow");
+    }
 }
 
 // SAFETY: a launch gives each tile of a writable buffer to one thread, and the rest is only read.

@@ -4,12 +4,13 @@ mod dispatch;
 mod frame;
 mod memory;
 mod replay;
+mod script;
 
 pub(crate) use dispatch::{EagerJob, Target};
 pub use dispatch::{InstructionSet, Vector, VectorJob};
 pub(crate) use frame::Frame;
-pub(crate) use memory::{Chunk, Lines, Slot};
-pub(crate) use replay::Replay;
+pub(crate) use memory::{Chunk, Lines, Slot, check_usage};
+pub(crate) use script::CpuScript;
 
 /// Worlds that one thread takes through all the stages of a program before it moves on. Their
 /// state stays in the first-level cache meanwhile.

@@ -1,5 +1,6 @@
 //! Vulkan, Metal and Direct3D 12, through wgpu.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::source::{Dialect, Wgsl};
@@ -166,29 +167,33 @@ impl Gpu for Wgpu {
             _ => open::<wgpu::Buffer>(memory[slot].expect("the launch was checked against its bindings")),
         };
 
+        let mut bind_groups = HashMap::new();
         self.run(|encoder| {
             for launch in launches {
                 if launch.clears_survivors {
                     encoder.clear_buffer(buffer(SURVIVORS), 0, Some(bytes(1)));
                 }
                 let pipeline = open::<wgpu::ComputePipeline>(launch.kernel);
-                let entries: Vec<wgpu::BindGroupEntry<'_>> = (launch.bindings.iter().chain([&Wgsl::SHAPE]))
-                    .map(|&slot| wgpu::BindGroupEntry {
-                        binding: slot as u32,
-                        resource: buffer(slot).as_entire_binding(),
+                let group = bind_groups.entry(std::ptr::from_ref(pipeline)).or_insert_with(|| {
+                    let entries: Vec<wgpu::BindGroupEntry<'_>> =
+                        (launch.bindings.iter().chain([&Wgsl::SHAPE]))
+                            .map(|&slot| wgpu::BindGroupEntry {
+                                binding: slot as u32,
+                                resource: buffer(slot).as_entire_binding(),
+                            })
+                            .collect();
+                    let layout = &pipeline.get_bind_group_layout(0);
+                    self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                        label: None,
+                        layout,
+                        entries: &entries,
                     })
-                    .collect();
-                let layout = &pipeline.get_bind_group_layout(0);
-                let group = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
-                    label: None,
-                    layout,
-                    entries: &entries,
                 });
 
                 let groups = launch.threads.div_ceil(GROUP);
                 let mut pass = encoder.begin_compute_pass(&Default::default());
                 pass.set_pipeline(pipeline);
-                pass.set_bind_group(0, &group, &[]);
+                pass.set_bind_group(0, &*group, &[]);
                 pass.dispatch_workgroups(groups.min(GROUPS_ACROSS), groups.div_ceil(GROUPS_ACROSS), 1);
             }
         })

@@ -80,6 +80,7 @@ pub trait Arithmetic: Copy + 'static {
 
     fn uniform(value: i32) -> Self::Uniform;
     fn uniform_plus(a: Self::Uniform, b: Self::Uniform) -> Self::Uniform;
+    fn uniform_minus(a: Self::Uniform, b: Self::Uniform) -> Self::Uniform;
     fn uniform_times(a: Self::Uniform, b: Self::Uniform) -> Self::Uniform;
     fn spread(a: Self::Uniform) -> Self;
 }

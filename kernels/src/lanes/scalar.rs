@@ -152,6 +152,9 @@ impl Arithmetic for f64 {
     fn uniform_plus(a: i32, b: i32) -> i32 {
         a.wrapping_add(b)
     }
+    fn uniform_minus(a: i32, b: i32) -> i32 {
+        a.wrapping_sub(b)
+    }
     fn uniform_times(a: i32, b: i32) -> i32 {
         a.wrapping_mul(b)
     }

@@ -203,6 +203,9 @@ impl<S: Token> Arithmetic for Wide<S> {
     fn uniform_plus(a: i32, b: i32) -> i32 {
         a.wrapping_add(b)
     }
+    fn uniform_minus(a: i32, b: i32) -> i32 {
+        a.wrapping_sub(b)
+    }
     fn uniform_times(a: i32, b: i32) -> i32 {
         a.wrapping_mul(b)
     }

@@ -187,6 +187,20 @@ impl<L: Lanes> Mat3<L> {
         let [a, b, c] = self.rows;
         Self { rows: [Vec3::new(a.x, b.x, c.x), Vec3::new(a.y, b.y, c.y), Vec3::new(a.z, b.z, c.z)] }
     }
+
+    /// One column. Those of a rotation are the body's axes.
+    pub fn column(self, index: usize) -> Vec3<L> {
+        self.transpose().rows[index]
+    }
+}
+
+#[kernel]
+impl<L: Lanes> Mul for Mat3<L> {
+    type Output = Self;
+    fn mul(self, other: Self) -> Self {
+        let (columns, [a, b, c]) = (other.transpose(), self.rows);
+        Self { rows: [columns * a, columns * b, columns * c] }
+    }
 }
 
 #[kernel]

@@ -1,8 +1,8 @@
 //! Integers, masks and loop counters.
 
-use std::ops::{Add, Div, Mul, Not, Rem, Shl, Shr};
+use std::ops::{Add, Div, Mul, Not, Rem, Shl, Shr, Sub};
 
-use super::{Real, operator};
+use super::{Real, Vec3, operator};
 use crate::{Lanes, kernel};
 
 /// One 32-bit integer a world. Arithmetic wraps, and `>>` shifts zeros in.
@@ -143,13 +143,18 @@ impl<L: Lanes> Mask<L> {
         Int(L::choose(self.0, yes.into().0, no.into().0))
     }
 
+    /// [`select`](Self::select) for vectors.
+    pub fn select_vec3(self, yes: Vec3<L>, no: Vec3<L>) -> Vec3<L> {
+        Vec3::new(self.select(yes.x, no.x), self.select(yes.y, no.y), self.select(yes.z, no.z))
+    }
+
     /// One where true and zero elsewhere.
     pub fn to_real(self) -> Real<L> {
         self.select(1.0, 0.0)
     }
 }
 
-/// An integer that is the same in all worlds, such as a loop counter.
+/// An integer that is the same in all the worlds that run in step, such as a loop counter.
 ///
 /// On the CPU an array read at an `Index` is one vector load, where an [`Int`] needs a load a lane.
 #[derive(Clone, Copy)]
@@ -171,6 +176,14 @@ impl<L: Lanes, T: Into<Index<L>>> Add<T> for Index<L> {
 }
 
 #[kernel]
+impl<L: Lanes, T: Into<Index<L>>> Sub<T> for Index<L> {
+    type Output = Self;
+    fn sub(self, other: T) -> Self {
+        Self(L::uniform_minus(self.0, other.into().0))
+    }
+}
+
+#[kernel]
 impl<L: Lanes, T: Into<Index<L>>> Mul<T> for Index<L> {
     type Output = Self;
     fn mul(self, other: T) -> Self {
@@ -187,6 +200,16 @@ impl<L: Lanes> Index<L> {
 
     /// `last - self`, for a loop that runs backwards.
     pub fn down_from(self, last: usize) -> Self {
-        Self(L::uniform_times(self.0, L::uniform(-1))) + last
+        Self::from(last) - self
+    }
+
+    /// `self < other`.
+    pub fn lt(self, other: impl Into<Self>) -> Mask<L> {
+        self.to_int().lt(other.into())
+    }
+
+    /// `self == other`.
+    pub fn eq(self, other: impl Into<Self>) -> Mask<L> {
+        self.to_int().eq(other.into())
     }
 }

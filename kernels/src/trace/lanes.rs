@@ -4,7 +4,7 @@ use super::recorder::kind_of;
 use super::{Function, Op, Pure, Value, emit};
 use crate::lanes::{Arithmetic, At, Execution, Single};
 use crate::layout::{Kind, Span};
-use crate::{Mask, Real};
+use crate::{Context, Index, Ints, Mask, Real};
 
 /// The lane type that records. See [`Stage::recorded`](crate::Stage::recorded).
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +85,7 @@ impl Arithmetic for Trace {
         either(a, b) -> Mask = Pure::Or;
         invert(a) -> Mask = Pure::Not;
         uniform_plus(a, b) -> Int = Pure::IntAdd;
+        uniform_minus(a, b) -> Int = Pure::IntSub;
         uniform_times(a, b) -> Int = Pure::IntMul;
     }
 
@@ -154,6 +155,22 @@ fn narrow(span: Span, at: At<Trace>) -> (Span, Value, bool) {
             (Span { start: span.start + row as u32, len: 1, ..span }, Value::Int(0), true)
         }
         (at, uniform) => (span, at, uniform),
+    }
+}
+
+/// A *block* is the worlds that run in step: [`Device::lanes`](crate::Device::lanes) of them at most.
+impl Context<Trace> {
+    /// Writes an integer for all the block's worlds if any of them is running this statement, and not
+    /// at all if none is.
+    pub fn set_for_block(&self, field: Ints, index: impl Into<Index<Trace>>, value: impl Into<Index<Trace>>) {
+        let (span, at, _) = narrow(field.span, At::Uniform(index.into().0));
+        emit(Op::BlockStore { span }, Kind::Int, &[at, value.into().0.0]);
+    }
+
+    /// Reads an integer that [`set_for_block`](Self::set_for_block) wrote.
+    pub fn get_for_block(&self, field: Ints, index: impl Into<Index<Trace>>) -> Index<Trace> {
+        let (span, at, _) = narrow(field.span, At::Uniform(index.into().0));
+        Index(Trace(emit(Op::BlockLoad { span }, Kind::Int, &[at])))
     }
 }
 

@@ -112,6 +112,14 @@ pub(crate) enum Op {
         span: Span,
         uniform: bool,
     },
+    /// Loads the integer of the block's first world for all of them.
+    BlockLoad {
+        span: Span,
+    },
+    /// Stores for every world of the block, running or not. Arguments: index, value.
+    BlockStore {
+        span: Span,
+    },
     Lookup {
         span: Span,
         uniform: bool,

@@ -1,7 +1,8 @@
 //! The recording in progress: it folds constants and reuses what has been computed already.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+
+use rustc_hash::FxHashMap as HashMap;
 
 use super::{Instruction, Op, Pure, Recording, Trace, Value};
 use crate::Context;
@@ -104,11 +105,11 @@ impl Recorder {
             Op::Pure(_) | Op::Second | Op::World | Op::Item | Op::Lookup { .. } | Op::Peek { .. } => {
                 self.computed.insert(instruction.clone(), index);
             }
-            Op::Load { .. } => {
+            Op::Load { .. } | Op::BlockLoad { .. } => {
                 self.loaded.insert(instruction.clone(), index);
             }
-            Op::Store { span, .. } => self.loaded.retain(|load, _| match load.op {
-                Op::Load { span: read, .. } => {
+            Op::Store { span, .. } | Op::BlockStore { span } => self.loaded.retain(|load, _| match load.op {
+                Op::Load { span: read, .. } | Op::BlockLoad { span: read } => {
                     read.slot != span.slot
                         || read.end() <= span.start as usize
                         || span.end() <= read.start as usize

@@ -43,7 +43,13 @@ impl Recording {
         for (index, instruction) in instructions.iter().enumerate().rev() {
             needed[index] |= matches!(
                 instruction.op,
-                Op::Store { .. } | Op::LocalStore { .. } | Op::If | Op::Loop | Op::Exit | Op::End
+                Op::Store { .. }
+                    | Op::BlockStore { .. }
+                    | Op::LocalStore { .. }
+                    | Op::If
+                    | Op::Loop
+                    | Op::Exit
+                    | Op::End
             );
             if needed[index] {
                 need(&mut needed, &instruction.arguments);
@@ -73,8 +79,12 @@ impl Recording {
         let mut usage = [Usage::default(); SLOTS];
         for instruction in &self.instructions {
             let (span, reach) = match instruction.op {
-                Op::Load { span, .. } => (span, &mut usage[usize::from(span.slot)].read),
-                Op::Store { span, .. } => (span, &mut usage[usize::from(span.slot)].written),
+                Op::Load { span, .. } | Op::BlockLoad { span } => {
+                    (span, &mut usage[usize::from(span.slot)].read)
+                }
+                Op::Store { span, .. } | Op::BlockStore { span } => {
+                    (span, &mut usage[usize::from(span.slot)].written)
+                }
                 Op::Peek { span, .. } => (span, &mut usage[usize::from(span.slot)].peeked),
                 Op::Lookup { span, .. } => (span, &mut usage[usize::from(span.slot)].looked_up),
                 _ => continue,

@@ -32,4 +32,5 @@ mod launches;
 mod memory;
 mod random;
 mod random_programs;
+mod routines;
 mod support;

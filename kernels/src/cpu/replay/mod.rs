@@ -12,8 +12,9 @@ use super::frame::{first_lane, load_variable, store_variable};
 use super::memory::{read, write};
 use super::{Chunk, EagerJob, Frame, Lines, Target};
 use crate::lanes::{At, Eager, Execution};
-use crate::layout::Kind;
-use crate::trace::{Op, PureVisitor, Recording, Value};
+use crate::layout::{Kind, Span};
+use crate::routine::{SCRATCH_SLOT, Script};
+use crate::trace::{Op, PureVisitor, Value};
 use crate::{TILE, kernel};
 
 /// The size of the largest lane value.
@@ -23,23 +24,32 @@ thread_local! {
     static REGISTERS: RefCell<Lines> = RefCell::default();
 }
 
-pub(crate) struct Replay(Plan);
+/// Worlds that scratch must hold for a replay.
+pub(super) const SCRATCH_WORLDS: usize = BATCH * TILE;
+
+pub(super) struct Replay {
+    plans: Vec<Plan>,
+    /// The slot whose memory is for one batch at a time.
+    scratch: Option<u8>,
+}
 
 impl Replay {
-    pub(crate) fn new(recording: &Recording) -> Self {
-        Self(Plan::new(recording))
+    pub(super) fn new(script: &Script) -> Self {
+        let plans = script.parts.iter().map(|(_, recording)| Plan::new(recording)).collect();
+        Self { plans, scratch: script.private.as_ref().map(|_| SCRATCH_SLOT as u8) }
     }
 
-    pub(crate) fn run(&self, target: Target, chunk: &Chunk<'_>) {
+    pub(super) fn run(&self, target: Target, order: &[usize], chunk: &Chunk<'_>) {
         REGISTERS.with_borrow_mut(|memory| {
-            memory.grow(self.0.size * LANE_BYTES);
-            target.dispatch(Job { plan: &self.0, chunk, memory });
+            memory.grow(self.plans.iter().map(|plan| plan.size).max().unwrap_or(0) * LANE_BYTES);
+            target.dispatch(Job { replay: self, order, chunk, memory });
         });
     }
 }
 
 struct Job<'a> {
-    plan: &'a Plan,
+    replay: &'a Replay,
+    order: &'a [usize],
     chunk: &'a Chunk<'a>,
     memory: &'a mut Lines,
 }
@@ -49,25 +59,29 @@ impl EagerJob for Job<'_> {
     fn run<L: Eager>(self) {
         const { assert!(size_of::<L>() <= LANE_BYTES && align_of::<L>() <= 64) };
         let memory = self.memory.words_mut::<u8>().as_mut_ptr().cast::<Cell<L>>();
-        // SAFETY: the memory is large enough, aligned and borrowed alone, and any bits are a lane value.
-        let registers = unsafe { std::slice::from_raw_parts(memory, self.plan.size) };
-        for (constant, register) in &self.plan.constants {
-            registers[register.first as usize].set(match *constant {
-                Value::Real(bits) => L::real(f64::from_bits(bits)),
-                Value::Int(value) => L::int(value),
-                Value::Mask(value) => L::mask_to_value(L::truth(value)),
-                Value::Result(_) => unreachable!("a result is not a constant"),
-            });
-        }
-
         for first in self.chunk.worlds.clone().step_by(BATCH * L::WIDTH) {
             // Blocks past the chunk's end have no active lane, so they are never run.
             let frames = std::array::from_fn(|block| Frame::block(self.chunk, first + block * L::WIDTH));
-            let mut batch = Batch { frames: &frames, registers, running: 0 };
-            batch.find_running();
-            let mut next = 0;
-            while let Some(step) = self.plan.steps.get(next) {
-                next = batch.execute(step).unwrap_or(next + 1);
+            for &part in self.order {
+                let plan = &self.replay.plans[part];
+                // SAFETY: the memory is large enough, aligned and borrowed alone, and any bits are a lane value.
+                let registers = unsafe { std::slice::from_raw_parts(memory, plan.size) };
+                for (constant, register) in &plan.constants {
+                    registers[register.first as usize].set(match *constant {
+                        Value::Real(bits) => L::real(f64::from_bits(bits)),
+                        Value::Int(value) => L::int(value),
+                        Value::Mask(value) => L::mask_to_value(L::truth(value)),
+                        Value::Result(_) => unreachable!("a result is not a constant"),
+                    });
+                }
+
+                let mut batch =
+                    Batch { frames: &frames, registers, first, scratch: self.replay.scratch, running: 0 };
+                batch.find_running();
+                let mut next = 0;
+                while let Some(step) = plan.steps.get(next) {
+                    next = batch.execute(step).unwrap_or(next + 1);
+                }
             }
         }
     }
@@ -76,6 +90,9 @@ impl EagerJob for Job<'_> {
 struct Batch<'a, L: Eager> {
     frames: &'a [Frame<L>; BATCH],
     registers: &'a [Cell<L>],
+    /// The batch's first world.
+    first: usize,
+    scratch: Option<u8>,
     /// A bit for each block that has an active lane.
     running: u8,
 }
@@ -87,12 +104,12 @@ impl<'a, L: Eager> Batch<'a, L> {
         match step.action {
             Action::Pure(pure) => pure.visit(Apply { batch: self, step }),
             Action::LoadRow(span) => {
-                let (row, stride) = self.frames[0].row(span, false);
+                let (row, stride) = self.frame_for(span, 0).row(span, false);
                 // SAFETY: a running block has a launched world, whose tile the checked buffer holds.
                 self.fill_quickly(step.result, |block| unsafe { read(row.add(block * stride)) });
             }
             Action::StoreRow(span) => {
-                let ((row, stride), value) = (self.frames[0].row(span, true), step.arguments[1]);
+                let ((row, stride), value) = (self.frame_for(span, 0).row(span, true), step.arguments[1]);
                 // SAFETY: as for a load; and this thread alone holds the chunk's tiles.
                 self.each_quickly(|block| unsafe {
                     let (row, active) = (row.add(block * stride), self.frames[block].active.get());
@@ -121,7 +138,12 @@ impl<'a, L: Eager> Batch<'a, L> {
         let variable = step.arguments[1];
         let result = match op {
             Op::World => L::world(frame),
-            Op::Load { span, uniform } => L::load(frame, span, at(a, uniform), Kind::Real),
+            Op::Load { span, uniform } => {
+                L::load(&self.frame_for(span, block), span, at(a, uniform), Kind::Real)
+            }
+            Op::BlockLoad { span } => {
+                L::int(first_lane(L::load(&self.frame_for(span, block), span, at(a, true), Kind::Int)))
+            }
             Op::Lookup { span, uniform } => L::lookup(frame, span, at(a, uniform), Kind::Real),
             Op::Peek { span, len } => {
                 L::window_load(&L::window(frame, span, b, c, len), first_lane(a), Kind::Real)
@@ -129,7 +151,14 @@ impl<'a, L: Eager> Batch<'a, L> {
             Op::LocalLoad { len, uniform } => {
                 load_variable(at(a, uniform), len, |index| self.cell(variable.nth(index), block))
             }
-            Op::Store { span, uniform } => return L::store(frame, span, at(a, uniform), b),
+            Op::Store { span, uniform } => {
+                return L::store(&self.frame_for(span, block), span, at(a, uniform), b);
+            }
+            Op::BlockStore { span } => {
+                let frame = self.frame_for(span, block);
+                frame.active.set(L::truth(true));
+                return L::store(&frame, span, at(a, true), b);
+            }
             Op::LocalStore { len, uniform } => {
                 return store_variable(
                     frame,
@@ -145,6 +174,12 @@ impl<'a, L: Eager> Batch<'a, L> {
             _ => unreachable!("not a step of a recorded stage"),
         };
         self.cell(step.result, block).set(result);
+    }
+
+    /// A copy of a block's frame through which to reach `span`.
+    fn frame_for(&self, span: Span, block: usize) -> Frame<L> {
+        let first = if self.scratch == Some(span.slot) { 0 } else { self.first };
+        self.frames[block].moved_to(first + block * L::WIDTH)
     }
 
     fn open_branch(&mut self, step: &Step) -> Option<usize> {
@@ -168,9 +203,8 @@ impl<'a, L: Eager> Batch<'a, L> {
 
     fn open_loop(&mut self, step: &Step) -> Option<usize> {
         let [counter, count, active, exited] = std::array::from_fn(|number| step.result.nth(number));
-        let any_running = self.running.trailing_zeros() as usize % BATCH;
-        self.cell(count, 0).set(self.get(step.arguments[0], any_running));
         for (block, frame) in self.frames.iter().enumerate() {
+            self.cell(count, block).set(self.get(step.arguments[0], block));
             self.cell(counter, block).set(L::int(-1));
             self.cell(active, block).set(L::mask_to_value(frame.active.get()));
             self.cell(exited, block).set(L::mask_to_value(frame.exited.replace(L::truth(false))));
@@ -180,11 +214,14 @@ impl<'a, L: Eager> Batch<'a, L> {
 
     fn end_round(&mut self, step: &Step) -> Option<usize> {
         let [counter, count, active, exited] = std::array::from_fn(|number| step.result.nth(number));
-        let round = first_lane(self.get(counter, 0)) + 1;
-        if self.running != 0 && round < first_lane(self.get(count, 0)) {
-            for block in 0..BATCH {
-                self.cell(counter, block).set(L::int(round));
-            }
+        let round = L::int_plus(self.get(counter, 0), L::int(1));
+        // Each block has its own count.
+        for (block, frame) in self.frames.iter().enumerate() {
+            self.cell(counter, block).set(round);
+            frame.active.set(L::both(frame.active.get(), L::int_less(round, self.get(count, block))));
+        }
+        self.find_running();
+        if self.running != 0 {
             return Some(step.partner as usize + 1);
         }
         for (block, frame) in self.frames.iter().enumerate() {

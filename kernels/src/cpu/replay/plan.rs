@@ -1,12 +1,12 @@
 //! Turns a recording into steps over numbered registers.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap as HashMap;
 
 use crate::layout::Span;
 use crate::trace::{Op, Pure, Recording, Value};
 
 /// Blocks that each step is applied to.
-pub(super) const BATCH: usize = 8;
+pub(crate) const BATCH: usize = 8;
 
 #[derive(Clone, Copy)]
 #[repr(u8)]
@@ -65,7 +65,7 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(recording: &Recording) -> Self {
         let mut plan = Self { steps: Vec::new(), constants: Vec::new(), size: BATCH, free: Vec::new() };
-        let (mut expiring, mut open, mut constants) = (expiry(recording), Vec::new(), HashMap::new());
+        let (mut expiring, mut open, mut constants) = (expiry(recording), Vec::new(), HashMap::default());
         for (index, instruction) in recording.instructions.iter().enumerate() {
             let mut step = Step {
                 action: Action::Other(instruction.op),
@@ -87,7 +87,7 @@ impl Plan {
             };
 
             match instruction.op {
-                Op::Store { .. } | Op::LocalStore { .. } | Op::Exit => {}
+                Op::Store { .. } | Op::BlockStore { .. } | Op::LocalStore { .. } | Op::Exit => {}
                 Op::Local { len } => step.result = plan.take_for_good(len),
                 Op::If | Op::Loop => {
                     step.result =
@@ -149,7 +149,7 @@ fn expiry(recording: &Recording) -> HashMap<usize, Vec<usize>> {
         }
     }
 
-    let mut expiring: HashMap<usize, Vec<usize>> = HashMap::new();
+    let mut expiring: HashMap<usize, Vec<usize>> = HashMap::default();
     for (source, last) in last_use.into_iter().enumerate() {
         if last > source && !matches!(instructions[source].op, Op::Local { .. } | Op::Loop) {
             expiring.entry(last).or_default().push(source);

@@ -178,7 +178,7 @@ impl Printer<'_> {
             Op::World => "world".to_owned(),
             Op::Item => "item".to_owned(),
             Op::Parameter(number) => format!("p{number}"),
-            Op::Load { span, .. } => loaded(own(span)),
+            Op::Load { span, .. } | Op::BlockLoad { span } => loaded(own(span)),
             Op::Lookup { span, .. } => {
                 loaded(format!("b{}[{} + {}]", span.slot, span.start, index(span.len as usize)))
             }
@@ -198,7 +198,9 @@ impl Printer<'_> {
             Op::Store { span, .. } if kind == Kind::Real => {
                 return self.line(&format!("{} = rc_to_bits({});", own(span), arguments[1]));
             }
-            Op::Store { span, .. } => return self.line(&format!("{} = {};", own(span), arguments[1])),
+            Op::Store { span, .. } | Op::BlockStore { span } => {
+                return self.line(&format!("{} = {};", own(span), arguments[1]));
+            }
             Op::LocalStore { len, .. } => {
                 return self.line(&format!("{}[{}] = {};", arguments[1], index(len), arguments[2]));
             }

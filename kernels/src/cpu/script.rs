@@ -1,0 +1,65 @@
+//! A recorded stage on the CPU, with the memory that it owns.
+
+use std::cell::RefCell;
+
+use memmap2::MmapMut;
+
+use super::replay::{Replay, SCRATCH_WORLDS};
+use super::{Chunk, Slot, Target};
+use crate::buffer::MOST_WORDS;
+use crate::routine::{Private, SCRATCH_SLOT, Script, TABLE_SLOT};
+use crate::{Error, Result};
+
+thread_local! {
+    /// All routines on a thread share it. The system zeroes each page when it is first touched.
+    static SCRATCH: RefCell<Option<MmapMut>> = const { RefCell::new(None) };
+}
+
+pub(crate) struct CpuScript {
+    target: Target,
+    replay: Replay,
+    order: Vec<usize>,
+    private: Option<Private>,
+}
+
+impl CpuScript {
+    pub(crate) fn new(target: Target, script: Script) -> Result<Self> {
+        let words = (script.private.as_ref().map_or(0, |private| private.rows) * SCRATCH_WORLDS) as u64;
+        if words > MOST_WORDS {
+            let (needed, limit) = (words * 4, MOST_WORDS * 4);
+            return Err(Error::OutOfMemory { needed, limit, limit_name: "the largest buffer" });
+        }
+        Ok(Self { target, replay: Replay::new(&script), order: script.order, private: script.private })
+    }
+
+    pub(crate) fn run(&self, chunk: &Chunk<'_>) -> Result<()> {
+        let Some(private) = &self.private else {
+            self.replay.run(self.target, &self.order, chunk);
+            return Ok(());
+        };
+        let (table, word): (*const u8, usize) = match self.target {
+            Target::Reference => (private.double.as_ptr().cast(), size_of::<f64>()),
+            Target::Vector(_) => (private.single.as_ptr().cast(), size_of::<f32>()),
+        };
+        SCRATCH.with_borrow_mut(|scratch| {
+            let (rows, mut slots) = (private.rows, *chunk.slots);
+            let memory = reserve(scratch, rows * SCRATCH_WORLDS * word)?;
+            slots[SCRATCH_SLOT] = Slot { memory, rows, readable: rows, writable: rows, ..Slot::default() };
+            slots[TABLE_SLOT] =
+                Slot { memory: table.cast_mut(), entries: private.single.len(), ..Slot::default() };
+            self.replay.run(self.target, &self.order, &Chunk { slots: &slots, worlds: chunk.worlds.clone() });
+            Ok(())
+        })
+    }
+}
+
+/// The start of at least `bytes` of memory.
+fn reserve(scratch: &mut Option<MmapMut>, bytes: usize) -> Result<*mut u8> {
+    let memory = match scratch.take().filter(|memory| memory.len() >= bytes) {
+        Some(memory) => memory,
+        None => MmapMut::map_anon(bytes.max(1)).map_err(|error| {
+            Error::Driver(format!("the system refused {bytes} bytes of scratch: {error}"))
+        })?,
+    };
+    Ok(scratch.insert(memory).as_mut_ptr())
+}

@@ -1,0 +1,177 @@
+//! A program's stages, compiled for a GPU.
+
+use std::sync::Arc;
+
+use super::{Gpu, Handle, Launch, SURVIVORS, Shape, source};
+use crate::buffer::MOST_WORDS;
+use crate::cpu::{Slot, check_usage};
+use crate::routine::{Private, SCRATCH_SLOT, TABLE_SLOT};
+use crate::stage::{Pass, Role, Work};
+use crate::trace::Usage;
+use crate::{Bind, Error, Result, SLOTS, Stage, TILE};
+
+struct CompiledPass {
+    name: String,
+    kernel: Handle,
+    items: usize,
+    role: Role,
+    usage: [Usage; SLOTS],
+    bindings: Vec<usize>,
+}
+
+/// Launches that see the same memory: those of one routine, or of the other stages in a row.
+#[derive(Default)]
+struct Sequence {
+    passes: Vec<CompiledPass>,
+    order: Vec<usize>,
+    owned: Option<Owned>,
+}
+
+/// A routine's memory.
+struct Owned {
+    rows: usize,
+    entries: usize,
+    table: Handle,
+    scratch: Growing,
+}
+
+/// Memory that is replaced when a launch needs more, and its words.
+#[derive(Default)]
+struct Growing(Option<Handle>, usize);
+
+pub(crate) struct GpuProgram {
+    gpu: Arc<dyn Gpu>,
+    sequences: Vec<Sequence>,
+    /// The list of survivors. It has room for every item, so it cannot overflow.
+    survivors: Growing,
+}
+
+impl GpuProgram {
+    pub(crate) fn new(gpu: &Arc<dyn Gpu>, stages: Vec<Stage>) -> Result<Self> {
+        let mut sequences: Vec<Sequence> = Vec::new();
+        for stage in stages {
+            let (passes, order, private): (Vec<_>, _, _) = match stage.work {
+                Work::Compiled(body) => {
+                    let passes = body.passes();
+                    let order = (0..passes.len()).collect();
+                    (passes.into_iter().map(|pass| (stage.name.clone(), pass)).collect(), order, None)
+                }
+                Work::Recorded(script) => {
+                    let plain = |(name, recording)| (name, Pass { recording, items: 1, role: Role::Plain });
+                    (script.parts.into_iter().map(plain).collect(), script.order, script.private)
+                }
+            };
+            let mut sequence = match private {
+                Some(private) => {
+                    Sequence { owned: Some(Owned::new(&**gpu, &private)?), ..Sequence::default() }
+                }
+                None => sequences.pop_if(|last| last.owned.is_none()).unwrap_or_default(),
+            };
+            sequence.order.extend(order.iter().map(|number| number + sequence.passes.len()));
+            for (name, pass) in passes {
+                sequence.passes.push(CompiledPass::new(&**gpu, name, &pass)?);
+            }
+            sequences.push(sequence);
+        }
+        Ok(Self { gpu: Arc::clone(gpu), sequences, survivors: Growing::default() })
+    }
+
+    pub(crate) fn run(
+        &mut self,
+        worlds: usize,
+        bindings: &[Bind<'_>],
+        slots: &[Slot; SLOTS + 1],
+    ) -> Result<()> {
+        let padded = worlds.next_multiple_of(TILE);
+        for sequence in &mut self.sequences {
+            for pass in &sequence.passes {
+                check_usage(&pass.name, &pass.usage, &sequence.slots(slots));
+                let threads = padded * pass.items;
+                if threads >= i32::MAX as usize {
+                    return Err(Error::Driver(format!(
+                        "`{}` needs {threads} threads; the most is 2^31",
+                        pass.name
+                    )));
+                }
+                if pass.role == Role::Select {
+                    self.survivors.reserve(&*self.gpu, threads + 1)?;
+                }
+            }
+            if let Some(owned) = &mut sequence.owned {
+                owned.scratch.reserve(&*self.gpu, (padded * owned.rows).max(1))?;
+            }
+        }
+
+        for sequence in &self.sequences {
+            let slots = sequence.slots(slots);
+            let shape = Shape {
+                launch: [worlds as i32, padded as i32, 0, 0],
+                rows: slots.map(|slot| slot.rows as i32),
+                worlds: slots.map(|slot| slot.worlds as i32),
+            };
+            let mut memory = std::array::from_fn(|slot| bindings.get(slot)?.storage()?.handle());
+            memory[SURVIVORS] = self.survivors.0.as_ref();
+            if let Some(owned) = &sequence.owned {
+                (memory[SCRATCH_SLOT], memory[TABLE_SLOT]) = (owned.scratch.0.as_ref(), Some(&owned.table));
+            }
+            let launches: Vec<Launch<'_>> = (sequence.order.iter().map(|&number| &sequence.passes[number]))
+                .map(|pass| Launch {
+                    kernel: &pass.kernel,
+                    threads: (padded * pass.items) as u32,
+                    bindings: &pass.bindings,
+                    clears_survivors: pass.role == Role::Select,
+                })
+                .filter(|launch| launch.threads > 0)
+                .collect();
+            self.gpu.submit(&launches, &shape, &memory)?;
+        }
+        Ok(())
+    }
+}
+
+impl CompiledPass {
+    fn new(gpu: &dyn Gpu, name: String, pass: &Pass) -> Result<Self> {
+        let usage = pass.recording.usage();
+        let mut bindings: Vec<usize> = (0..SLOTS).filter(|slot| usage[*slot] != Usage::default()).collect();
+        bindings.extend((pass.role != Role::Plain).then_some(SURVIVORS));
+        let kernel = gpu.compile(&name, &source::print(gpu.dialect(), pass, &bindings))?;
+        Ok(Self { name, kernel, items: pass.items, role: pass.role, usage, bindings })
+    }
+}
+
+impl Sequence {
+    /// The launch's slots, with a routine's own in place.
+    fn slots(&self, bound: &[Slot; SLOTS + 1]) -> [Slot; SLOTS + 1] {
+        let mut slots = *bound;
+        if let Some(Owned { rows, entries, .. }) = self.owned {
+            slots[SCRATCH_SLOT] = Slot { rows, readable: rows, writable: rows, ..Slot::default() };
+            slots[TABLE_SLOT] = Slot { entries, ..Slot::default() };
+        }
+        slots
+    }
+}
+
+impl Owned {
+    fn new(gpu: &dyn Gpu, private: &Private) -> Result<Self> {
+        let entries = private.single.len();
+        let mut table = gpu.allocate(entries.max(1))?;
+        if entries > 0 {
+            gpu.upload(&mut table, 0, &private.single)?;
+        }
+        Ok(Self { rows: private.rows, entries, table, scratch: Growing::default() })
+    }
+}
+
+impl Growing {
+    fn reserve(&mut self, gpu: &dyn Gpu, words: usize) -> Result<()> {
+        if words as u64 > MOST_WORDS {
+            let (needed, limit) = (words as u64 * 4, MOST_WORDS * 4);
+            return Err(Error::OutOfMemory { needed, limit, limit_name: "the largest buffer" });
+        }
+        if self.1 < words {
+            *self = Self::default();
+            *self = Self(Some(gpu.allocate(words)?), words);
+        }
+        Ok(())
+    }
+}
