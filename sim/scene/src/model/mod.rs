@@ -22,6 +22,23 @@ pub type Rotation = nalgebra::UnitQuaternion<f64>;
 /// A frame, as seen from its parent.
 pub type Pose = nalgebra::Isometry3<f64>;
 
+/// The rotation of a quaternion's w, x, y and z, which may have any length. Zeros give no rotation.
+pub(crate) fn rotation_from(numbers: &[f64]) -> Rotation {
+    let quaternion = nalgebra::Quaternion::new(numbers[0], numbers[1], numbers[2], numbers[3]);
+    Rotation::try_new(quaternion, 0.0).unwrap_or_default()
+}
+
+/// The frame of a position and a quaternion.
+pub(crate) fn pose_from(numbers: &[f64]) -> Pose {
+    Pose::from_parts(Vector::from_column_slice(&numbers[..3]).into(), rotation_from(&numbers[3..]))
+}
+
+/// A frame's position and quaternion.
+pub(crate) fn pose_numbers(pose: &Pose) -> [f64; 7] {
+    let (at, turn) = (pose.translation, pose.rotation);
+    [at.x, at.y, at.z, turn.w, turn.i, turn.j, turn.k]
+}
+
 /// A whole scene, ready to simulate. What has no name has an empty one.
 #[derive(Clone, Debug, Default)]
 pub struct Model {
