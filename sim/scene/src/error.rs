@@ -29,7 +29,12 @@ impl Origin {
     }
 
     /// `name` is no known `noun`. The help gives the nearest that is.
-    pub(crate) fn unknown<'a>(&self, noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    pub(crate) fn unknown<'a>(
+        &self,
+        noun: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Error {
         let known: Vec<&str> = known.into_iter().filter(|known| !known.is_empty()).collect();
         let name: String = name.chars().take(200).collect();
         let lower = name.to_lowercase();

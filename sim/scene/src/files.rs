@@ -19,7 +19,9 @@ pub struct Source(Option<Arc<BTreeMap<PathBuf, Cow<'static, [u8]>>>>);
 
 impl Source {
     /// Only these files, each a path and its content.
-    pub fn memory<P: AsRef<Path>, B: Into<Cow<'static, [u8]>>>(files: impl IntoIterator<Item = (P, B)>) -> Self {
+    pub fn memory<P: AsRef<Path>, B: Into<Cow<'static, [u8]>>>(
+        files: impl IntoIterator<Item = (P, B)>,
+    ) -> Self {
         let files = files.into_iter().map(|(path, bytes)| (tidy(path.as_ref()), bytes.into()));
         Self(Some(Arc::new(files.collect())))
     }
@@ -36,7 +38,8 @@ impl Source {
 
     /// The content of a file.
     pub fn read(&self, path: &Path) -> Result<Cow<'_, [u8]>, Error> {
-        let unreadable = |why: &dyn std::fmt::Display| Origin::file(path).error(format!("cannot be read: {why}"));
+        let unreadable =
+            |why: &dyn std::fmt::Display| Origin::file(path).error(format!("cannot be read: {why}"));
         if let Some(files) = &self.0 {
             let bytes = files.get(&tidy(path)).ok_or_else(|| unreadable(&"there is no such file"))?;
             return Ok(Cow::Borrowed(bytes));

@@ -104,7 +104,12 @@ impl Scene {
     }
 
     /// Refuses a feature that would change the physics, or else warns of it if it is waived.
-    pub(crate) fn unsupported(&mut self, feature: &str, origin: &Origin, import: &Import) -> Result<(), Error> {
+    pub(crate) fn unsupported(
+        &mut self,
+        feature: &str,
+        origin: &Origin,
+        import: &Import,
+    ) -> Result<(), Error> {
         if import.waive.iter().any(|waived| waived == feature) {
             self.warn(origin, format!("`{feature}` is waived, and has no effect"));
             return Ok(());

@@ -8,6 +8,7 @@ pub mod mesh;
 mod mjcf;
 pub mod model;
 pub mod scene;
+mod sensors;
 mod urdf;
 mod xml;
 

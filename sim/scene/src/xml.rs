@@ -56,7 +56,9 @@ impl Element {
                         return Err(origin(at).error("an element follows the end of the top-level one"));
                     }
                     if open.len() >= MOST_DEPTH {
-                        return Err(origin(at).error(format!("elements are nested more than {MOST_DEPTH} deep")));
+                        return Err(
+                            origin(at).error(format!("elements are nested more than {MOST_DEPTH} deep"))
+                        );
                     }
                     if count > MOST_ELEMENTS {
                         return Err(origin(at).error(format!("there are more than {MOST_ELEMENTS} elements")));
@@ -86,7 +88,8 @@ impl Element {
         let mut origin = Origin { element: format!("<{tag:.80}>"), ..origin };
         let mut attributes = Vec::new();
         for attribute in start.attributes() {
-            let attribute = attribute.map_err(|error| origin.error(format!("not well-formed XML: {error}")))?;
+            let attribute =
+                attribute.map_err(|error| origin.error(format!("not well-formed XML: {error}")))?;
             if attributes.len() >= MOST_ATTRIBUTES {
                 return Err(origin.error(format!("it has more than {MOST_ATTRIBUTES} attributes")));
             }

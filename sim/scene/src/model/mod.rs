@@ -4,12 +4,14 @@
 //! in the model's lists. The lists are in MuJoCo's order, and each field means what it does there.
 
 mod drive;
+mod inertia;
 mod options;
 mod sensor;
 mod shape;
 mod tree;
 
 pub use self::drive::{Activation, Actuator, Equality, EqualityKind, MotorCurve, Tendon, Transmission};
+pub(crate) use self::inertia::principal_axes;
 pub use self::options::{Cone, Flags, Integrator, Options};
 pub use self::sensor::{Frame, Sensor, SensorKind};
 pub use self::shape::{Geom, HeightField, Hull, Mesh, Pair, Shape, Site, Surface};
@@ -124,6 +126,23 @@ impl Model {
     pub fn lineage(&self, body: usize) -> impl Iterator<Item = usize> + '_ {
         std::iter::successors(Some(body), |body| Some(self.bodies[*body].parent))
             .take_while(|body| *body != 0)
+    }
+
+    /// The geoms of a body, and perhaps of all that it carries.
+    pub fn geoms_of(&self, body: usize, subtree: bool) -> Vec<usize> {
+        let counts = |own: usize| {
+            own == body || (subtree && (body == 0 || self.lineage(own).any(|above| above == body)))
+        };
+        (0..self.geoms.len()).filter(|geom| counts(self.geoms[*geom].body)).collect()
+    }
+
+    /// Where each body is in the world, as drawn.
+    pub fn drawn_poses(&self) -> Vec<Pose> {
+        let mut poses: Vec<Pose> = Vec::with_capacity(self.bodies.len());
+        for body in &self.bodies {
+            poses.push(poses.get(body.parent).map_or(body.pose, |parent| parent * body.pose));
+        }
+        poses
     }
 
     /// The nearest body of its [`lineage`](Self::lineage) that has a joint, or else the world. Bodies

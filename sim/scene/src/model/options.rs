@@ -53,6 +53,29 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// Says what is wrong, if anything is.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        for (name, value) in [("timestep", self.timestep), ("impratio", self.impratio)] {
+            if !(value.is_finite() && value as f32 > 0.0) {
+                return Err(format!("`{name}` must be positive, not {value}"));
+            }
+        }
+        for (name, value) in
+            [("density", self.density), ("viscosity", self.viscosity), ("tolerance", self.tolerance)]
+        {
+            if !(value.is_finite() && value >= 0.0) {
+                return Err(format!("`{name}` must be zero or more, not {value}"));
+            }
+        }
+        let mut fields = [self.gravity, self.wind, self.magnetic].into_iter().flat_map(<[f64; 3]>::from);
+        fields
+            .all(f64::is_finite)
+            .then_some(())
+            .ok_or_else(|| "`gravity`, `wind` and `magnetic` must be finite".to_owned())
+    }
+}
+
 /// A way to take one physics step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Integrator {

@@ -123,6 +123,13 @@ pub struct Hull {
     pub faces: Vec<(Vector, Vec<u32>)>,
 }
 
+impl Hull {
+    /// Each face's normal, and its distance from the origin along that.
+    pub(crate) fn planes(&self) -> impl Iterator<Item = (Vector, f64)> {
+        self.faces.iter().map(|(normal, corners)| (*normal, normal.dot(&self.vertices[corners[0] as usize])))
+    }
+}
+
 /// Ground whose height is given on a grid.
 #[derive(Clone, Debug, Default)]
 pub struct HeightField {

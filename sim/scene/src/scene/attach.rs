@@ -72,7 +72,9 @@ impl Scene {
     fn move_by(&mut self, pose: &Pose) {
         for child in self.children(self.root).to_vec() {
             let free = self.parts::<Joint>(child).find(|(_, joint)| joint.kind == JointKind::Free);
-            if let Some(mut keyed) = free.map(|free| free.0).and_then(|joint| self.entities.get_mut::<Keyed>(joint)) {
+            if let Some(mut keyed) =
+                free.map(|free| free.0).and_then(|joint| self.entities.get_mut::<Keyed>(joint))
+            {
                 for (_, [position, velocity]) in &mut keyed.0 {
                     *position = pose_numbers(&(pose * pose_from(position))).to_vec();
                     let turned = pose.rotation * crate::model::Vector::from_column_slice(&velocity[..3]);
@@ -132,8 +134,14 @@ impl Scene {
             sensor.object.iter_mut().for_each(reference);
             sensor.other.iter_mut().for_each(reference);
         }
-        entities.query::<&mut Pair>().iter_mut(entities).for_each(|mut pair| pair.geoms.iter_mut().for_each(plain));
-        entities.query::<&mut Exclude>().iter_mut(entities).for_each(|mut pair| pair.0.iter_mut().for_each(body));
+        entities
+            .query::<&mut Pair>()
+            .iter_mut(entities)
+            .for_each(|mut pair| pair.geoms.iter_mut().for_each(plain));
+        entities
+            .query::<&mut Exclude>()
+            .iter_mut(entities)
+            .for_each(|mut pair| pair.0.iter_mut().for_each(body));
     }
 
     fn merge_key(&mut self, key: (String, f64)) -> usize {
@@ -165,7 +173,10 @@ impl Scene {
 }
 
 fn has_place(entity: &EntityWorldMut<'_>) -> bool {
-    entity.contains::<Geom>() || entity.contains::<Site>() || entity.contains::<Camera>() || entity.contains::<Light>()
+    entity.contains::<Geom>()
+        || entity.contains::<Site>()
+        || entity.contains::<Camera>()
+        || entity.contains::<Light>()
 }
 
 fn transfer(old: &mut EntityWorldMut<'_>, new: &mut EntityWorldMut<'_>) {

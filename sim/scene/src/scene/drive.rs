@@ -25,6 +25,19 @@ pub enum Kind {
     Actuator,
 }
 
+impl Kind {
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Body | Self::Inertial | Self::Subtree => "body",
+            Self::Joint => "joint",
+            Self::Geom => "geom",
+            Self::Site => "site",
+            Self::Tendon => "tendon",
+            Self::Actuator => "actuator",
+        }
+    }
+}
+
 /// A thing, by its name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference(pub Kind, pub String);

@@ -122,7 +122,12 @@ impl Scene {
         for (_, geom) in self.all::<Geom>() {
             if let Some(MeshData::File(file)) = geom.form.mesh().map(|mesh| &mesh.data) {
                 paths.extend(file.exists().then(|| file.path.clone()));
-                paths.extend((!self.files.iter().any(|files| Arc::ptr_eq(files, &file.files))).then(|| file.files.used()).into_iter().flatten());
+                paths.extend(
+                    (!self.files.iter().any(|files| Arc::ptr_eq(files, &file.files)))
+                        .then(|| file.files.used())
+                        .into_iter()
+                        .flatten(),
+                );
             }
         }
         paths.into_iter().collect()
@@ -138,7 +143,8 @@ impl Scene {
         let (mut bodies, mut waiting) = (Vec::new(), vec![self.root]);
         while let Some(body) = waiting.pop() {
             bodies.push(body);
-            waiting.extend(self.children(body).iter().rev().filter(|child| self.get::<Body>(**child).is_some()));
+            waiting
+                .extend(self.children(body).iter().rev().filter(|child| self.get::<Body>(**child).is_some()));
         }
         bodies
     }

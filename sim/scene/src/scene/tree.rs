@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bevy_ecs::component::Component;
 
-use crate::model::{Inertial, JointKind, Limit, Pose, Softness, Vector};
+use crate::model::{Inertial, JointKind, Limit, Pose, Softness, Vector, pose_numbers};
 
 /// A rigid body. Without a [`Joint`] among its children it is fixed to its parent.
 #[derive(Clone, Debug, Default, Component)]
@@ -24,6 +24,8 @@ pub struct Body {
 /// Adjustments to a body's mass and inertia. By default there are none.
 #[derive(Clone, Debug, Default)]
 pub struct MassRules {
+    /// What it has if it states no inertia and its geoms have no mass.
+    pub otherwise: Inertial,
     /// In kg.
     pub least_mass: f64,
     /// In kg·m².
@@ -91,5 +93,14 @@ impl Joint {
     /// One that holds nothing.
     pub fn free() -> Self {
         Self::new(JointKind::Free)
+    }
+
+    /// Its position coordinates as drawn, on a body with this pose.
+    pub(crate) fn drawn(&self, body: &Pose) -> Vec<f64> {
+        match self.kind {
+            JointKind::Free => pose_numbers(body).to_vec(),
+            JointKind::Ball => vec![1.0, 0.0, 0.0, 0.0],
+            JointKind::Slide | JointKind::Hinge => vec![self.reference],
+        }
     }
 }
