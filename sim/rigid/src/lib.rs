@@ -1,5 +1,6 @@
 //! Articulated bodies in contact, by MuJoCo's model, for many worlds at once.
 
+mod collision;
 mod contact;
 mod math;
 

@@ -4,4 +4,4 @@ mod list;
 mod pairs;
 
 pub(crate) use self::list::{ContactList, Point, get_vec3, set_vec3};
-pub(crate) use self::pairs::Pairs;
+pub(crate) use self::pairs::{Candidate, Pairs};

@@ -1,0 +1,83 @@
+//! Collision detection: which of a model's candidates touch, and where.
+//!
+//! [`broad`] drops the candidates whose bounds are apart, and [`narrow`] finds the points of the rest.
+//! Both are driven by tables, so a routine is recorded once, and only if the model has a use for it.
+
+mod broad;
+mod carriers;
+mod narrow;
+mod solid;
+mod storage;
+mod vectors;
+
+use rollcage_kernels::{Ints, Part, Reals, Routine};
+use rollcage_scene::Model;
+use rollcage_scene::model::Vector;
+
+use self::broad::Broad;
+use self::carriers::Carriers;
+use self::narrow::Narrow;
+use self::solid::Kind;
+use crate::contact::{Candidate, ContactList, Pairs};
+use crate::math::{K, Transform};
+
+/// What differs between worlds.
+pub(crate) struct Variation<'a> {
+    /// By geom: its size in each world, and the greatest that it can be. A hull is scaled along each axis.
+    /// The size of a height field or a concave mesh cannot vary.
+    pub(crate) sizes: &'a [Option<(Reals, Vector)>],
+    /// By [`Model::choices`]: the alternative that a world has.
+    pub(crate) choices: &'a [Ints],
+}
+
+/// The most entries that one candidate can add to a block's list, and so the most points in one world.
+pub(crate) fn most_points(model: &Model, candidate: &Candidate) -> usize {
+    narrow::most_points(candidate.geoms.map(|geom| Kind::of(model.geoms[geom].shape)))
+}
+
+/// Finds a model's contacts.
+pub(crate) struct Detector(Option<Phases>);
+
+struct Phases {
+    carriers: Carriers,
+    broad: Broad,
+    narrow: Narrow,
+}
+
+impl Detector {
+    /// `epsilon` is that of the precision in use.
+    pub(crate) fn new(
+        model: &Model,
+        pairs: &Pairs,
+        variation: &Variation<'_>,
+        epsilon: f64,
+        routine: &mut Routine,
+    ) -> Self {
+        Self((!pairs.candidates.is_empty()).then(|| {
+            let carriers = Carriers::new(model, pairs, routine);
+            let broad = Broad::new(model, pairs, variation, &carriers, routine);
+            let narrow = Narrow::new(model, pairs, variation, &carriers, epsilon, routine);
+            Phases { carriers, broad, narrow }
+        }))
+    }
+
+    /// Takes in the frame of every body.
+    pub(crate) fn place(&self, k: &K, bodies: &[Transform]) {
+        if let Some(Phases { carriers, broad, narrow }) = &self.0 {
+            carriers.place(k, bodies);
+            broad.place(k, bodies);
+            narrow.place(k);
+        }
+    }
+
+    /// The parts that fill `list`, after [`place`](Self::place).
+    pub(crate) fn parts(&self, list: &ContactList, routine: &mut Routine) -> Vec<Part> {
+        let Some(Phases { carriers, broad, narrow }) = &self.0 else {
+            return vec![routine.record("collide", |k| list.clear(k))];
+        };
+        vec![
+            routine.record("cull", |k| broad.cull(k, carriers)),
+            routine.record("collide", |k| narrow.collide(k, carriers, &broad.candidates, list)),
+        ]
+    }
+}
