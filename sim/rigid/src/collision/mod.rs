@@ -5,9 +5,12 @@
 
 mod broad;
 mod carriers;
+mod convex;
 mod narrow;
 mod solid;
+mod spread;
 mod storage;
+mod terrain;
 mod vectors;
 
 use rollcage_kernels::{Ints, Part, Reals, Routine};

@@ -49,6 +49,17 @@ pub(super) struct Solid {
     pub(super) size: Vec3,
 }
 
+impl Solid {
+    /// Whether it is one of `kinds`, given that it is one of `possible`.
+    pub(super) fn is(&self, possible: &[Kind], kinds: &[Kind]) -> Mask {
+        let both = possible.iter().filter(|kind| kinds.contains(kind));
+        if both.clone().count() == possible.len() {
+            return true.into();
+        }
+        both.fold(false.into(), |any, kind| any | self.kind.eq(*kind as usize))
+    }
+}
+
 /// The tables of all the geoms.
 pub(super) struct Solids {
     /// Its kind, its carrier, and its rows of `varied` and `exists`, which are zero if it has none.

@@ -18,10 +18,6 @@ impl<T: Element, const N: usize> Table<T, N> {
     pub(super) fn row(&self, k: &K, row: impl Position<Trace>) -> [T::Value<Trace>; N] {
         self.0.map(|column| k.lookup(column, row))
     }
-
-    pub(super) fn len(&self) -> usize {
-        self.0[0].len()
-    }
 }
 
 impl<const N: usize> Table<f64, N> {
@@ -64,6 +60,11 @@ impl<const N: usize> Rows<N> {
 
     pub(super) fn set(&self, k: &K, row: impl Position<Trace>, values: [Real; N]) {
         self.0.iter().zip(values).for_each(|(column, value)| k.set(*column, row, value));
+    }
+
+    /// Runs `body` with the number and the values of each of a world's first `count` rows.
+    pub(super) fn each(&self, k: &K, count: Int, body: impl Fn(Index, [Real; N])) {
+        k.repeat_while(self.0[0].len(), |row| count.gt(row), |row| body(row, self.get(k, row)));
     }
 
     pub(super) fn column(&self, number: usize) -> Reals {

@@ -26,6 +26,10 @@ pub(super) fn abs(vector: Vec3) -> Vec3 {
     map(vector, Real::abs)
 }
 
+pub(super) fn least(vector: Vec3) -> Real {
+    vector.x.min(vector.y).min(vector.z)
+}
+
 /// `value`, negated where `side` is negative.
 pub(super) fn signed(value: impl Into<Real>, side: Real) -> Real {
     let value = value.into();

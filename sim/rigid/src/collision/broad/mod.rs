@@ -8,6 +8,7 @@ use rollcage_scene::Model;
 use rollcage_scene::model::Vector;
 
 use self::plan::Plan;
+pub(super) use self::volume::{Volume, extent, smallest_block};
 use super::Variation;
 use super::carriers::Carriers;
 use super::storage::{Rows, Shortlist, Table};

@@ -16,10 +16,10 @@ const SIDES: usize = 16;
 
 /// All that is within `radius` of a box.
 #[derive(Clone, Copy)]
-pub(super) struct Volume {
+pub(in crate::collision) struct Volume {
     /// In the carrier's frame.
-    pub(super) pose: Pose,
-    pub(super) half: Vector,
+    pub(in crate::collision) pose: Pose,
+    pub(in crate::collision) half: Vector,
     pub(super) radius: f64,
 }
 
@@ -75,10 +75,18 @@ fn corners(low: Vector, high: Vector) -> Vec<Ball> {
 }
 
 /// The least and the greatest corner of the box around some balls.
-pub(super) fn extent(balls: impl IntoIterator<Item = Ball>) -> (Vector, Vector) {
+pub(in crate::collision) fn extent(balls: impl IntoIterator<Item = Ball>) -> (Vector, Vector) {
     balls.into_iter().fold((Vector::repeat(FAR), Vector::repeat(-FAR)), |(low, high), (center, radius)| {
         (low.inf(&center.add_scalar(-radius)), high.sup(&center.add_scalar(radius)))
     })
+}
+
+/// The box around some points that lies along the axes of their spread.
+pub(in crate::collision) fn smallest_block(points: impl IntoIterator<Item = Vector>) -> Volume {
+    let balls: Vec<Ball> = points.into_iter().map(|point| (point, 0.0)).collect();
+    let rotation = principal_axes(&balls);
+    let (low, high) = extent(balls.iter().map(|ball| (rotation.inverse_transform_vector(&ball.0), 0.0)));
+    Volume { pose: rotation * Pose::from((low + high) / 2.0), half: (high - low) / 2.0, radius: 0.0 }
 }
 
 impl Bounds {

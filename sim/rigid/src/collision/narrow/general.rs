@@ -1,0 +1,106 @@
+//! Any two convex geoms, and a hull on a plane.
+
+use super::meeting::{Meeting, Touch};
+use crate::collision::convex::{Convex, Search, Separation, Shapes};
+use crate::collision::solid::{Kind, Solid};
+use crate::collision::spread::{Sequence, fold_visits, spread};
+use crate::collision::vectors::{abs, axes, basis, least, select, signed};
+use crate::math::{K, Mat3, Real, Vec3};
+
+/// Works in the first geom's frame. `kinds` are those that each geom can be.
+pub(super) fn convex(meeting: &Meeting<'_>, shapes: &Shapes, kinds: [&[Kind]; 2]) {
+    let (k, margin) = (meeting.k, meeting.margin);
+    let solids = [0, 1].map(|side| Convex { k, solid: meeting.solids[side], kinds: kinds[side], shapes });
+    let (blocks, radii) = (solids.each_ref().map(Convex::block), solids.each_ref().map(Convex::radius));
+    let (frame, reach) = (meeting.solids[1].frame, radii[0] + radii[1] + margin);
+
+    // The faces of the boxes around them often part them, and else are a good guess at the normal.
+    let offset = frame.point(blocks[1].center) - blocks[0].center;
+    let gaps = meeting.solids.iter().flat_map(|solid| axes(&solid.frame)).map(|normal| {
+        let widths =
+            abs(normal).dot(blocks[0].half) + abs(frame.rotation.transpose() * normal).dot(blocks[1].half);
+        (normal, offset.dot(normal).abs() - widths)
+    });
+    let wider = |a: (Vec3, Real), b: (Vec3, Real)| (select(b.1.gt(a.1), b.0, a.0), b.1.max(a.1));
+    let (guess, gap) = gaps.reduce(wider).expect("a frame has axes");
+    k.when(gap.lt(reach), || {
+        let scale = (least(blocks[0].half) + radii[0]).min(least(blocks[1].half) + radii[1]);
+        let search = Search {
+            guess: guess * signed(1.0, guess.dot(offset)),
+            between: frame.point(blocks[1].inside) - blocks[0].inside,
+            reach,
+            extent: offset.norm() + blocks[0].half.norm() + blocks[1].half.norm(),
+            scale,
+            epsilon: meeting.epsilon,
+        };
+        let Separation { normal, distance, witness } =
+            search.run(k, |direction| [solids[0].support(direction), solids[1].support(-direction)]);
+        let (distance, witness) = (distance - radii[0] - radii[1], normal.mul_add(radii[0], witness));
+        k.when(distance.lt(margin), || {
+            let is_round = solids.map(|solid| solid.is(&[Kind::Sphere, Kind::Ellipsoid]));
+            k.when(is_round[0] | is_round[1], || {
+                meeting.put(0, Touch::from_first(witness, normal, distance))
+            });
+            // An ellipsoid's own farthest point is exact, where the search's is a mean of several.
+            for (side, sign) in [(1, -1.0), (0, 1.0)] {
+                k.when(solids[side].is(&[Kind::Ellipsoid]) & !solids[0].is(&[Kind::Sphere]), || {
+                    let point = Convex { kinds: &[Kind::Ellipsoid], ..solids[side] }.support(normal * sign);
+                    meeting.put(
+                        0,
+                        Touch { position: normal.mul_add(0.5 * sign * distance, point), normal, distance },
+                    );
+                });
+            }
+            k.when(!is_round[0] & !is_round[1], || {
+                let view = basis(normal);
+                let faces = [(0, 1.0), (1, -1.0)]
+                    .map(|(side, sign)| solids[side].face(&view, sign, scale, &shapes.edges[side]));
+                meeting.put_patch(&view, shapes.patch(k, &faces, view * witness, distance, margin, scale));
+            });
+        });
+    });
+}
+
+/// The vertices of a hull that may be near a plane, in a view along its normal, and their distances.
+struct Footprint<'a> {
+    shapes: &'a Shapes,
+    hull: Solid,
+    /// From a stored vertex to its place in the view.
+    turn: Mat3,
+    /// Of the hull's origin above the plane.
+    height: Real,
+    margin: Real,
+}
+
+impl Sequence<4> for Footprint<'_> {
+    fn fold(&self, k: &K, state: &mut [Real], step: &dyn Fn(&mut [Real], [Real; 4])) {
+        fold_visits(k, state, step, |visit| {
+            let wanted = |reach: Real| (self.height - reach).lt(self.margin);
+            self.shapes.hulls.each_vertex(k, self.hull.geom, -self.turn.rows[2], wanted, |vertices| {
+                for (_, vertex) in vertices {
+                    let distance = self.turn.rows[2].dot(vertex) + self.height;
+                    k.when(distance.lt(self.margin), || {
+                        let point = self.turn * vertex;
+                        visit([point.x, point.y, distance.mul_add(-0.5, point.z), distance]);
+                    });
+                }
+            });
+        });
+    }
+}
+
+/// Works in the hull's frame.
+pub(super) fn plane_hull(meeting: &Meeting<'_>, shapes: &Shapes) {
+    let (k, margin, [plane, hull]) = (meeting.k, meeting.margin, meeting.solids);
+    let view = plane.frame.rotation.transpose();
+    let turn = Mat3 { rows: view.rows.map(|row| row.component_mul(hull.size)) };
+    let height = -view.rows[2].dot(plane.frame.position);
+    let convex = Convex { k, solid: hull, kinds: &[Kind::Hull], shapes };
+    k.when((convex.support(-view.rows[2]).dot(view.rows[2]) + height).lt(margin), || {
+        let footprint = Footprint { shapes, hull, turn, height, margin };
+        meeting.put_patch(
+            &view,
+            spread(k, &footprint, Vec3::new(0.0, 0.0, 1.0), margin, least(convex.block().half)),
+        );
+    });
+}
