@@ -36,8 +36,9 @@ pub(crate) fn matrix(value: &Rotation) -> Mat3 {
     Mat3 { rows: [0, 1, 2].map(|row| vector(&value.row(row).transpose())) }
 }
 
-pub(crate) fn product(left: Mat3, right: Mat3) -> Mat3 {
-    Mat3 { rows: left.rows.map(|row| right.transpose() * row) }
+/// Whether a value is known to be zero in every world.
+pub(crate) fn is_zero(value: Real) -> bool {
+    value.constant() == Some(0.0)
 }
 
 /// `Σ a·b`, added to `start`.
@@ -73,7 +74,7 @@ impl Transform {
     pub fn then(&self, local: &Pose) -> Self {
         Self {
             position: self.point(vector(&local.translation.vector)),
-            rotation: product(self.rotation, matrix(&local.rotation)),
+            rotation: self.rotation * matrix(&local.rotation),
         }
     }
 }
