@@ -1,0 +1,7 @@
+//! Articulated physics, against MuJoCo and against laws.
+
+mod closed_forms;
+mod mujoco;
+mod support;
+mod trees;
+mod variation;
