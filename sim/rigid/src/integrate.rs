@@ -24,23 +24,39 @@ pub(crate) struct Rates {
 }
 
 impl Rates {
-    pub(crate) fn new(bodies: &Bodies<'_>, composites: &[Inertia], activations: &[Real], damping: &Symmetric, relay: &mut Relay) -> Self {
+    pub(crate) fn new(
+        bodies: &Bodies<'_>,
+        composites: &[Inertia],
+        activations: &[Real],
+        damping: &Symmetric,
+        relay: &mut Relay,
+    ) -> Self {
         let (k, model, tree) = (bodies.world.k, bodies.world.model(), &bodies.world.physics.tree);
         let mut spinning = Vec::new();
         for joint in model.joints.iter().filter(|_| model.options.integrator == Integrator::ImplicitFast) {
             let carries = |next: usize| next < tree.dofs.len() && tree.couples(next, joint.dof);
-            if joint.kind == JointKind::Free && !carries(joint.dof + 6) && !is_ball_like(&composites[joint.body]) {
+            if joint.kind == JointKind::Free
+                && !carries(joint.dof + 6)
+                && !is_ball_like(&composites[joint.body])
+            {
                 let axes = &bodies.kinematics.axes[joint.dof..joint.dof + 6];
                 let spin = Spatial { linear: Vec3::zero(), ..bodies.kinematics.bodies[joint.body].velocity };
                 let inertia = &composites[joint.body];
                 let growth = axes[3..].iter().flat_map(|turn| {
-                    let force = turn.carry_force(inertia.times(spin), spin.carry_force(inertia.times(*turn), Spatial::zero()));
+                    let force = turn.carry_force(
+                        inertia.times(spin),
+                        spin.carry_force(inertia.times(*turn), Spatial::zero()),
+                    );
                     axes.iter().map(move |axis| axis.dot(force))
                 });
                 spinning.push((joint.dof, relay.keep_all(k, &growth.collect::<Vec<_>>())));
             }
         }
-        Self { activations: relay.keep_all(k, activations), damping: damping.map(|value| relay.keep(k, value)), spinning }
+        Self {
+            activations: relay.keep_all(k, activations),
+            damping: damping.map(|value| relay.keep(k, value)),
+            spinning,
+        }
     }
 }
 
@@ -55,7 +71,8 @@ pub(crate) fn single_step(world: World<'_>, problem: &Problem, rates: &Rates, ep
     let (k, model, state) = (world.k, world.model(), world.physics.state());
     let step = model.options.timestep;
     let acceleration = implicit_acceleration(world, problem, rates, epsilon);
-    let qvel: Vec<Real> = acceleration.iter().zip(load(k, state.qvel)).map(|(rate, value)| rate.mul_add(step, value)).collect();
+    let qvel: Vec<Real> =
+        acceleration.iter().zip(load(k, state.qvel)).map(|(rate, value)| rate.mul_add(step, value)).collect();
     store(k, state.qvel, &qvel);
     store(k, state.qpos, &displace(model, &load(k, state.qpos), &qvel, step));
     store(k, state.act, &advance_activations(model, &load(k, state.act), &fetch(k, &rates.activations)));
@@ -72,14 +89,24 @@ fn implicit_acceleration(world: World<'_>, problem: &Problem, rates: &Rates, eps
     let mut correction = matrix.factor(epsilon).solve(&loss);
 
     for (first, growth) in &rates.spinning {
-        let growth = |row: usize, column: usize| column.checked_sub(3).map_or(0.0.into(), |turn| growth[6 * turn + row].get(k) * step);
-        let block = std::array::from_fn(|row| std::array::from_fn(|column| matrix.get(first + row, first + column) + growth(row, column)));
+        let growth = |row: usize, column: usize| {
+            column.checked_sub(3).map_or(0.0.into(), |turn| growth[6 * turn + row].get(k) * step)
+        };
+        let block = std::array::from_fn(|row| {
+            std::array::from_fn(|column| matrix.get(first + row, first + column) + growth(row, column))
+        });
         let loss: [Real; 6] = std::array::from_fn(|row| {
-            (3..6).fold(loss[first + row], |sum, column| growth(row, column).mul_add(acceleration[first + column], sum))
+            (3..6).fold(loss[first + row], |sum, column| {
+                growth(row, column).mul_add(acceleration[first + column], sum)
+            })
         });
         correction[*first..first + 6].copy_from_slice(&solve_general(block, loss));
     }
-    acceleration.into_iter().zip(correction).map(|(acceleration, correction)| acceleration - correction).collect()
+    acceleration
+        .into_iter()
+        .zip(correction)
+        .map(|(acceleration, correction)| acceleration - correction)
+        .collect()
 }
 
 /// The positions after moving at `velocity` for `time`.
@@ -136,7 +163,10 @@ impl RungeKutta {
         }
         for joint in model.joints.iter().filter(|joint| stage > 0 && joint.kind.dofs() > 1) {
             let first = joint.dof + joint.kind.dofs() - 3;
-            let rate = rotation::log_rate(k.get_vec3(self.moved.slice(first, 3)), Vec3::from_fn(|axis| velocity[first + axis]));
+            let rate = rotation::log_rate(
+                k.get_vec3(self.moved.slice(first, 3)),
+                Vec3::from_fn(|axis| velocity[first + axis]),
+            );
             velocity[first..first + 3].copy_from_slice(&rate.to_array());
         }
 

@@ -42,7 +42,8 @@ impl Moving {
 
     fn place(&mut self, pose: &[Real]) {
         self.orientation = rotation::read(&pose[3..]);
-        self.frame = Transform { position: Vec3::from_fn(|axis| pose[axis]), rotation: self.orientation.to_matrix() };
+        self.frame =
+            Transform { position: Vec3::from_fn(|axis| pose[axis]), rotation: self.orientation.to_matrix() };
     }
 }
 
@@ -130,7 +131,9 @@ fn pose(world: World<'_>, body: &Body, at: &Coordinates, moving: &mut Moving) ->
             JointKind::Free => {
                 moving.place(qpos);
                 axes.extend(matrix(&Default::default()).rows.map(|direction| (direction, None)));
-                axes.extend(moving.frame.rotation.transpose().rows.map(|axis| (axis, Some(moving.frame.position))));
+                axes.extend(
+                    moving.frame.rotation.transpose().rows.map(|axis| (axis, Some(moving.frame.position))),
+                );
             }
             JointKind::Ball => {
                 let turned = rotation::read(qpos);

@@ -43,7 +43,8 @@ impl<T: Copy> Symmetric<T> {
     }
 
     pub(crate) fn map<U>(&self, mut change: impl FnMut(T) -> U) -> Symmetric<U> {
-        let mut row = |row: &BTreeMap<usize, T>| row.iter().map(|(at, value)| (*at, change(*value))).collect();
+        let mut row =
+            |row: &BTreeMap<usize, T>| row.iter().map(|(at, value)| (*at, change(*value))).collect();
         Symmetric(self.0.iter().map(&mut row).collect())
     }
 }
@@ -61,7 +62,12 @@ impl Symmetric {
     }
 
     /// Adds `weight · rowᵀ · row`, in the entries that `keeps`.
-    pub(crate) fn add_square(&mut self, row: &[(usize, Real)], weight: Real, keeps: impl Fn(usize, usize) -> bool) {
+    pub(crate) fn add_square(
+        &mut self,
+        row: &[(usize, Real)],
+        weight: Real,
+        keeps: impl Fn(usize, usize) -> bool,
+    ) {
         for &(i, a) in row {
             for &(j, b) in row.iter().filter(|(j, _)| *j <= i && keeps(i, *j)) {
                 self.update(i, j, |entry| (a * weight).mul_add(b, entry));

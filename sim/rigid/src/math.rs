@@ -36,6 +36,10 @@ pub(crate) fn matrix(value: &Rotation) -> Mat3 {
     Mat3 { rows: [0, 1, 2].map(|row| vector(&value.row(row).transpose())) }
 }
 
+pub(crate) fn product(left: Mat3, right: Mat3) -> Mat3 {
+    left * right
+}
+
 /// Whether a value is known to be zero in every world.
 pub(crate) fn is_zero(value: Real) -> bool {
     value.constant() == Some(0.0)
@@ -67,7 +71,9 @@ impl Transform {
     /// Where a point of the frame is in the world.
     pub fn point(&self, local: Vec3) -> Vec3 {
         let (rows, origin) = (self.rotation.rows, self.position.to_array());
-        Vec3::from_fn(|axis| sum_of_products(origin[axis], rows[axis].to_array().into_iter().zip(local.to_array())))
+        Vec3::from_fn(|axis| {
+            sum_of_products(origin[axis], rows[axis].to_array().into_iter().zip(local.to_array()))
+        })
     }
 
     /// A frame that is fixed to this one.

@@ -156,7 +156,8 @@ impl<'a> World<'a> {
             mass.moments = if nominal.mass > 0.0 { mass.moments * (drawn * inverse) } else { mass.moments };
         }
         if is_varied(Property::CenterOfMass(body)) {
-            mass.center = self.vector(Property::CenterOfMass(body)) + (mass.center - Mass::constant(nominal).center);
+            mass.center =
+                self.vector(Property::CenterOfMass(body)) + (mass.center - Mass::constant(nominal).center);
         }
         mass
     }
@@ -171,7 +172,9 @@ impl<'a> World<'a> {
             let mass = Mass {
                 mass: is.select(this.mass, other.mass),
                 center: is.select_vec3(this.center, other.center),
-                axes: Mat3 { rows: [0, 1, 2].map(|row| is.select_vec3(this.axes.rows[row], other.axes.rows[row])) },
+                axes: Mat3 {
+                    rows: [0, 1, 2].map(|row| is.select_vec3(this.axes.rows[row], other.axes.rows[row])),
+                },
                 moments: is.select_vec3(this.moments, other.moments),
             };
             (mass, number)

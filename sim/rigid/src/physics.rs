@@ -102,7 +102,8 @@ impl Physics {
             return Err(Error::Capacity(capacity));
         }
         let (state, pairs) = (State::new(&model, settings, state), Pairs::new(&model));
-        let most_contacts = pairs.candidates.iter().map(|candidate| collision::most_points(&model, candidate)).sum();
+        let most_contacts =
+            pairs.candidates.iter().map(|candidate| collision::most_points(&model, candidate)).sum();
         let mut physics = Self {
             varied: HashMap::new(),
             settings: settings.clone(),
@@ -117,7 +118,8 @@ impl Physics {
         };
         // Until it has its per-world rows, all that is recorded of it folds to the model's own numbers.
         physics.weigh()?;
-        physics.varied = settings.varied.iter().map(|varied| varied.property).zip(state.varied.iter().copied()).collect();
+        physics.varied =
+            settings.varied.iter().map(|varied| varied.property).zip(state.varied.iter().copied()).collect();
         physics.state = state;
         Ok(physics)
     }

@@ -135,7 +135,11 @@ impl Inertia {
         let (h, c) = (moment.to_array(), center.to_array());
         let rotational = symmetric(|i, j| {
             let (own, others) = (central.rows[i].to_array()[j], [(i + 1) % 3, (i + 2) % 3]);
-            if i == j { sum_of_products(own, others.map(|l| (h[l], c[l]))) } else { (-h[i]).mul_add(c[j], own) }
+            if i == j {
+                sum_of_products(own, others.map(|l| (h[l], c[l])))
+            } else {
+                (-h[i]).mul_add(c[j], own)
+            }
         });
         Self { mass, moment, rotational }
     }

@@ -55,26 +55,29 @@ impl State {
     pub(crate) fn new(model: &Model, settings: &Settings, layout: &mut Layout) -> Self {
         let (nv, nu) = (model.nv(), model.actuators.len());
         let mut reals = |name: &str, len: usize| layout.reals(&format!("physics.{name}"), len);
-        let [time, start, qpos, qvel, act, ctrl, acceleration, mocap, readings, actuator_force, joint_force] = [
-            ("time", 1),
-            ("start", 1),
-            ("qpos", model.nq()),
-            ("qvel", nv),
-            ("act", model.drawn.act.len()),
-            ("ctrl", nu),
-            ("acceleration", nv),
-            ("mocap", 7 * model.drawn.mocap.len()),
-            ("readings", model.readings()),
-            ("actuator_force", nu),
-            ("joint_force", nv),
-        ]
-        .map(|(name, len)| reals(name, len));
+        let [time, start, qpos, qvel, act, ctrl, acceleration, mocap, readings, actuator_force, joint_force] =
+            [
+                ("time", 1),
+                ("start", 1),
+                ("qpos", model.nq()),
+                ("qvel", nv),
+                ("act", model.drawn.act.len()),
+                ("ctrl", nu),
+                ("acceleration", nv),
+                ("mocap", 7 * model.drawn.mocap.len()),
+                ("readings", model.readings()),
+                ("actuator_force", nu),
+                ("joint_force", nv),
+            ]
+            .map(|(name, len)| reals(name, len));
 
         let pushes = reals("pushes", 6 * settings.pushes.len());
-        let sizes: Vec<usize> = settings.varied.iter().map(|varied| varied.property.nominal(model).len()).collect();
+        let sizes: Vec<usize> =
+            settings.varied.iter().map(|varied| varied.property.nominal(model).len()).collect();
         let parameters = reals("parameters", sizes.iter().sum());
         let ends = sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size)));
-        let differs = !model.choices.is_empty() || settings.varied.iter().any(|varied| varied.property.changes_inertia());
+        let differs = !model.choices.is_empty()
+            || settings.varied.iter().any(|varied| varied.property.changes_inertia());
         let weights = differs.then(|| reals("weights", 2 * model.bodies.len() + nv + model.tendons.len()));
 
         let mut ints = |name: &str, len: usize| layout.ints(&format!("physics.{name}"), len);

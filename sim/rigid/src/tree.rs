@@ -60,7 +60,9 @@ impl Tree {
 
     /// Adds each moving body's value to its parent's, so that each has that of all it carries.
     pub(crate) fn gather<T: Copy + std::ops::Add<Output = T>>(&self, model: &Model, values: &mut [T]) {
-        for (number, body) in model.bodies.iter().enumerate().rev().filter(|(_, body)| self.moves(body.parent)) {
+        for (number, body) in
+            model.bodies.iter().enumerate().rev().filter(|(_, body)| self.moves(body.parent))
+        {
             values[body.parent] = values[body.parent] + values[number];
         }
     }

@@ -58,10 +58,16 @@ pub(crate) fn nominal(world: World<'_>) -> Result<(Vec<f64>, f64), usize> {
     let known = |value: Real| value.constant().expect("the model's own numbers are constants");
     let (bodies, mass) = as_drawn(world);
     let (factor, dofs) = (mass.factor(0.0), 0..world.model().nv());
-    let is_sound = |dof: &usize| (0.0..1e12).contains(&known(factor.inverse_pivot(*dof) * mass.get(*dof, *dof))) && known(mass.get(*dof, *dof)) > 0.0;
+    let is_sound = |dof: &usize| {
+        (0.0..1e12).contains(&known(factor.inverse_pivot(*dof) * mass.get(*dof, *dof)))
+            && known(mass.get(*dof, *dof)) > 0.0
+    };
     match dofs.clone().rev().find(|dof| !is_sound(dof)) {
         Some(dof) => Err(dof),
-        None => Ok((weigh(&bodies, &factor).into_iter().map(known).collect(), dofs.map(|dof| known(mass.get(dof, dof))).sum())),
+        None => Ok((
+            weigh(&bodies, &factor).into_iter().map(known).collect(),
+            dofs.map(|dof| known(mass.get(dof, dof))).sum(),
+        )),
     }
 }
 
@@ -73,7 +79,8 @@ fn as_drawn(world: World<'_>) -> (Bodies<'_>, Symmetric) {
 
 fn weigh(bodies: &Bodies<'_>, factor: &Factor) -> Vec<Real> {
     let model = bodies.world.model();
-    let mut values: Vec<Real> = (0..model.bodies.len()).flat_map(|body| of_body(bodies, factor, body)).collect();
+    let mut values: Vec<Real> =
+        (0..model.bodies.len()).flat_map(|body| of_body(bodies, factor, body)).collect();
     for joint in &model.joints {
         let together = joint.kind.dofs().min(3);
         for first in (joint.dof..joint.dof + joint.kind.dofs()).step_by(3) {
@@ -93,7 +100,9 @@ fn mean(factor: &Factor, rows: impl ExactSizeIterator<Item = Sparse>) -> Real {
 fn of_body(bodies: &Bodies<'_>, factor: &Factor, body: usize) -> [Real; 2] {
     let (center, zero) = (bodies.center(body), Vec3::zero());
     let [moved, turned] = [false, true].map(|is_torque| {
-        let wrench = |axis| if is_torque { Spatial::wrench(center, zero, axis) } else { Spatial::wrench(center, axis, zero) };
+        let wrench = |axis| {
+            if is_torque { Spatial::wrench(center, zero, axis) } else { Spatial::wrench(center, axis, zero) }
+        };
         let axes = matrix(&Default::default()).rows.into_iter();
         mean(factor, axes.map(|axis| bodies.kinematics.jacobian(bodies.world, body, wrench(axis))))
     });

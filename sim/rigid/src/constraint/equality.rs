@@ -33,7 +33,9 @@ pub(crate) struct Attachment<'a> {
 impl<'a> Attachment<'a> {
     pub(crate) fn all(all: &Bodies<'a>) -> Vec<Self> {
         let attachment = |equality: &'a Equality| {
-            let (EqualityKind::Connect { bodies, anchors } | EqualityKind::Weld { bodies, anchors, .. }) = &equality.kind else {
+            let (EqualityKind::Connect { bodies, anchors } | EqualityKind::Weld { bodies, anchors, .. }) =
+                &equality.kind
+            else {
                 return None;
             };
             let mut ties = points(all, *bodies, anchors.each_ref().map(vector));
@@ -68,7 +70,10 @@ fn rotations(all: &Bodies<'_>, bodies: [usize; 2], frames: [Quat; 2], scale: f64
 
     let (spin_a, spin_b) = (a.velocity.angular, b.velocity.angular);
     let (after, before) = (pure(spin_a - spin_b) * pure(spin_a), pure(spin_b) * pure(spin_a - spin_b));
-    let carried = Quat { w: 0.5 * (after.w - before.w), v: (after.v - before.v).mul_add(0.5, a.drift.angular - b.drift.angular) };
+    let carried = Quat {
+        w: 0.5 * (after.w - before.w),
+        v: (after.v - before.v).mul_add(0.5, a.drift.angular - b.drift.angular),
+    };
     let (violation, drift) = (((second * first).v * scale).to_array(), rate(carried).to_array());
     let columns = matrix(&Default::default()).rows.map(|axis| rate(pure(axis)).to_array());
     let tie = |row: usize| {
@@ -103,7 +108,8 @@ impl Builder<'_> {
         let depth = sum_of_products(0.0, ties.iter().map(|tie| (tie.violation, tie.violation))).sqrt();
         let [first, second] = attachment.bodies.map(|body| self.weights.body(body));
         for (number, tie) in ties.iter().enumerate() {
-            let [a, b] = [0, 1].map(|side| all.kinematics.jacobian(all.world, attachment.bodies[side], tie.wrenches[side]));
+            let [a, b] = [0, 1]
+                .map(|side| all.kinematics.jacobian(all.world, attachment.bodies[side], tie.wrenches[side]));
             let measure = Measure {
                 jacobian: sparse_sum(&a, &b, (-1.0).into()),
                 violation: tie.violation,
@@ -130,13 +136,18 @@ impl Builder<'_> {
         let model = self.bodies.world.model();
         let (length, jacobian) = self.bodies.tendon(&model.tendons[number]);
         let joints = model.tendons[number].joints.iter();
-        let drawn: f64 = joints.map(|&(joint, weight)| model.drawn.qpos[model.joints[joint].qpos] * weight).sum();
+        let drawn: f64 =
+            joints.map(|&(joint, weight)| model.drawn.qpos[model.joints[joint].qpos] * weight).sum();
         Measure { jacobian, violation: length - drawn, inverse_weight: self.weights.tendon(number) }
     }
 }
 
 fn follow(follower: Measure, leader: Option<Measure>, polynomial: [f64; 5]) -> Measure {
-    let leader = leader.unwrap_or(Measure { jacobian: Sparse::new(), violation: 0.0.into(), inverse_weight: 0.0.into() });
+    let leader = leader.unwrap_or(Measure {
+        jacobian: Sparse::new(),
+        violation: 0.0.into(),
+        inverse_weight: 0.0.into(),
+    });
     let (mut value, mut slope) = (Real::from(0.0), Real::from(0.0));
     for coefficient in polynomial.into_iter().rev() {
         slope = slope.mul_add(leader.violation, value);

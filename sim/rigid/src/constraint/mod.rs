@@ -99,7 +99,8 @@ impl Builder<'_> {
     /// `depth` sets the impedance. It is the violation, or the size of several that belong together.
     fn row(&self, measure: Measure, softness: &Softness, depth: Real, bears: Bears<Real>) -> Row {
         let spring = Spring::new(softness, &self.bodies.world.model().options).map(Real::from);
-        let (impedance, velocity) = (spring.impedance(depth), sparse_dot(&measure.jacobian, &self.bodies.at.qvel, 0.0));
+        let (impedance, velocity) =
+            (spring.impedance(depth), sparse_dot(&measure.jacobian, &self.bodies.at.qvel, 0.0));
         Row {
             offset: (impedance * spring.stiffness).mul_add(measure.violation, velocity * spring.damping),
             firmness: firmness(impedance, measure.inverse_weight),
@@ -111,7 +112,8 @@ impl Builder<'_> {
     fn add_friction(&mut self) {
         let (world, zero) = (self.bodies.world, Real::from(0.0));
         let joints = world.physics.tree.dofs.iter().enumerate().map(|(number, dof)| {
-            let (loss, joint) = (world.value(Property::FrictionLoss(dof.joint)), &world.model().joints[dof.joint]);
+            let (loss, joint) =
+                (world.value(Property::FrictionLoss(dof.joint)), &world.model().joints[dof.joint]);
             (vec![(number, 1.0.into())], self.weights.dof(number), loss, &joint.friction_softness)
         });
         let tendons = world.model().tendons.iter().enumerate().map(|(number, tendon)| {
@@ -121,7 +123,12 @@ impl Builder<'_> {
         let rubbing = joints.chain(tendons).filter(|(_, _, loss, _)| !is_zero(*loss));
         let rows: Vec<Row> = rubbing
             .map(|(jacobian, inverse_weight, loss, softness)| {
-                self.row(Measure { jacobian, violation: zero, inverse_weight }, softness, zero, Bears::UpTo(loss))
+                self.row(
+                    Measure { jacobian, violation: zero, inverse_weight },
+                    softness,
+                    zero,
+                    Bears::UpTo(loss),
+                )
             })
             .collect();
         self.rows.extend(rows);
@@ -138,7 +145,9 @@ impl Builder<'_> {
                     let jacobian = (joint.dof..).zip((-axis).to_array()).collect();
                     self.add_stop(limit, jacobian, limit.range[0].max(limit.range[1]) - angle, weight);
                 }
-                JointKind::Slide | JointKind::Hinge => self.add_range(limit, qpos[0], &[(joint.dof, 1.0.into())], weight),
+                JointKind::Slide | JointKind::Hinge => {
+                    self.add_range(limit, qpos[0], &[(joint.dof, 1.0.into())], weight)
+                }
             }
         }
         for (number, tendon) in model.tendons.iter().enumerate() {
@@ -159,13 +168,23 @@ impl Builder<'_> {
             vec![(above.lt(below).select(1.0, -1.0), above.min(below))]
         };
         for (sign, distance) in ends {
-            self.add_stop(limit, jacobian.iter().map(|&(dof, value)| (dof, value * sign)).collect(), distance, weight);
+            self.add_stop(
+                limit,
+                jacobian.iter().map(|&(dof, value)| (dof, value * sign)).collect(),
+                distance,
+                weight,
+            );
         }
     }
 
     fn add_stop(&mut self, limit: &Limit, jacobian: Sparse, distance: Real, inverse_weight: Real) {
         let violation = distance - limit.margin;
-        let mut row = self.row(Measure { jacobian, violation, inverse_weight }, &limit.softness, violation, Bears::Pushes);
+        let mut row = self.row(
+            Measure { jacobian, violation, inverse_weight },
+            &limit.softness,
+            violation,
+            Bears::Pushes,
+        );
         row.firmness = violation.lt(0.0).select(row.firmness, 0.0);
         self.rows.push(row);
     }

@@ -27,7 +27,9 @@ pub(crate) struct Spring<T> {
 }
 
 impl<T: Copy> Spring<T> {
-    pub(crate) fn from_array([stiffness, damping, start, gain, inverse_width, midpoint, power, below, above]: [T; 9]) -> Self {
+    pub(crate) fn from_array(
+        [stiffness, damping, start, gain, inverse_width, midpoint, power, below, above]: [T; 9],
+    ) -> Self {
         Self { stiffness, damping, start, gain, inverse_width, midpoint, power, below, above }
     }
 
@@ -78,7 +80,9 @@ impl Spring<Real> {
             Some(2.0) => base.square(),
             _ => (base.max(1e-30).ln() * self.power).exp(),
         };
-        is_shallow.select(raised * self.below, raised.mul_add(-self.above, 1.0)).mul_add(self.gain, self.start)
+        is_shallow
+            .select(raised * self.below, raised.mul_add(-self.above, 1.0))
+            .mul_add(self.gain, self.start)
     }
 }
 

@@ -43,7 +43,8 @@ fn dot(a: &[Real], b: &[Real]) -> Real {
 
 impl Law {
     pub(super) fn response(&self, residuals: &[Real]) -> Response {
-        let (mut gradient, mut hessian) = (vec![Real::from(0.0); residuals.len()], Symmetric::zero(residuals.len()));
+        let (mut gradient, mut hessian) =
+            (vec![Real::from(0.0); residuals.len()], Symmetric::zero(residuals.len()));
         if self.is_round(residuals) {
             let round = self.round(residuals);
             gradient[0] = round.normal;
@@ -52,7 +53,9 @@ impl Law {
                 gradient[i] = round.across * tangent;
                 hessian.update(i, 0, |_| round.mixed * tangent);
                 for (j, &other) in residuals.iter().enumerate().take(i + 1).skip(1) {
-                    hessian.update(i, j, |_| (round.outer * tangent).mul_add(other, if i == j { round.across } else { 0.0.into() }));
+                    hessian.update(i, j, |_| {
+                        (round.outer * tangent).mul_add(other, if i == j { round.across } else { 0.0.into() })
+                    });
                 }
             }
         } else {
@@ -74,7 +77,10 @@ impl Law {
             let mixed = round.along.mul_add(normal, 2.0 * round.mixed * inner);
             return [
                 sum_of_products(sums[0], [(round.normal, normal), (round.across, inner)]),
-                sum_of_products(sums[1], [(mixed, normal), (round.outer * inner, inner), (round.across, square)]),
+                sum_of_products(
+                    sums[1],
+                    [(mixed, normal), (round.outer * inner, inner), (round.across, square)],
+                ),
             ];
         }
         edges(residuals.len()).fold(sums, |[first, second], edge| {
@@ -109,6 +115,7 @@ impl Law {
 /// A pyramid's edges, as combinations of the residuals. Without friction there is the normal alone.
 fn edges(dimensions: usize) -> impl Iterator<Item = Vec<(usize, Real)>> {
     let normal = (0, Real::from(1.0));
-    let sides = (1..dimensions).flat_map(move |axis| [1.0, -1.0].map(|sign| vec![normal, (axis, sign.into())]));
+    let sides =
+        (1..dimensions).flat_map(move |axis| [1.0, -1.0].map(|sign| vec![normal, (axis, sign.into())]));
     sides.chain((dimensions == 1).then(|| vec![normal]))
 }

@@ -54,14 +54,18 @@ struct Entry<'a> {
 
 impl Contacts {
     pub(crate) fn new(physics: &Physics, list: ContactList, routine: &mut Routine) -> Self {
-        let dimensions: Vec<i32> = physics.pairs.candidates.iter().map(|one| one.surface.condim as i32).collect();
+        let dimensions: Vec<i32> =
+            physics.pairs.candidates.iter().map(|one| one.surface.condim as i32).collect();
         let distinct: BTreeSet<usize> = dimensions.iter().map(|dimensions| *dimensions as usize).collect();
         let (most, entries) = (distinct.last().copied().unwrap_or(1), list.entries());
         Self {
             links: Links::new(physics, routine),
             cone: physics.model().options.cone,
             impratio: physics.model().options.impratio,
-            groups: distinct.into_iter().map(|dimensions| Surfaces::new(physics, dimensions, routine)).collect(),
+            groups: distinct
+                .into_iter()
+                .map(|dimensions| Surfaces::new(physics, dimensions, routine))
+                .collect(),
             dimensions: routine.int_table(&dimensions),
             pushing: (0..most.min(3)).map(|_| Spatials::new(routine, entries)).collect(),
             turning: (3..most).map(|_| std::array::from_fn(|_| routine.reals(entries))).collect(),
@@ -78,14 +82,21 @@ impl Contacts {
         links.accelerate(k, accelerations);
         self.list.each_link(k, |touching| {
             let origin = links.origin(k, touching.link);
-            let motions = [&links.velocities, &links.accelerations].map(|all| links.relative(k, touching.link, all));
+            let motions =
+                [&links.velocities, &links.accelerations].map(|all| links.relative(k, touching.link, all));
             self.list.each_of(k, touching, |at, candidate| {
                 self.by_group(k, at, candidate, |entry| self.prepare_one(world, entry, origin, motions));
             });
         });
     }
 
-    fn prepare_one(&self, world: World<'_>, entry: Entry<'_>, origin: Vec3, [velocity, acceleration]: [Spatial; 2]) {
+    fn prepare_one(
+        &self,
+        world: World<'_>,
+        entry: Entry<'_>,
+        origin: Vec3,
+        [velocity, acceleration]: [Spatial; 2],
+    ) {
         let (k, Entry { at, candidate, group }) = (world.k, entry);
         let (point, friction) = (self.list.point(k, at), group.friction(world, candidate));
         let spring = group.spring.map(|column| column.get(k, candidate));
@@ -97,7 +108,9 @@ impl Contacts {
         let slope = friction[0] * self.impratio.sqrt().recip();
         let (law, normal_scale) = match self.cone {
             _ if group.dimensions == 1 => (vec![normal], 1.0.into()),
-            Cone::Pyramidal => (vec![normal / (2.0 * slope.square() * (1.0 + friction[0].square()))], 1.0.into()),
+            Cone::Pyramidal => {
+                (vec![normal / (2.0 * slope.square() * (1.0 + friction[0].square()))], 1.0.into())
+            }
             Cone::Elliptic => {
                 let inside = normal / slope.square();
                 (vec![inside, slope, inside / (1.0 + slope.square())], slope)
@@ -118,7 +131,8 @@ impl Contacts {
             };
             let is_round = row > 0 && self.cone == Cone::Elliptic;
             let damping = if is_round { group.friction_damping.get(k, candidate) } else { spring.damping };
-            let pull = if row == 0 { normal_scale * impedance * spring.stiffness * violation } else { 0.0.into() };
+            let pull =
+                if row == 0 { normal_scale * impedance * spring.stiffness * violation } else { 0.0.into() };
             k.set(self.residuals[row], at, measure.dot_add(velocity.mul_add(damping, acceleration), pull));
             k.set(self.changes[row], at, 0.0);
         }
@@ -132,10 +146,14 @@ impl Contacts {
             self.list.each_of(k, touching, |at, candidate| {
                 self.by_group(k, at, candidate, |entry| {
                     let residuals = self.residuals(k, entry, step);
-                    residuals.iter().zip(&self.residuals).for_each(|(value, field)| k.set(*field, at, *value));
+                    residuals
+                        .iter()
+                        .zip(&self.residuals)
+                        .for_each(|(value, field)| k.set(*field, at, *value));
                     let response = self.law(k, at).response(&residuals);
                     k.when(response.is_active, || {
-                        let rows: Vec<[Real; 6]> = self.rows(k, entry).into_iter().map(Spatial::to_array).collect();
+                        let rows: Vec<[Real; 6]> =
+                            self.rows(k, entry).into_iter().map(Spatial::to_array).collect();
                         for i in 0..6 {
                             let column: Vec<Real> = rows.iter().map(|row| row[i]).collect();
                             let add = |place: usize, values: &[Real], of: usize| {
@@ -161,7 +179,10 @@ impl Contacts {
             let change = self.links.relative(k, touching.link, &self.links.accelerations);
             self.list.each_of(k, touching, |at, candidate| {
                 self.by_group(k, at, candidate, |entry| {
-                    self.rows(k, entry).iter().zip(&self.changes).for_each(|(row, field)| k.set(*field, at, row.dot(change)));
+                    self.rows(k, entry)
+                        .iter()
+                        .zip(&self.changes)
+                        .for_each(|(row, field)| k.set(*field, at, row.dot(change)));
                 });
             });
         });
@@ -172,7 +193,8 @@ impl Contacts {
         let sums = sums.map(|sum| k.cell(sum));
         self.list.each(k, |at, candidate| {
             self.by_group(k, at, candidate, |entry| {
-                let changes: Vec<Real> = self.changes[..entry.group.dimensions].iter().map(|field| k.get(*field, at)).collect();
+                let changes: Vec<Real> =
+                    self.changes[..entry.group.dimensions].iter().map(|field| k.get(*field, at)).collect();
                 let before = sums.each_ref().map(|sum| sum.get());
                 let after = self.law(k, at).add_slopes(&self.residuals(k, entry, step), &changes, before);
                 sums.iter().zip(after).for_each(|(sum, value)| sum.set(value));
@@ -190,13 +212,20 @@ impl Contacts {
                 self.by_group(k, at, candidate, |entry| {
                     let response = self.law(k, at).response(&self.residuals(k, entry, step));
                     let (rows, sign) = (self.rows(k, entry).into_iter(), entry.group.sign.get(k, candidate));
-                    let sum = rows.zip(response.gradient).fold(Spatial::zero(), |sum, (row, slope)| row.mul_add(-slope * sign, sum));
+                    let sum = rows
+                        .zip(response.gradient)
+                        .fold(Spatial::zero(), |sum, (row, slope)| row.mul_add(-slope * sign, sum));
                     wrench.iter().zip(sum.to_array()).for_each(|(cell, value)| cell.set(value));
                     active.set(response.is_active.select_int(1, 0));
                 });
                 k.when(active.get().gt(0), || {
                     let (wrench, point) = (Spatial::from_fn(|row| wrench[row].get()), self.list.point(k, at));
-                    body(&Touch { candidate, point, force: wrench.linear, torque: wrench.torque_about(point.position - origin) });
+                    body(&Touch {
+                        candidate,
+                        point,
+                        force: wrench.linear,
+                        torque: wrench.torque_about(point.position - origin),
+                    });
                 });
             });
         });
@@ -220,12 +249,17 @@ impl Contacts {
 
     fn residuals(&self, k: &K, entry: Entry<'_>, step: Real) -> Vec<Real> {
         let fields = self.residuals.iter().zip(&self.changes).take(entry.group.dimensions);
-        fields.map(|(residual, change)| k.get(*change, entry.at).mul_add(step, k.get(*residual, entry.at))).collect()
+        fields
+            .map(|(residual, change)| k.get(*change, entry.at).mul_add(step, k.get(*residual, entry.at)))
+            .collect()
     }
 
     fn rows(&self, k: &K, entry: Entry<'_>) -> Vec<Spatial> {
         let pushing = self.pushing.iter().map(|rows| rows.get(k, entry.at));
-        let turning = self.turning.iter().map(|axes| Spatial { angular: get_vec3(k, axes, entry.at), linear: Vec3::zero() });
+        let turning = self
+            .turning
+            .iter()
+            .map(|axes| Spatial { angular: get_vec3(k, axes, entry.at), linear: Vec3::zero() });
         pushing.chain(turning).take(entry.group.dimensions).collect()
     }
 }
@@ -235,7 +269,8 @@ fn frame(point: &Point) -> [Vec3; 3] {
     let normal = point.normal;
     let square_to_normal = |hint: Vec3| normal.mul_add(-normal.dot(hint), hint);
     let is_flat = normal.y.abs().lt(0.5).to_real();
-    let (hinted, usual) = (square_to_normal(point.tangent), square_to_normal(Vec3::new(0.0, is_flat, 1.0 - is_flat)));
+    let (hinted, usual) =
+        (square_to_normal(point.tangent), square_to_normal(Vec3::new(0.0, is_flat, 1.0 - is_flat)));
     // A hint that lies along the normal leaves only rounding, which is not square to it.
     let tangent = square_to_normal(hinted.dot(hinted).gt(1e-12).select_vec3(hinted, usual));
     let tangent = tangent * (1.0 / tangent.norm());

@@ -45,11 +45,14 @@ impl Links {
     pub(super) fn new(physics: &Physics, routine: &mut Routine) -> Self {
         let (links, count) = (&physics.pairs.links, physics.model().bodies.len());
         let any_coupled = links.iter().any(|link| link.bodies[0] != 0);
-        let mut bodies: Vec<usize> = links.iter().flat_map(|link| link.bodies).filter(|body| any_coupled || *body != 0).collect();
+        let mut bodies: Vec<usize> =
+            links.iter().flat_map(|link| link.bodies).filter(|body| any_coupled || *body != 0).collect();
         bodies.sort_unstable();
         bodies.dedup();
         Self {
-            sides: [0, 1].map(|side| routine.int_table(&links.iter().map(|link| link.bodies[side] as i32).collect::<Vec<_>>())),
+            sides: [0, 1].map(|side| {
+                routine.int_table(&links.iter().map(|link| link.bodies[side] as i32).collect::<Vec<_>>())
+            }),
             bodies,
             any_coupled,
             origins: std::array::from_fn(|_| routine.reals(count)),

@@ -90,7 +90,9 @@ fn explicit(model: &Model) -> impl Iterator<Item = Candidate> + '_ {
 fn filtered(model: &Model, welds: &[usize]) -> Vec<Candidate> {
     let listed: HashSet<[usize; 2]> = model.pairs.iter().map(|pair| sorted(pair.geoms)).collect();
     let excluded: HashSet<[usize; 2]> = model.excludes.iter().copied().map(sorted).collect();
-    let is_parent = |parent: usize, child: usize| parent != 0 && child != 0 && welds[model.bodies[child].parent] == parent;
+    let is_parent = |parent: usize, child: usize| {
+        parent != 0 && child != 0 && welds[model.bodies[child].parent] == parent
+    };
     let solid: Vec<(usize, &Geom)> =
         model.geoms.iter().enumerate().filter(|(_, geom)| geom.contype | geom.conaffinity != 0).collect();
 
@@ -100,7 +102,8 @@ fn filtered(model: &Model, welds: &[usize]) -> Vec<Candidate> {
             let (weld_a, weld_b) = (welds[a.body], welds[b.body]);
             let skipped = weld_a == weld_b
                 || (a.contype & b.conaffinity) | (b.contype & a.conaffinity) == 0
-                || model.options.flags.filterparent && (is_parent(weld_a, weld_b) || is_parent(weld_b, weld_a))
+                || model.options.flags.filterparent
+                    && (is_parent(weld_a, weld_b) || is_parent(weld_b, weld_a))
                 || excluded.contains(&sorted([a.body, b.body]))
                 || listed.contains(&[first, second]);
             if !skipped {
@@ -138,7 +141,10 @@ fn between_equals(a: &Geom, b: &Geom) -> Surface {
     Surface {
         condim: a.condim.max(b.condim),
         friction: std::array::from_fn(|i| a.friction[i].max(b.friction[i])),
-        softness: Softness { solref, solimp: std::array::from_fn(|i| mean(first.solimp[i], second.solimp[i])) },
+        softness: Softness {
+            solref,
+            solimp: std::array::from_fn(|i| mean(first.solimp[i], second.solimp[i])),
+        },
         ..*a
     }
 }

@@ -68,10 +68,14 @@ impl Surfaces {
         let friction_rows = [0, 1].map(|side| rows(&|candidate| varied_row(candidate, side).unwrap_or(0)));
         let weight_rows = [0, 1].map(|side| rows(&|candidate| 2 * body(candidate, side)));
 
-        let springs: Vec<_> = candidates.iter().map(|one| Spring::new(&one.surface.softness, &model.options)).collect();
+        let springs: Vec<_> =
+            candidates.iter().map(|one| Spring::new(&one.surface.softness, &model.options)).collect();
         let mut column = |value: &dyn Fn(&Candidate, &Spring<f64>) -> f64| {
             let values = candidates.iter().zip(&springs);
-            Column::new(routine, values.map(|(one, spring)| (one.surface.condim == dimensions).then(|| value(one, spring))))
+            Column::new(
+                routine,
+                values.map(|(one, spring)| (one.surface.condim == dimensions).then(|| value(one, spring))),
+            )
         };
         let fixed_friction = |candidate: &Candidate, axis: usize| match candidate.friction_from {
             Some(geoms) => (0..2)
@@ -92,11 +96,16 @@ impl Surfaces {
             dimensions,
             sign: column(&|candidate, _| if candidate.flipped { -1.0 } else { 1.0 }),
             margin: column(&|candidate, _| candidate.surface.margin),
-            spring: Spring::from_array(std::array::from_fn(|place| column(&|_, spring| spring.to_array()[place]))),
+            spring: Spring::from_array(std::array::from_fn(|place| {
+                column(&|_, spring| spring.to_array()[place])
+            })),
             friction_damping: column(&friction_damping),
             friction: std::array::from_fn(|axis| column(&|candidate, _| fixed_friction(candidate, axis))),
             varied_friction: [0, 1].map(|side| {
-                (friction_rows[side], column(&|candidate, _| f64::from(varied_row(candidate, side).is_some())))
+                (
+                    friction_rows[side],
+                    column(&|candidate, _| f64::from(varied_row(candidate, side).is_some())),
+                )
             }),
             inverse_weight: column(&|candidate, _| weight(candidate, 0) + weight(candidate, 1)),
             weight_rows,
@@ -106,7 +115,8 @@ impl Surfaces {
     /// The five coefficients of friction.
     pub(super) fn friction(&self, world: World<'_>, candidate: Index) -> [Real; 5] {
         let (k, parameters) = (world.k, world.physics.state().parameters);
-        let varied = self.varied_friction.iter().filter(|(_, is_varied)| !matches!(is_varied, Column::Same(0.0)));
+        let varied =
+            self.varied_friction.iter().filter(|(_, is_varied)| !matches!(is_varied, Column::Same(0.0)));
         std::array::from_fn(|axis| {
             varied.clone().fold(self.friction[axis].get(k, candidate), |greatest, (rows, is_varied)| {
                 let row = k.lookup_index(*rows, candidate) + [0, 0, 1, 2, 2][axis];
@@ -118,7 +128,9 @@ impl Surfaces {
     /// How easily the two bodies are pushed apart, in 1/kg.
     pub(super) fn inverse_weight(&self, world: World<'_>, candidate: Index) -> Real {
         let k = world.k;
-        let Some((weights, _)) = world.physics.state().weights else { return self.inverse_weight.get(k, candidate) };
+        let Some((weights, _)) = world.physics.state().weights else {
+            return self.inverse_weight.get(k, candidate);
+        };
         let [first, second] = self.weight_rows.map(|rows| k.get(weights, k.lookup_index(rows, candidate)));
         first + second
     }

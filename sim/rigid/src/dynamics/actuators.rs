@@ -34,22 +34,27 @@ impl Actuation {
         let (world, zero) = (bodies.world, Real::from(0.0));
         let (model, state, tree) = (world.model(), world.physics.state(), &world.physics.tree);
         let (ctrl, act) = (load(world.k, state.ctrl), load(world.k, state.act));
-        let mut all = Self { forces: Vec::new(), joint_forces: vec![zero; tree.dofs.len()], rates: Vec::new() };
+        let mut all =
+            Self { forces: Vec::new(), joint_forces: vec![zero; tree.dofs.len()], rates: Vec::new() };
         if !model.options.flags.actuation {
             return Self { forces: vec![zero; ctrl.len()], rates: vec![zero; act.len()], ..all };
         }
 
         let mut dampers = Vec::new();
         for (number, actuator) in model.actuators.iter().enumerate() {
-            let control = within(ctrl[number], actuator.control_range.filter(|_| model.options.flags.clampctrl));
+            let control =
+                within(ctrl[number], actuator.control_range.filter(|_| model.options.flags.clampctrl));
             let input = actuator.activation.map_or(control, |activation| {
                 let present = act[all.rates.len()];
-                let rate = activation.time_constant.map_or(control, |time| (control - present) * (1.0 / time.max(1e-15)));
+                let rate = activation
+                    .time_constant
+                    .map_or(control, |time| (control - present) * (1.0 / time.max(1e-15)));
                 all.rates.push(rate);
                 if activation.early { advance(model, &activation, present, rate) } else { present }
             });
             let (length, moment) = bodies.transmission(actuator);
-            let (force, damping) = force(bodies, number, input, length, sparse_dot(&moment, &bodies.at.qvel, 0.0));
+            let (force, damping) =
+                force(bodies, number, input, length, sparse_dot(&moment, &bodies.at.qvel, 0.0));
             sparse_add(&mut all.joint_forces, &moment, force);
             all.forces.push(force);
             dampers.push((moment, damping));
@@ -63,7 +68,8 @@ impl Actuation {
             *force = within(*force, joint.actuator_force_range);
         }
         for (moment, damping) in dampers.into_iter().filter(|_| bodies.is_implicit()) {
-            let moment: Sparse = moment.into_iter().map(|(dof, arm)| (dof, unsaturated[dof].select(arm, 0.0))).collect();
+            let moment: Sparse =
+                moment.into_iter().map(|(dof, arm)| (dof, unsaturated[dof].select(arm, 0.0))).collect();
             implicit.add_square(&moment, damping, |i, j| tree.couples(i, j));
         }
         all
@@ -102,7 +108,11 @@ fn turn_of_servo(model: &Model, actuator: &Actuator) -> Option<f64> {
 /// The activations after a step at these rates.
 pub(crate) fn advance_activations(model: &Model, act: &[Real], rates: &[Real]) -> Vec<Real> {
     let activations = model.actuators.iter().filter_map(|actuator| actuator.activation);
-    activations.zip(act).zip(rates).map(|((activation, act), rate)| advance(model, &activation, *act, *rate)).collect()
+    activations
+        .zip(act)
+        .zip(rates)
+        .map(|((activation, act), rate)| advance(model, &activation, *act, *rate))
+        .collect()
 }
 
 fn advance(model: &Model, activation: &Activation, present: Real, rate: Real) -> Real {

@@ -10,7 +10,8 @@ use crate::spatial::Spatial;
 /// The fluid's wrench on a body. Adds its damping, if the integrator takes that implicitly.
 pub(super) fn drag(bodies: &Bodies<'_>, body: usize, implicit: &mut Symmetric) -> Spatial {
     let (options, mass) = (&bodies.world.model().options, &bodies.masses[body]);
-    let is_still = options.density == 0.0 && options.viscosity == 0.0 || !(options.flags.spring || options.flags.damper);
+    let is_still =
+        options.density == 0.0 && options.viscosity == 0.0 || !(options.flags.spring || options.flags.damper);
     if is_still || mass.mass.constant().is_some_and(|mass| mass < TINY) {
         return Spatial::zero();
     }
@@ -32,7 +33,8 @@ pub(super) fn drag(bodies: &Bodies<'_>, body: usize, implicit: &mut Symmetric) -
         let about = (Spatial::wrench(center, Vec3::zero(), axis), 8.0 * PI * radius * radius.square(), swept);
         for (direction, viscous, quadratic) in [along, about] {
             let speed = direction.dot(flow);
-            let (viscous, quadratic) = (viscous * options.viscosity, quadratic * options.density * speed.abs());
+            let (viscous, quadratic) =
+                (viscous * options.viscosity, quadratic * options.density * speed.abs());
             wrench = direction.mul_add(-(viscous + quadratic) * speed, wrench);
             if bodies.is_implicit() {
                 let jacobian = bodies.kinematics.jacobian(bodies.world, body, direction);

@@ -90,12 +90,14 @@ impl<'a> Bodies<'a> {
         let physics = self.world.physics;
         let mut wrenches = vec![Spatial::zero(); self.masses.len()];
         for (push, field) in physics.settings.pushes.iter().zip(&physics.state().pushes) {
-            let (values, rotation) = (load(self.world.k, *field), self.kinematics.bodies[push.body].frame.rotation);
+            let (values, rotation) =
+                (load(self.world.k, *field), self.kinematics.bodies[push.body].frame.rotation);
             let [force, torque] = [0, 3].map(|first| {
                 let given = Vec3::from_fn(|axis| values[first + axis]);
                 if push.in_body_frame { rotation * given } else { given }
             });
-            wrenches[push.body] = wrenches[push.body] + Spatial::wrench(self.center(push.body), force, torque);
+            wrenches[push.body] =
+                wrenches[push.body] + Spatial::wrench(self.center(push.body), force, torque);
         }
         wrenches
     }
@@ -121,8 +123,11 @@ impl<'a> Bodies<'a> {
         let compensation = passive::gravity_compensation(self);
         let actuation = Actuation::new(self, &compensation, &mut damping);
         for (dof, force) in total.iter_mut().enumerate() {
-            let is_passive = !(model.joints[tree.dofs[dof].joint].actuator_gravcomp && model.options.flags.actuation);
-            *force = *force + actuation.joint_forces[dof] + if is_passive { compensation[dof] } else { 0.0.into() };
+            let is_passive =
+                !(model.joints[tree.dofs[dof].joint].actuator_gravcomp && model.options.flags.actuation);
+            *force = *force
+                + actuation.joint_forces[dof]
+                + if is_passive { compensation[dof] } else { 0.0.into() };
         }
         Forces { total, damping, actuation }
     }
@@ -134,8 +139,12 @@ impl<'a> Bodies<'a> {
 
     /// A tendon's length and its Jacobian.
     pub(crate) fn tendon(&self, tendon: &Tendon) -> (Real, Sparse) {
-        let joints = tendon.joints.iter().map(|&(joint, weight)| (&self.world.model().joints[joint], Real::from(weight)));
-        let length = sum_of_products(0.0, joints.clone().map(|(joint, weight)| (self.at.qpos[joint.qpos], weight)));
+        let joints = tendon
+            .joints
+            .iter()
+            .map(|&(joint, weight)| (&self.world.model().joints[joint], Real::from(weight)));
+        let length =
+            sum_of_products(0.0, joints.clone().map(|(joint, weight)| (self.at.qpos[joint.qpos], weight)));
         (length, joints.map(|(joint, weight)| (joint.dof, weight)).collect())
     }
 }

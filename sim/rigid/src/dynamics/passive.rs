@@ -14,12 +14,14 @@ pub(super) fn add(bodies: &Bodies<'_>, forces: &mut [Real], implicit: &mut Symme
     let (model, tree) = (world.model(), &world.physics.tree);
     let flags = model.options.flags;
     let unless_off = |on: bool, value: Real| if on { value } else { 0.0.into() };
-    let damps_joints = bodies.is_implicit() || model.options.integrator == Integrator::Euler && flags.eulerdamp;
+    let damps_joints =
+        bodies.is_implicit() || model.options.integrator == Integrator::Euler && flags.eulerdamp;
 
     for (number, joint) in model.joints.iter().enumerate() {
         let stiffness = unless_off(flags.spring, world.value(Property::Stiffness(number)));
         let damping = unless_off(flags.damper, world.value(Property::Damping(number)));
-        let stretches = if is_zero(stiffness) { vec![stiffness; joint.kind.dofs()] } else { stretch(bodies, joint) };
+        let stretches =
+            if is_zero(stiffness) { vec![stiffness; joint.kind.dofs()] } else { stretch(bodies, joint) };
         for (dof, stretch) in (joint.dof..).zip(stretches) {
             forces[dof] = qvel[dof].mul_add(-damping, stretch.mul_add(-stiffness, forces[dof]));
             implicit.update(dof, dof, |entry| entry + unless_off(damps_joints, damping));

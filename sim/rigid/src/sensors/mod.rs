@@ -38,27 +38,38 @@ impl Sensors {
     pub(crate) fn new(physics: &Physics, routine: &mut Routine) -> Self {
         let (model, candidates) = (physics.model(), &physics.pairs.candidates);
         let mut column = |feels: &dyn Fn(usize, usize) -> bool| {
-            let side = |[first, second]: [usize; 2]| f64::from(feels(second, first)) - f64::from(feels(first, second));
+            let side = |[first, second]: [usize; 2]| {
+                f64::from(feels(second, first)) - f64::from(feels(first, second))
+            };
             Some(Column::new(routine, candidates.iter().map(|candidate| Some(side(candidate.geoms)))))
         };
         let sides = model.sensors.iter().map(|sensor| match &sensor.kind {
             SensorKind::Touch(site) => column(&|geom, _| model.geoms[geom].body == model.sites[*site].body),
             SensorKind::ContactForce { on, from } => {
-                let (on, from): (HashSet<_>, Option<HashSet<_>>) = (on.iter().collect(), from.as_ref().map(|from| from.iter().collect()));
-                column(&|geom, other| on.contains(&geom) && from.as_ref().is_none_or(|from| from.contains(&other)))
+                let (on, from): (HashSet<_>, Option<HashSet<_>>) =
+                    (on.iter().collect(), from.as_ref().map(|from| from.iter().collect()));
+                column(&|geom, other| {
+                    on.contains(&geom) && from.as_ref().is_none_or(|from| from.contains(&other))
+                })
             }
             _ => None,
         });
         let sides = sides.collect();
 
         let is_load = |kind: &SensorKind| matches!(kind, SensorKind::Force(_) | SensorKind::Torque(_));
-        let loads = (model.sensors.iter().any(|sensor| is_load(&sensor.kind)) && !candidates.is_empty()).then(|| Loads {
-            bodies: [0, 1].map(|side| {
-                routine.int_table(&candidates.iter().map(|one| model.geoms[one.geoms[side]].body as i32).collect::<Vec<_>>())
-            }),
-            origins: Spatials::new(routine, model.bodies.len()),
-            wrenches: Spatials::new(routine, model.bodies.len()),
-        });
+        let loads = (model.sensors.iter().any(|sensor| is_load(&sensor.kind)) && !candidates.is_empty())
+            .then(|| Loads {
+                bodies: [0, 1].map(|side| {
+                    routine.int_table(
+                        &candidates
+                            .iter()
+                            .map(|one| model.geoms[one.geoms[side]].body as i32)
+                            .collect::<Vec<_>>(),
+                    )
+                }),
+                origins: Spatials::new(routine, model.bodies.len()),
+                wrenches: Spatials::new(routine, model.bodies.len()),
+            });
         Self { sides, loads }
     }
 
@@ -76,14 +87,19 @@ impl Sensors {
             let (body, local) = now.in_tree(frame);
             let moving = &bodies.kinematics.bodies[body];
             let spatial = moving.drift + accelerations[body];
-            Spatial { linear: moving.point_acceleration(spatial, local.position) - world.gravity(), ..spatial }
+            Spatial {
+                linear: moving.point_acceleration(spatial, local.position) - world.gravity(),
+                ..spatial
+            }
         };
         let outside = std::cell::LazyCell::new(|| self.outside(&now, problem));
         let borne = |site: usize| {
-            let wrench = |body: usize| bodies.effort(body, &inertias[body], accelerations[body]) - outside[body];
+            let wrench =
+                |body: usize| bodies.effort(body, &inertias[body], accelerations[body]) - outside[body];
             now.sum_about(model.sites[site].body, now.frame(Frame::Site(site)).position, wrench)
         };
-        let at_site = |site: usize, vector: Vec3| now.seen_from(Frame::Site(site), vector).to_array().to_vec();
+        let at_site =
+            |site: usize, vector: Vec3| now.seen_from(Frame::Site(site), vector).to_array().to_vec();
 
         let mut readings = Vec::new();
         for (sensor, felt) in model.sensors.iter().zip(felt) {
@@ -94,10 +110,14 @@ impl Sensors {
                 SensorKind::Force(site) => at_site(site, borne(site).linear),
                 SensorKind::Torque(site) => at_site(site, borne(site).angular),
                 SensorKind::ActuatorForce(actuator) => vec![actuation.forces[actuator]],
-                SensorKind::JointActuatorForce(joint) => vec![actuation.joint_forces[model.joints[joint].dof]],
+                SensorKind::JointActuatorForce(joint) => {
+                    vec![actuation.joint_forces[model.joints[joint].dof]]
+                }
                 _ => felt,
             });
-            readings.extend(values.into_iter().map(|value| sensor.cutoff.map_or(value, |most| value.clamp(-most, most))));
+            readings.extend(
+                values.into_iter().map(|value| sensor.cutoff.map_or(value, |most| value.clamp(-most, most))),
+            );
         }
         store(k, state.readings, &readings);
     }
@@ -105,9 +125,17 @@ impl Sensors {
     /// Goes through the contacts. Returns the values of each sensor of contacts, and fills in the loads.
     fn feel(&self, now: &Snapshot<'_>, solver: &Solver) -> Vec<Vec<Real>> {
         let (k, model) = (now.0.world.k, now.0.world.model());
-        let sizes = model.sensors.iter().zip(&self.sides).map(|(sensor, side)| side.map_or(0, |_| sensor.kind.size()));
+        let sizes = model
+            .sensors
+            .iter()
+            .zip(&self.sides)
+            .map(|(sensor, side)| side.map_or(0, |_| sensor.kind.size()));
         let sums: Vec<Vec<_>> = sizes.map(|size| (0..size).map(|_| k.cell(0.0)).collect()).collect();
-        for (loads, (number, body)) in self.loads.iter().flat_map(|loads| std::iter::repeat(loads).zip(now.0.kinematics.bodies.iter().enumerate())) {
+        for (loads, (number, body)) in self
+            .loads
+            .iter()
+            .flat_map(|loads| std::iter::repeat(loads).zip(now.0.kinematics.bodies.iter().enumerate()))
+        {
             loads.origins.set(k, number, Spatial { angular: Vec3::zero(), linear: body.origin });
             loads.wrenches.set(k, number, Spatial::zero());
         }
@@ -132,12 +160,19 @@ impl Sensors {
     fn outside(&self, now: &Snapshot<'_>, problem: &Problem) -> Vec<Spatial> {
         let (k, mut wrenches) = (now.0.world.k, now.0.pushes());
         if let Some(loads) = &self.loads {
-            wrenches.iter_mut().enumerate().for_each(|(body, wrench)| *wrench = *wrench + loads.wrenches.get(k, body));
+            wrenches
+                .iter_mut()
+                .enumerate()
+                .for_each(|(body, wrench)| *wrench = *wrench + loads.wrenches.get(k, body));
         }
-        let (acceleration, mut rows) = (load(k, now.0.world.physics.state().acceleration), problem.rows(k).into_iter());
+        let (acceleration, mut rows) =
+            (load(k, now.0.world.physics.state().acceleration), problem.rows(k).into_iter());
         for attachment in Attachment::all(&now.0) {
-            for (tie, row) in attachment.ties.iter().zip(&mut rows).filter(|(_, row)| !row.jacobian.is_empty()) {
-                let (slope, [first, second]) = (row.response(row.residual(&acceleration)).0, attachment.bodies);
+            for (tie, row) in
+                attachment.ties.iter().zip(&mut rows).filter(|(_, row)| !row.jacobian.is_empty())
+            {
+                let (slope, [first, second]) =
+                    (row.response(row.residual(&acceleration)).0, attachment.bodies);
                 wrenches[first] = tie.wrenches[0].mul_add(-slope, wrenches[first]);
                 wrenches[second] = tie.wrenches[1].mul_add(slope, wrenches[second]);
             }
@@ -151,7 +186,8 @@ fn share(now: &Snapshot<'_>, kind: &SensorKind, touch: &Touch, side: Real) -> Ve
     let SensorKind::Touch(site) = *kind else { return (touch.force * side).to_array().into() };
     let (frame, point) = (Frame::Site(site), &touch.point);
     let start = now.seen_from(frame, point.position - now.frame(frame).position);
-    let is_inside = touch::reaches(&now.0.world.model().sites[site], start, now.seen_from(frame, point.normal * -side));
+    let is_inside =
+        touch::reaches(&now.0.world.model().sites[site], start, now.seen_from(frame, point.normal * -side));
     vec![is_inside.select(touch.force.dot(point.normal), 0.0)]
 }
 
@@ -160,7 +196,11 @@ impl Loads {
         let k = now.0.world.k;
         for (bodies, sign) in self.bodies.into_iter().zip([-1.0, 1.0]) {
             let body = k.lookup_index(bodies, touch.candidate);
-            let wrench = Spatial::wrench(touch.point.position - self.origins.get(k, body).linear, touch.force, touch.torque);
+            let wrench = Spatial::wrench(
+                touch.point.position - self.origins.get(k, body).linear,
+                touch.force,
+                touch.torque,
+            );
             self.wrenches.set(k, body, wrench.mul_add(sign.into(), self.wrenches.get(k, body)));
         }
     }

@@ -51,7 +51,9 @@ impl Snapshot<'_> {
         Some(match *kind {
             SensorKind::JointPosition(joint) => vec![at.qpos[model.joints[joint].qpos]],
             SensorKind::JointVelocity(joint) => vec![at.qvel[model.joints[joint].dof]],
-            SensorKind::BallQuaternion(joint) => rotation::read(&at.qpos[model.joints[joint].qpos..]).to_array().into(),
+            SensorKind::BallQuaternion(joint) => {
+                rotation::read(&at.qpos[model.joints[joint].qpos..]).to_array().into()
+            }
             SensorKind::BallAngularVelocity(joint) => at.qvel[model.joints[joint].dof..][..3].into(),
             SensorKind::TendonPosition(number) => vec![tendon(number).0],
             SensorKind::TendonVelocity(number) => vec![sparse_dot(&tendon(number).1, &at.qvel, 0.0)],
@@ -59,7 +61,10 @@ impl Snapshot<'_> {
             SensorKind::ActuatorVelocity(number) => vec![sparse_dot(&actuator(number).1, &at.qvel, 0.0)],
             SensorKind::FrameQuaternion(frame, reference) => {
                 let orientation = self.orientation(frame);
-                reference.map_or(orientation, |reference| self.orientation(reference).conjugate() * orientation).to_array().into()
+                reference
+                    .map_or(orientation, |reference| self.orientation(reference).conjugate() * orientation)
+                    .to_array()
+                    .into()
             }
             SensorKind::Clock => vec![self.0.world.k.get(self.0.world.physics.state().time, 0)],
             _ => self.sense_vector(kind)?.to_array().into(),
@@ -69,9 +74,15 @@ impl Snapshot<'_> {
     fn sense_vector(&self, kind: &SensorKind) -> Option<Vec3> {
         let offset = |frame: Frame, from: Frame| self.frame(frame).position - self.frame(from).position;
         Some(match *kind {
-            SensorKind::Velocimeter(site) => self.seen_from(Frame::Site(site), self.velocity(Frame::Site(site))),
-            SensorKind::Gyro(site) => self.seen_from(Frame::Site(site), self.angular_velocity(Frame::Site(site))),
-            SensorKind::Magnetometer(site) => self.seen_from(Frame::Site(site), vector(&self.0.world.model().options.magnetic)),
+            SensorKind::Velocimeter(site) => {
+                self.seen_from(Frame::Site(site), self.velocity(Frame::Site(site)))
+            }
+            SensorKind::Gyro(site) => {
+                self.seen_from(Frame::Site(site), self.angular_velocity(Frame::Site(site)))
+            }
+            SensorKind::Magnetometer(site) => {
+                self.seen_from(Frame::Site(site), vector(&self.0.world.model().options.magnetic))
+            }
             SensorKind::FramePosition(frame, None) => self.frame(frame).position,
             SensorKind::FramePosition(frame, Some(from)) => self.seen_from(from, offset(frame, from)),
             SensorKind::FrameAxis(axis, frame, from) => {
@@ -91,7 +102,8 @@ impl Snapshot<'_> {
             SensorKind::SubtreeVelocity(body) => self.mean(body, |frame| self.velocity(frame)),
             SensorKind::SubtreeAngularMomentum(body) => {
                 let center = self.mean(body, |frame| self.frame(frame).position);
-                let momentum = |body: usize| self.0.inertia(body).times(self.0.kinematics.bodies[body].velocity);
+                let momentum =
+                    |body: usize| self.0.inertia(body).times(self.0.kinematics.bodies[body].velocity);
                 self.sum_about(body, center, momentum).angular
             }
             _ => return None,
@@ -107,7 +119,8 @@ impl Snapshot<'_> {
     pub(super) fn in_tree(&self, frame: Frame) -> (usize, Transform) {
         let (body, pose) = self.mount(frame);
         let own = &self.0.kinematics.bodies[body].frame;
-        let inertial = || Transform { position: self.0.center(body), rotation: own.rotation * self.0.masses[body].axes };
+        let inertial =
+            || Transform { position: self.0.center(body), rotation: own.rotation * self.0.masses[body].axes };
         (body, if let Frame::Inertial(_) = frame { inertial() } else { own.then(&pose) })
     }
 
@@ -115,7 +128,10 @@ impl Snapshot<'_> {
     pub(super) fn sum_about(&self, root: usize, point: Vec3, wrench: impl Fn(usize) -> Spatial) -> Spatial {
         self.subtree(root).fold(Spatial::zero(), |sum, body| {
             let wrench = wrench(body);
-            sum + Spatial { angular: wrench.torque_about(point - self.0.kinematics.bodies[body].origin), ..wrench }
+            sum + Spatial {
+                angular: wrench.torque_about(point - self.0.kinematics.bodies[body].origin),
+                ..wrench
+            }
         })
     }
 

@@ -27,7 +27,8 @@ pub(super) fn reaches(site: &Site, start: Vec3, direction: Vec3) -> Mask {
     // Within an ellipsoid about `height` on the z axis. A radius may be infinite.
     let round = |radii: [f64; 3], height: f64| {
         let scale = Vec3::new(1.0 / radii[0], 1.0 / radii[1], 1.0 / radii[2]);
-        let (from, along) = ((start - Vec3::new(0.0, 0.0, height)).component_mul(scale), direction.component_mul(scale));
+        let (from, along) =
+            ((start - Vec3::new(0.0, 0.0, height)).component_mul(scale), direction.component_mul(scale));
         let square = along.dot(along).max(1.0 / FAR);
         let middle = -from.dot(along) / square;
         let nearest = along.mul_add(middle, from);
@@ -35,13 +36,17 @@ pub(super) fn reaches(site: &Site, start: Vec3, direction: Vec3) -> Mask {
         let half = room.lt(0.0).select(-FAR, (room.max(0.0) / square).sqrt());
         Stretch(middle - half, middle + half)
     };
-    let slab = |axis: usize, half: f64| round(std::array::from_fn(|other| if other == axis { half } else { f64::INFINITY }), 0.0);
+    let slab = |axis: usize, half: f64| {
+        round(std::array::from_fn(|other| if other == axis { half } else { f64::INFINITY }), 0.0)
+    };
     let cylinder = || round([size.x, size.x, f64::INFINITY], 0.0).and(slab(2, size.y)).is_ahead();
     match site.shape {
         Shape::Box => slab(0, size.x).and(slab(1, size.y)).and(slab(2, size.z)).is_ahead(),
         Shape::Ellipsoid => round(size.into(), 0.0).is_ahead(),
         Shape::Cylinder => cylinder(),
-        Shape::Capsule => cylinder() | round([size.x; 3], size.y).is_ahead() | round([size.x; 3], -size.y).is_ahead(),
+        Shape::Capsule => {
+            cylinder() | round([size.x; 3], size.y).is_ahead() | round([size.x; 3], -size.y).is_ahead()
+        }
         _ => round([size.x; 3], 0.0).is_ahead(),
     }
 }

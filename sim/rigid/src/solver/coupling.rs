@@ -57,13 +57,17 @@ impl Coupling {
         let used: BTreeSet<usize> = paths.iter().flatten().map(|(dof, _)| *dof).collect();
         let size = physics.model().nv();
         let method = if used.len() <= MOST_UNROLLED {
-            let pairs = paths.iter().flat_map(|path| path.iter().flat_map(move |(i, _)| path.iter().map(move |(j, _)| (*i, *j))));
+            let pairs = paths
+                .iter()
+                .flat_map(|path| path.iter().flat_map(move |(i, _)| path.iter().map(move |(j, _)| (*i, *j))));
             Method::Unrolled(pairs.filter(|(i, j)| j <= i).collect())
         } else {
             Method::Looped(routine.reals(size))
         };
 
-        let mut ints = |values: &mut dyn Iterator<Item = usize>| routine.int_table(&values.map(|value| value as i32).collect::<Vec<_>>());
+        let mut ints = |values: &mut dyn Iterator<Item = usize>| {
+            routine.int_table(&values.map(|value| value as i32).collect::<Vec<_>>())
+        };
         let firsts = &mut paths.iter().scan(0, |end, path| Some(std::mem::replace(end, *end + path.len())));
         Some(Self {
             size,
@@ -92,7 +96,8 @@ impl Coupling {
     }
 
     pub(super) fn add(&self, k: &K, links: &Links, link: Index, resistance: &Resistance) {
-        let ([first, count], shift) = (self.paths.map(|table| k.lookup_index(table, link)), links.shift(k, link));
+        let ([first, count], shift) =
+            (self.paths.map(|table| k.lookup_index(table, link)), links.shift(k, link));
         k.repeat(count, |i| {
             let (dof, sign) = (k.lookup_index(self.dofs, first + i), k.lookup(self.signs, first + i));
             let axis = self.axes.get(k, dof).about(shift * sign.mul_add(-0.5, 0.5));
@@ -103,7 +108,11 @@ impl Coupling {
             let (wrench, row) = (resistance.times(column), k.lookup_index(self.starts, dof));
             k.repeat(i + 1, |j| {
                 let entry = row + k.lookup_index(self.dofs, first + j);
-                k.set(self.triangle, entry, self.columns.get(k, j).dot_add(wrench, k.get(self.triangle, entry)));
+                k.set(
+                    self.triangle,
+                    entry,
+                    self.columns.get(k, j).dot_add(wrench, k.get(self.triangle, entry)),
+                );
             });
         });
     }
@@ -115,7 +124,8 @@ impl Coupling {
             k.set(field, row, 0.0);
             value
         };
-        let gradient: Vec<Real> = (0..self.size).map(|dof| gradient[dof] + take(self.gradient, dof)).collect();
+        let gradient: Vec<Real> =
+            (0..self.size).map(|dof| gradient[dof] + take(self.gradient, dof)).collect();
         let solution = match &self.method {
             Method::Unrolled(entries) => {
                 let mut matrix = matrix.clone();
@@ -127,7 +137,9 @@ impl Coupling {
                 solution
             }
             Method::Looped(floors) => {
-                matrix.entries().for_each(|(row, column, value)| k.add(self.triangle, start(row) + column, value));
+                matrix
+                    .entries()
+                    .for_each(|(row, column, value)| k.add(self.triangle, start(row) + column, value));
                 for (dof, value) in gradient.iter().enumerate() {
                     k.set(self.gradient, dof, *value);
                     k.set(*floors, dof, k.get(self.triangle, start(dof) + dof) * self.epsilon);
@@ -146,7 +158,8 @@ impl Coupling {
         k.repeat(self.size, |counter| {
             let pivot = counter.down_from(self.size - 1);
             let row = k.lookup_index(self.starts, pivot);
-            let (inverse, known) = (1.0 / k.get(triangle, row + pivot).max(k.get(floors, pivot)), k.get(vector, pivot));
+            let (inverse, known) =
+                (1.0 / k.get(triangle, row + pivot).max(k.get(floors, pivot)), k.get(vector, pivot));
             k.set(triangle, row + pivot, inverse);
             k.repeat(pivot, |i| {
                 let multiplier = -(k.get(triangle, row + i) * inverse);
@@ -154,7 +167,11 @@ impl Coupling {
                     k.set(vector, i, multiplier.mul_add(known, k.get(vector, i)));
                     let other = k.lookup_index(self.starts, i);
                     k.repeat(i + 1, |j| {
-                        k.set(triangle, other + j, multiplier.mul_add(k.get(triangle, row + j), k.get(triangle, other + j)));
+                        k.set(
+                            triangle,
+                            other + j,
+                            multiplier.mul_add(k.get(triangle, row + j), k.get(triangle, other + j)),
+                        );
                     });
                 });
             });

@@ -27,7 +27,8 @@ pub(super) struct Hessian {
 impl Hessian {
     pub(super) fn new(physics: &Physics, epsilon: f64, routine: &mut Routine) -> Self {
         let links = physics.pairs.links.iter();
-        let grounded: Vec<usize> = links.filter(|link| link.bodies[0] == 0).map(|link| link.bodies[1]).collect();
+        let grounded: Vec<usize> =
+            links.filter(|link| link.bodies[0] == 0).map(|link| link.bodies[1]).collect();
         let bodies = grounded.last().map_or(1, |last| last + 1);
         Self {
             grounded,
@@ -60,7 +61,10 @@ impl Hessian {
             let is_coupled = links.is_coupled(k, link);
             k.when(!is_coupled, || {
                 let body = links.body(k, link, 1);
-                self.resistances.iter().zip(resistance.0).for_each(|(field, value)| k.set(*field, body, value));
+                self.resistances
+                    .iter()
+                    .zip(resistance.0)
+                    .for_each(|(field, value)| k.set(*field, body, value));
             });
             if let Some(coupling) = &self.coupling {
                 k.when(is_coupled & is_active, || {
@@ -73,23 +77,42 @@ impl Hessian {
     }
 
     /// Adds the contacts with the ground.
-    pub(super) fn add_grounded(&self, world: World<'_>, axes: &[Spatial], matrix: &mut Symmetric, gradient: &mut [Real]) {
+    pub(super) fn add_grounded(
+        &self,
+        world: World<'_>,
+        axes: &[Spatial],
+        matrix: &mut Symmetric,
+        gradient: &mut [Real],
+    ) {
         let (k, model, tree) = (world.k, world.model(), &world.physics.tree);
         let mut carried: Vec<Option<Resistance>> = vec![None; model.bodies.len()];
-        for (number, body) in model.bodies.iter().enumerate().rev().filter(|(number, _)| tree.moves(*number)) {
-            let own = self.grounded.contains(&number).then(|| Resistance(self.resistances.map(|field| k.get(field, number))));
-            let Some(resistance) = carried[number].into_iter().chain(own).reduce(|sum, own| sum + own) else { continue };
+        for (number, body) in model.bodies.iter().enumerate().rev().filter(|(number, _)| tree.moves(*number))
+        {
+            let own = self
+                .grounded
+                .contains(&number)
+                .then(|| Resistance(self.resistances.map(|field| k.get(field, number))));
+            let Some(resistance) = carried[number].into_iter().chain(own).reduce(|sum, own| sum + own) else {
+                continue;
+            };
             for dof in tree.of_body[number].clone().rev() {
                 gradient[dof] = axes[dof].dot_add(resistance.gradient(), gradient[dof]);
                 let wrench = resistance.times(axes[dof]);
-                tree.lineage(dof).for_each(|other| matrix.update(dof, other, |entry| axes[other].dot_add(wrench, entry)));
+                tree.lineage(dof)
+                    .for_each(|other| matrix.update(dof, other, |entry| axes[other].dot_add(wrench, entry)));
             }
             carried[body.parent] = Some(carried[body.parent].map_or(resistance, |sum| sum + resistance));
         }
     }
 
     /// Newton's direction and the slope along it. `matrix` and `gradient` lack the coupled contacts.
-    pub(super) fn direct(&self, k: &K, matrix: &Symmetric, gradient: &[Real], is_coupled: Mask) -> (Vec<Real>, Real) {
+    pub(super) fn direct(
+        &self,
+        k: &K,
+        matrix: &Symmetric,
+        gradient: &[Real],
+        is_coupled: Mask,
+    ) -> (Vec<Real>, Real) {
         let finish = |solution: Vec<Real>, gradient: &[Real]| {
             let mut values: Vec<Real> = solution.into_iter().map(|value| -value).collect();
             values.push(sum_of_products(0.0, values.iter().copied().zip(gradient.iter().copied())));

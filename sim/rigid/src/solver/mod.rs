@@ -54,7 +54,12 @@ pub(crate) struct Solver {
 }
 
 impl Solver {
-    pub(crate) fn new(physics: &crate::Physics, contacts: Option<Contacts>, epsilon: f64, routine: &mut Routine) -> Self {
+    pub(crate) fn new(
+        physics: &crate::Physics,
+        contacts: Option<Contacts>,
+        epsilon: f64,
+        routine: &mut Routine,
+    ) -> Self {
         // The reference is for exact comparisons, so it goes on until rounding stops it.
         let tightening = if epsilon < 1e-10 { 1e-12 } else { 1.0 };
         Self {
@@ -94,7 +99,9 @@ impl Solver {
         let Some(contacts) = &self.contacts else { return };
         let wanted = contacts.list.wanted(k);
         k.set(state.effort, 0, wanted);
-        k.when(wanted.gt(contacts.list.capacity as i32), || k.set(state.overflow, 0, k.get(state.overflow, 0).max(wanted)));
+        k.when(wanted.gt(contacts.list.capacity as i32), || {
+            k.set(state.overflow, 0, k.get(state.overflow, 0).max(wanted))
+        });
         contacts.prepare(world, &propagate(world, &problem.axes(k), &acceleration));
         self.hessian.clear(k);
     }
@@ -102,7 +109,11 @@ impl Solver {
     pub(crate) fn solve(&self, world: World<'_>, problem: &Problem) {
         let (k, state) = (world.k, world.physics.state());
         if self.contacts.is_none() && problem.rows.is_empty() {
-            return store(k, state.acceleration, &problem.mass(k).factor(self.epsilon).solve(&fetch(k, &problem.force)));
+            return store(
+                k,
+                state.acceleration,
+                &problem.mass(k).factor(self.epsilon).solve(&fetch(k, &problem.force)),
+            );
         }
         k.repeat(world.physics.settings.iterations, |iteration| {
             k.set(state.effort, 1, iteration.to_int() + 1);
@@ -110,11 +121,15 @@ impl Solver {
             let (line, excess_change) = self.line(world, problem, &direction);
 
             // Below this the slope is the rounding of the forces that cancel in it.
-            let sizes = direction.iter().zip(load(k, self.excess)).map(|(change, force)| (change.abs(), force.abs()));
+            let sizes =
+                direction.iter().zip(load(k, self.excess)).map(|(change, force)| (change.abs(), force.abs()));
             let enough = (sum_of_products(0.0, sizes) * (4.0 * self.epsilon)).max(self.tolerance);
             let (step, is_done) = line.search(k, slope, enough, self.epsilon);
             for (field, changes) in [(state.acceleration, &direction), (self.excess, &excess_change)] {
-                changes.iter().enumerate().for_each(|(dof, change)| k.set(field, dof, change.mul_add(step, k.get(field, dof))));
+                changes
+                    .iter()
+                    .enumerate()
+                    .for_each(|(dof, change)| k.set(field, dof, change.mul_add(step, k.get(field, dof))));
             }
             k.set(self.step, 0, step);
             k.exit_when(is_done);
@@ -124,7 +139,8 @@ impl Solver {
     /// Newton's direction, and the cost's slope along it.
     fn direct(&self, world: World<'_>, problem: &Problem) -> (Vec<Real>, Real) {
         let k = world.k;
-        let is_coupled = self.contacts.as_ref().map(|contacts| self.hessian.gather(k, contacts, self.last_step(k)));
+        let is_coupled =
+            self.contacts.as_ref().map(|contacts| self.hessian.gather(k, contacts, self.last_step(k)));
         let acceleration = load(k, world.physics.state().acceleration);
         let (mut gradient, mut matrix) = (load(k, self.excess), problem.mass(k));
         for row in problem.rows(k) {
@@ -144,7 +160,8 @@ impl Solver {
         }
         let acceleration = load(k, world.physics.state().acceleration);
         let excess_change = problem.mass(k).mul_add(direction, &vec![0.0.into(); direction.len()]);
-        let along = |values: &[Real]| sum_of_products(0.0, values.iter().copied().zip(direction.iter().copied()));
+        let along =
+            |values: &[Real]| sum_of_products(0.0, values.iter().copied().zip(direction.iter().copied()));
         let rows = problem.rows(k).into_iter().map(|row| {
             let (residual, change) = (row.residual(&acceleration), sparse_dot(&row.jacobian, direction, 0.0));
             (row, residual, change)

@@ -25,9 +25,11 @@ impl Line<'_> {
     /// The slope and the curvature, `step` along.
     fn derivatives(&self, k: &K, step: Real) -> [Real; 2] {
         // Two sums each, so that a row need not wait for the last.
-        let mut sums = [[self.inertial[1].mul_add(step, self.inertial[0]), self.inertial[1]], [0.0.into(); 2]];
+        let mut sums =
+            [[self.inertial[1].mul_add(step, self.inertial[0]), self.inertial[1]], [0.0.into(); 2]];
         for (number, (row, residual, change)) in self.rows.iter().enumerate() {
-            let ((first, second), sum) = (row.response(change.mul_add(step, *residual)), &mut sums[number % 2]);
+            let ((first, second), sum) =
+                (row.response(change.mul_add(step, *residual)), &mut sums[number % 2]);
             *sum = [first.mul_add(*change, sum[0]), (second * *change).mul_add(*change, sum[1])];
         }
         let sums = [0, 1].map(|order| sums[0][order] + sums[1][order]);
@@ -42,7 +44,8 @@ impl Line<'_> {
     /// trial can end the solve, without another gradient.
     pub(super) fn search(&self, k: &K, start: Real, enough: Real, epsilon: f64) -> (Real, Mask) {
         let fall = -start;
-        let (step, low, high, is_exact) = (k.cell(1.0), k.cell(0.0), k.cell(f64::from(f32::MAX)), k.int_cell(0));
+        let (step, low, high, is_exact) =
+            (k.cell(1.0), k.cell(0.0), k.cell(f64::from(f32::MAX)), k.int_cell(0));
         let (low_slope, high_slope) = (k.cell(start), k.cell(0.0));
         k.repeat(MOST_TRIALS, |trial| {
             let at = step.get();

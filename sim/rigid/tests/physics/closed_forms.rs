@@ -18,7 +18,8 @@ const FLOOR: &str = "<geom type='plane' size='1 1 1'/>";
 
 #[test]
 fn a_pendulum_has_its_period() {
-    let bob = "<body><joint axis='0 1 0'/><inertial pos='0 0 -0.7' mass='3' diaginertia='0.02 0.02 0.02'/></body>";
+    let bob =
+        "<body><joint axis='0 1 0'/><inertial pos='0 0 -0.7' mass='3' diaginertia='0.02 0.02 0.02'/></body>";
     let mut pendulum = model("integrator='RK4'", bob, "");
     pendulum.options.timestep = TAU * ((0.02 + 3.0 * 0.49) / (3.0 * 9.81 * 0.7_f64)).sqrt() / 400.0;
     let mut worlds = Worlds::new(&pendulum, &reference(), 1);
@@ -47,7 +48,9 @@ fn a_block_holds_on_a_slope_below_its_friction_angle_and_slides_above_it() {
 fn m11_a_motor_gives_its_gear_times_its_clamped_control_within_the_joints_range() {
     for (range, torque) in [("", 150.0), ("actuatorfrcrange='-100 100'", 100.0)] {
         for inertia in [0.1, 7.0] {
-            let wheel = format!("<body><joint name='j' {range}/><inertial pos='0 0 0' mass='1' diaginertia='{inertia} {inertia} {inertia}'/></body>");
+            let wheel = format!(
+                "<body><joint name='j' {range}/><inertial pos='0 0 0' mass='1' diaginertia='{inertia} {inertia} {inertia}'/></body>"
+            );
             let motor = "<actuator><motor joint='j' gear='150' ctrlrange='-1 1'/></actuator>";
             let mut worlds = Worlds::new(&model("", &wheel, motor), &reference(), 1);
             worlds.set(worlds.state.ctrl, &[2.0]);
@@ -61,7 +64,14 @@ fn m11_a_motor_gives_its_gear_times_its_clamped_control_within_the_joints_range(
 #[test]
 fn p1_contacts_beyond_the_room_are_counted_and_by_default_there_is_room() {
     let boxes: String = (0..12)
-        .map(|n| format!("<body pos='{} {} {}'><freejoint/><geom type='box' size='0.05 0.05 0.05'/></body>", 0.101 * f64::from(n % 2) + 0.01 * f64::from(n / 4), 0.101 * f64::from(n / 2 % 2), 0.06 + 0.11 * f64::from(n / 4)))
+        .map(|n| {
+            format!(
+                "<body pos='{} {} {}'><freejoint/><geom type='box' size='0.05 0.05 0.05'/></body>",
+                0.101 * f64::from(n % 2) + 0.01 * f64::from(n / 4),
+                0.101 * f64::from(n / 2 % 2),
+                0.06 + 0.11 * f64::from(n / 4)
+            )
+        })
         .collect();
     let pile = model("", &format!("{FLOOR}{boxes}"), "");
     let [cramped, ample] = [Some(8), None].map(|contacts| {
@@ -79,12 +89,20 @@ fn p1_contacts_beyond_the_room_are_counted_and_by_default_there_is_room() {
 #[test]
 fn p3_a_pinched_part_holds_for_a_minute_and_falls_when_let_go() {
     let pad = |side: f64| {
-        format!("<body pos='{} 0 0'><joint name='pad{side}' type='slide' axis='{} 0 0' damping='5'/><geom size='0.005 0.015 0.015' mass='0.1'/></body>", 0.025 * side, -side)
+        format!(
+            "<body pos='{} 0 0'><joint name='pad{side}' type='slide' axis='{} 0 0' damping='5'/><geom size='0.005 0.015 0.015' mass='0.1'/></body>",
+            0.025 * side,
+            -side
+        )
     };
     let part = "<body><freejoint/><geom size='0.02 0.02 0.02' mass='0.05'/></body>";
     let rest = "<default><geom type='box' friction='0.7' solref='0.01 1' solimp='0.95 0.99 0.001'/></default>\
                 <actuator><motor joint='pad1'/><motor joint='pad-1'/></actuator>";
-    let gripper = model("cone='elliptic' impratio='100' integrator='implicitfast'", &format!("{part}{}{}", pad(1.0), pad(-1.0)), rest);
+    let gripper = model(
+        "cone='elliptic' impratio='100' integrator='implicitfast'",
+        &format!("{part}{}{}", pad(1.0), pad(-1.0)),
+        rest,
+    );
     let mut worlds = Worlds::with(&gripper, &Settings::default(), &cpu(), 2, 500);
     worlds.set(worlds.state.ctrl, &[20.0, 20.0, 0.2, 0.2]);
     worlds.step(1);
@@ -99,24 +117,34 @@ fn p3_a_pinched_part_holds_for_a_minute_and_falls_when_let_go() {
 fn p6_a_resting_box_bears_its_weight_with_any_substeps_and_iterations() {
     let block = "<body pos='0 0 0.1'><freejoint/><geom type='box' size='0.1 0.1 0.1' mass='1'/></body>";
     let mut resting = model("", &format!("{FLOOR}{block}"), "");
-    let sensor = |on: usize| Sensor { name: String::new(), kind: SensorKind::ContactForce { on: vec![on], from: None }, cutoff: None };
+    let sensor = |on: usize| Sensor {
+        name: String::new(),
+        kind: SensorKind::ContactForce { on: vec![on], from: None },
+        cutoff: None,
+    };
     resting.sensors = vec![sensor(1), sensor(0)];
     for (substeps, iterations) in [(1, 100), (4, 100), (10, 100), (1, 1), (4, 2), (10, 5)] {
-        let mut worlds = Worlds::with(&resting, &Settings { iterations, ..Settings::default() }, &cpu(), 1, substeps);
+        let mut worlds =
+            Worlds::with(&resting, &Settings { iterations, ..Settings::default() }, &cpu(), 1, substeps);
         worlds.step(600 / substeps);
         let readings = worlds.all(worlds.state.readings);
-        assert!(difference(&readings, &[0.0, 0.0, 9.81, 0.0, 0.0, -9.81]) < 2e-3, "{substeps}, {iterations}: {readings:?}");
+        assert!(
+            difference(&readings, &[0.0, 0.0, 9.81, 0.0, 0.0, -9.81]) < 2e-3,
+            "{substeps}, {iterations}: {readings:?}"
+        );
     }
 }
 
 #[test]
 fn p7_a_push_turns_with_the_body_if_asked_and_ends_with_zero_or_a_reset() {
-    let yawed = model("gravity='0 0 0'", "<body euler='0 0 90'><freejoint/><geom size='0.1' mass='1'/></body>", "");
+    let yawed =
+        model("gravity='0 0 0'", "<body euler='0 0 90'><freejoint/><geom size='0.1' mass='1'/></body>", "");
     for (in_body_frame, expected) in [(true, [0.0, 1.0, 0.0]), (false, [1.0, 0.0, 0.0])] {
         let settings = Settings { pushes: vec![Push { body: 1, in_body_frame }], ..Settings::default() };
         let mut worlds = Worlds::with(&yawed, &settings, &reference(), 1, 1);
         let push = worlds.state.pushes[0];
-        let ends: [fn(&mut Worlds); 2] = [|worlds| worlds.set(worlds.state.pushes[0], &[0.0; 6]), Worlds::reset];
+        let ends: [fn(&mut Worlds); 2] =
+            [|worlds| worlds.set(worlds.state.pushes[0], &[0.0; 6]), Worlds::reset];
         for end in ends {
             worlds.set(push, &[1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
             worlds.step(1);
@@ -154,14 +182,21 @@ fn p10_a_motor_keeps_within_its_curve_and_its_cap() {
 
 #[test]
 fn time_does_not_drift_in_single_precision() {
-    let mut worlds = Worlds::with(&model("", "<body><joint/><geom size='1'/></body>", ""), &Settings::default(), &cpu(), 1, 1000);
+    let mut worlds = Worlds::with(
+        &model("", "<body><joint/><geom size='1'/></body>", ""),
+        &Settings::default(),
+        &cpu(),
+        1,
+        1000,
+    );
     worlds.step(300);
     assert!((worlds.all(worlds.state.time)[0] - 600.0).abs() < 1e-4);
 }
 
 #[test]
 fn a_joint_that_nothing_resists_is_refused_by_name() {
-    let twins = model("", "<body name='arm'><joint name='one'/><joint name='two'/><geom size='0.1'/></body>", "");
+    let twins =
+        model("", "<body name='arm'><joint name='one'/><joint name='two'/><geom size='0.1'/></body>", "");
     let error = Physics::new(Arc::new(twins), &Settings::default(), &mut Layout::new(0)).unwrap_err();
     assert!(matches!(&error, Error::Singular { joint, body } if joint == "one" && body == "arm"), "{error}");
 }

@@ -36,17 +36,26 @@ pub(crate) fn errors(worlds: &mut Worlds, samples: &[Sample]) -> [f64; 3] {
     // After a step of RK4 the accelerations are those of its last stage.
     let has_acceleration = worlds.physics.model().options.integrator != Integrator::Rk4;
     let error = |world: usize, sample: &Sample| {
-        let relative = |ours: &[f64], theirs: &[f64]| difference(ours, theirs) / largest(theirs.iter().copied()).max(1e-3);
+        let relative = |ours: &[f64], theirs: &[f64]| {
+            difference(ours, theirs) / largest(theirs.iter().copied()).max(1e-3)
+        };
         let before = sample.qpos.iter().chain(&sample.qvel).chain(&sample.act);
-        let change = |after: &[f64]| after.iter().zip(before.clone()).map(|(after, before)| after - before).collect::<Vec<_>>();
+        let change = |after: &[f64]| {
+            after.iter().zip(before.clone()).map(|(after, before)| after - before).collect::<Vec<_>>()
+        };
         let after = [state.qpos, state.qvel, state.act].map(|field| worlds.get(field, world)).concat();
         [
-            if has_acceleration { relative(&worlds.get(state.acceleration, world), &sample.qacc) } else { 0.0 },
+            if has_acceleration {
+                relative(&worlds.get(state.acceleration, world), &sample.qacc)
+            } else {
+                0.0
+            },
             relative(&worlds.get(state.readings, world), &sample.readings),
             relative(&change(&after), &change(&sample.next)),
         ]
     };
-    let errors: Vec<[f64; 3]> = samples.iter().enumerate().map(|(world, sample)| error(world, sample)).collect();
+    let errors: Vec<[f64; 3]> =
+        samples.iter().enumerate().map(|(world, sample)| error(world, sample)).collect();
     [0, 1, 2].map(|kind| largest(errors.iter().map(|error| error[kind])))
 }
 
@@ -60,7 +69,10 @@ pub(crate) fn compare(file: &Path, integrator: Integrator, contact: bool, more: 
     let errors = errors(&mut Worlds::new(&model, &reference(), samples.len()), &samples);
     let contacts = samples.iter().map(|sample| sample.contacts).sum();
     let name = file.iter().rev().take(2).collect::<Vec<_>>();
-    println!("{name:?}, {integrator:?}, {contacts} contacts: {:.1e} {:.1e} {:.1e}", errors[0], errors[1], errors[2]);
+    println!(
+        "{name:?}, {integrator:?}, {contacts} contacts: {:.1e} {:.1e} {:.1e}",
+        errors[0], errors[1], errors[2]
+    );
     assert!(largest(errors) < if contact { 1e-5 } else { 1e-8 }, "{file:?} with {integrator:?}: {errors:?}");
     contacts
 }
@@ -89,7 +101,8 @@ fn every_joint_actuator_equality_and_sensor_agrees() {
 fn every_kind_of_contact_agrees_in_both_cones() {
     let text = std::fs::read_to_string(path("tests/physics/models/contacts.xml")).unwrap();
     for cone in [Cone::Pyramidal, Cone::Elliptic] {
-        let (_folder, file) = write(&text.replace("<option ", &format!("<option cone='{cone:?}' ").to_lowercase()));
+        let (_folder, file) =
+            write(&text.replace("<option ", &format!("<option cone='{cone:?}' ").to_lowercase()));
         for integrator in INTEGRATORS {
             assert!(compare(&file, integrator, true, json!({})) > 400);
         }
@@ -117,8 +130,16 @@ const BARKOUR: &str = "mjcf/google_barkour_vb/scene_mjx.xml";
 #[test]
 #[ignore = "needs MuJoCo and the corpus"]
 fn corpus_models_agree() {
-    let arms = ["mjcf/ufactory_xarm7/scene.xml", "mjcf/trs_so_arm100/scene.xml", "mjcf-no-visuals/franka_emika_panda/scene.xml"];
-    let others = ["mjcf/bitcraze_crazyflie_2/scene.xml", "mjcf/skydio_x2/scene.xml", "mjcf/google_barkour_vb/scene.xml"];
+    let arms = [
+        "mjcf/ufactory_xarm7/scene.xml",
+        "mjcf/trs_so_arm100/scene.xml",
+        "mjcf-no-visuals/franka_emika_panda/scene.xml",
+    ];
+    let others = [
+        "mjcf/bitcraze_crazyflie_2/scene.xml",
+        "mjcf/skydio_x2/scene.xml",
+        "mjcf/google_barkour_vb/scene.xml",
+    ];
     for file in arms.into_iter().chain(others).chain([GO1, BARKOUR]) {
         compare_as_written(&corpus(file), false, &json!({}));
     }
@@ -140,7 +161,10 @@ fn corpus_quadrupeds_follow_mujoco_for_100_steps_in_single_precision() {
         let theirs: Vec<Trajectory> = mujoco(&request);
         let mut worlds = Worlds::new(&load(&corpus(file)), &cpu(), theirs.len());
         for step in 0..100 {
-            worlds.set(worlds.state.ctrl, &theirs.iter().flat_map(|one| one.controls[step].clone()).collect::<Vec<_>>());
+            worlds.set(
+                worlds.state.ctrl,
+                &theirs.iter().flat_map(|one| one.controls[step].clone()).collect::<Vec<_>>(),
+            );
             worlds.step(1);
         }
         let ends: Vec<f64> = theirs.into_iter().flat_map(|one| one.qpos).collect();

@@ -19,7 +19,9 @@ pub(crate) fn corpus(file: &str) -> PathBuf {
 }
 
 pub(crate) fn load(path: &Path) -> Model {
-    Scene::load(path, &Import::default()).and_then(|scene| scene.compile()).unwrap_or_else(|error| panic!("{error}"))
+    Scene::load(path, &Import::default())
+        .and_then(|scene| scene.compile())
+        .unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Writes MJCF to a file that lasts as long as the folder.
@@ -43,7 +45,8 @@ pub(crate) fn cpu() -> Device {
 }
 
 pub(crate) fn python<T: DeserializeOwned>(script: &str, request: &serde_json::Value) -> T {
-    let python = std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
+    let python =
+        std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
     let mut command = Command::new(python);
     let mut child = command.arg(path(script)).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(request.to_string().as_bytes()).unwrap();
@@ -57,7 +60,10 @@ pub(crate) fn mujoco<T: DeserializeOwned>(request: &serde_json::Value) -> T {
 }
 
 pub(crate) fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().map(f64::abs).fold(0.0, |most, size| if size > most || size.is_nan() { size } else { most })
+    values
+        .into_iter()
+        .map(f64::abs)
+        .fold(0.0, |most, size| if size > most || size.is_nan() { size } else { most })
 }
 
 pub(crate) fn difference(a: &[f64], b: &[f64]) -> f64 {
@@ -94,7 +100,13 @@ impl Worlds {
         Self::with(model, &Settings::default(), device, count, 1)
     }
 
-    pub(crate) fn with(model: &Model, settings: &Settings, device: &Device, count: usize, substeps: usize) -> Self {
+    pub(crate) fn with(
+        model: &Model,
+        settings: &Settings,
+        device: &Device,
+        count: usize,
+        substeps: usize,
+    ) -> Self {
         let mut layout = Layout::new(0);
         let physics = Physics::new(Arc::new(model.clone()), settings, &mut layout).unwrap();
         let mut worlds = Self {
@@ -109,7 +121,9 @@ impl Worlds {
 
     pub(crate) fn reset(&mut self) {
         let model = self.physics.model();
-        let stage = Stage::recorded("reset", |k| self.physics.reset(k, model.keyframes.first().unwrap_or(&model.drawn)));
+        let stage = Stage::recorded("reset", |k| {
+            self.physics.reset(k, model.keyframes.first().unwrap_or(&model.drawn))
+        });
         let mut program = self.buffer.device().program(vec![stage]).unwrap();
         program.run(self.buffer.worlds(), [Bind::Write(&mut self.buffer)]).unwrap();
     }

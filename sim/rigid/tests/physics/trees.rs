@@ -23,11 +23,15 @@ impl Grower {
     }
 
     fn body(&mut self, depth: usize, is_free: bool) {
-        let (position, turn, from, to) = (self.numbers(3, 0.2), self.numbers(4, 1.0), self.numbers(3, 0.05), self.numbers(3, 0.2));
-        let (radius, condim) = (self.random.between(0.02, 0.06), [1, 3, 4, 6][self.random.between(0.0, 4.0) as usize]);
+        let (position, turn, from, to) =
+            (self.numbers(3, 0.2), self.numbers(4, 1.0), self.numbers(3, 0.05), self.numbers(3, 0.2));
+        let (radius, condim) =
+            (self.random.between(0.02, 0.06), [1, 3, 4, 6][self.random.between(0.0, 4.0) as usize]);
         write!(self.text, "<body pos='{position}' quat='{turn}'>").unwrap();
-        write!(self.text, "<geom type='capsule' size='{radius}' fromto='{from} {to}' condim='{condim}'/>").unwrap();
-        let kinds: [&[&str]; 6] = [&[], &["hinge"], &["hinge"], &["ball"], &["slide", "hinge"], &["hinge", "hinge"]];
+        write!(self.text, "<geom type='capsule' size='{radius}' fromto='{from} {to}' condim='{condim}'/>")
+            .unwrap();
+        let kinds: [&[&str]; 6] =
+            [&[], &["hinge"], &["hinge"], &["ball"], &["slide", "hinge"], &["hinge", "hinge"]];
         if is_free {
             self.text += "<freejoint/>";
         } else {
@@ -41,10 +45,22 @@ impl Grower {
 
     fn joint(&mut self, kind: &str) {
         let (anchor, axis) = (self.numbers(3, 0.05), self.numbers(3, 1.0));
-        let range = if kind == "slide" { "-0.05 0.05" } else if kind == "ball" { "0 50" } else { "-40 60" };
-        let losses = format!("range='{range}' damping='0.05' frictionloss='0.02' armature='0.003' stiffness='0.4'");
+        let range = if kind == "slide" {
+            "-0.05 0.05"
+        } else if kind == "ball" {
+            "0 50"
+        } else {
+            "-40 60"
+        };
+        let losses =
+            format!("range='{range}' damping='0.05' frictionloss='0.02' armature='0.003' stiffness='0.4'");
         let losses = if self.is_lossy { losses } else { String::new() };
-        write!(self.text, "<joint name='j{}' type='{kind}' pos='{anchor}' axis='{axis}' {losses}/>", self.joints).unwrap();
+        write!(
+            self.text,
+            "<joint name='j{}' type='{kind}' pos='{anchor}' axis='{axis}' {losses}/>",
+            self.joints
+        )
+        .unwrap();
         self.joints += 1;
     }
 }
@@ -54,26 +70,36 @@ fn tree(seed: u64, is_free: bool, is_lossy: bool) -> String {
     let mut grower = Grower { random: Random(seed), text: String::new(), is_lossy, joints: 0 };
     grower.body(3, is_free);
     let cone = if seed % 4 < 2 { "elliptic" } else { "pyramidal" };
-    format!("<mujoco><option cone='{cone}'/><worldbody><geom type='plane' size='1 1 1' pos='0 0 -0.5'/>{}</worldbody></mujoco>", grower.text)
+    format!(
+        "<mujoco><option cone='{cone}'/><worldbody><geom type='plane' size='1 1 1' pos='0 0 -0.5'/>{}</worldbody></mujoco>",
+        grower.text
+    )
 }
 
 /// A frictionless tree out of contact. Its sensors give its momenta, and then each body's motion.
 fn conservative(seed: u64, is_free: bool) -> Model {
     let mut model = parse(&tree(seed, is_free, false));
-    (model.options.integrator, model.options.timestep, model.options.flags.contact) = (Integrator::Rk4, 2e-4, false);
+    (model.options.integrator, model.options.timestep, model.options.flags.contact) =
+        (Integrator::Rk4, 2e-4, false);
     let mut kinds = vec![SensorKind::SubtreeVelocity(1), SensorKind::SubtreeAngularMomentum(1)];
     for frame in (1..model.bodies.len()).map(Frame::Inertial) {
         kinds.extend([SensorKind::FramePosition(frame, None), SensorKind::FrameVelocity(frame, None)]);
-        kinds.extend([SensorKind::FrameAngularVelocity(frame, None), SensorKind::FrameQuaternion(frame, None)]);
+        kinds.extend([
+            SensorKind::FrameAngularVelocity(frame, None),
+            SensorKind::FrameQuaternion(frame, None),
+        ]);
     }
-    model.sensors = kinds.into_iter().map(|kind| Sensor { name: String::new(), kind, cutoff: None }).collect();
+    model.sensors =
+        kinds.into_iter().map(|kind| Sensor { name: String::new(), kind, cutoff: None }).collect();
     model
 }
 
 fn energy(model: &Model, readings: &[f64]) -> f64 {
     let of_body = |(body, values): (&rollcage_scene::model::Body, &[f64])| {
-        let [position, velocity, spin] = [0, 3, 6].map(|first| Vector::from_column_slice(&values[first..first + 3]));
-        let turned = Rotation::new_normalize(nalgebra::Quaternion::new(values[9], values[10], values[11], values[12]));
+        let [position, velocity, spin] =
+            [0, 3, 6].map(|first| Vector::from_column_slice(&values[first..first + 3]));
+        let turned =
+            Rotation::new_normalize(nalgebra::Quaternion::new(values[9], values[10], values[11], values[12]));
         let (rates, inertial) = (turned.inverse() * spin, body.inertial);
         inertial.mass * (0.5 * velocity.norm_squared() - model.options.gravity.dot(&position))
             + 0.5 * rates.component_mul(&inertial.moments).dot(&rates)
@@ -142,14 +168,21 @@ fn a_world_does_not_depend_on_its_neighbours_even_when_they_diverge() {
             (worlds.all(worlds.state.qpos), worlds.buffer.read(worlds.state.effort).unwrap())
         };
         let (together, effort) = run(&velocities);
-        assert!(effort.iter().step_by(2).any(|contacts| *contacts > 0) && together.iter().all(|value| value.is_finite()));
+        assert!(
+            effort.iter().step_by(2).any(|contacts| *contacts > 0)
+                && together.iter().all(|value| value.is_finite())
+        );
         assert_eq!(run(&velocities[37 * nv..38 * nv]).0, together[37 * nq..38 * nq]);
 
         let mut spoiled = velocities.clone();
         (spoiled[7 * nv], spoiled[20 * nv + 4]) = (f64::NAN, 1e12);
         let spoiled = run(&spoiled).0;
         for world in (0..40).filter(|world| ![7, 20].contains(world)) {
-            assert_eq!(spoiled[world * nq..][..nq], together[world * nq..][..nq], "world {world} of tree {seed}");
+            assert_eq!(
+                spoiled[world * nq..][..nq],
+                together[world * nq..][..nq],
+                "world {world} of tree {seed}"
+            );
         }
     }
 }
@@ -174,11 +207,14 @@ fn a_heap_of_balls_agrees_with_mujoco() {
     let mut random = Random(5);
     let balls: String = (0..9)
         .map(|ball| {
-            let (x, y, z) = (random.between(-0.05, 0.05), random.between(-0.05, 0.05), 0.1 + 0.09 * f64::from(ball));
+            let (x, y, z) =
+                (random.between(-0.05, 0.05), random.between(-0.05, 0.05), 0.1 + 0.09 * f64::from(ball));
             format!("<body pos='{x} {y} {z}'><freejoint/><geom size='0.045'/></body>")
         })
         .collect();
-    let walls: String = ["1 0", "-1 0", "0 1", "0 -1"].map(|side| format!("<geom type='plane' size='1 1 1' zaxis='{side} 1'/>")).concat();
+    let walls: String = ["1 0", "-1 0", "0 1", "0 -1"]
+        .map(|side| format!("<geom type='plane' size='1 1 1' zaxis='{side} 1'/>"))
+        .concat();
     let (_folder, file) = write(&format!("<mujoco><worldbody>{walls}{balls}</worldbody></mujoco>"));
     assert!(compare(&file, Integrator::Euler, true, json!({})) > 500);
 }

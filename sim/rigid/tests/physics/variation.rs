@@ -52,11 +52,15 @@ fn p9_each_property_acts_as_it_would_in_the_model_and_is_restored_by_a_reset() {
     let plain = end(&mut Worlds::new(&cart, &reference(), 1));
     let bodies = [Property::Mass(1), Property::Inertia(1), Property::CenterOfMass(2)];
     let geoms = [Property::Friction(1), Property::Friction(2), Property::Size(1), Property::Size(2)];
-    let joints = [Property::Damping(1), Property::Armature(1), Property::FrictionLoss(1), Property::Stiffness(1)];
-    for property in [&bodies[..], &geoms, &joints, &[Property::Gain(0), Property::Bias(0), Property::Gravity]].concat() {
+    let joints =
+        [Property::Damping(1), Property::Armature(1), Property::FrictionLoss(1), Property::Stiffness(1)];
+    for property in
+        [&bodies[..], &geoms, &joints, &[Property::Gain(0), Property::Bias(0), Property::Gravity]].concat()
+    {
         let nominal = property.nominal(&cart);
         let changed: Vec<f64> = nominal.iter().map(|value| value * FACTOR).collect();
-        let settings = Settings { varied: vec![Varied { property, greatest: changed.clone() }], ..Settings::default() };
+        let settings =
+            Settings { varied: vec![Varied { property, greatest: changed.clone() }], ..Settings::default() };
         let mut worlds = Worlds::with(&cart, &settings, &reference(), 2, 1);
         worlds.set(worlds.state.varied[0], &[nominal, changed].concat());
 
@@ -76,7 +80,8 @@ fn each_alternative_has_its_own_shape_and_inertia() {
     let mut both = first.clone();
     both.geoms.push(second.geoms[2].clone());
     (both.geoms[2].alternative, both.geoms[3].alternative) = (Some([0, 0]), Some([0, 1]));
-    both.choices.push(Choice { body: 2, inertials: vec![first.bodies[2].inertial, second.bodies[2].inertial] });
+    both.choices
+        .push(Choice { body: 2, inertials: vec![first.bodies[2].inertial, second.bodies[2].inertial] });
 
     let mut worlds = Worlds::new(&both, &reference(), 2);
     worlds.buffer.write(worlds.state.choices[0], &[0, 1]).unwrap();
