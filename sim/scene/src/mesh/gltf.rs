@@ -189,7 +189,7 @@ impl Reader<'_> {
             }
             (None, Some(uri)) => {
                 let name = percent_encoding::percent_decode_str(uri).decode_utf8_lossy();
-                let unread = |error| Error(format!("its buffer `{name}` cannot be read: {error}"));
+                let unread = |error| Error(format!("its buffer `{name}`: {error}"));
                 (self.siblings)(&name).map_err(unread)?.into()
             }
         };

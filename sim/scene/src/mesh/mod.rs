@@ -9,18 +9,17 @@ mod hull;
 mod obj;
 mod stl;
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use self::builder::Builder;
 pub use self::decompose::decompose;
 pub use self::hull::hull;
+use crate::files::Files;
 use crate::model::{Mesh, Vector};
 
-/// The most bytes in a mesh file.
-pub const MAX_BYTES: u64 = 512 << 20;
 /// The most triangles in a mesh, and the most vertices.
-pub const MAX_TRIANGLES: usize = 5_000_000;
+const MAX_TRIANGLES: usize = 5_000_000;
 /// How deeply the nodes of a file may nest.
 const MAX_DEPTH: usize = 128;
 /// How many nodes a file may place, counting each use of a shared one.
@@ -122,25 +121,16 @@ pub fn read(bytes: &[u8], format: Format, up: Option<Up>, siblings: Siblings) ->
 
 /// [`read`]s a file on disk, in the format that its extension names.
 pub fn load(path: &Path, up: Option<Up>) -> Result<Mesh, Error> {
-    let format = Format::of(path)?;
-    let bytes = contents(path).map_err(|error| Error(format!("it cannot be read: {error}")))?;
-    read(&bytes, format, up, &|name| contents(&path.with_file_name("").join(name)))
+    load_from(&Files::default(), path, up)
 }
 
-fn contents(path: &Path) -> io::Result<Vec<u8>> {
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if metadata.len() > MAX_BYTES {
-        return Err(io::Error::other(format!(
-            "it is over the limit of {} MiB; simplify it",
-            MAX_BYTES >> 20
-        )));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    std::fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
-    Ok(bytes)
+/// [`load`]s one of some files.
+pub(crate) fn load_from(files: &Files, path: &Path, up: Option<Up>) -> Result<Mesh, Error> {
+    let format = Format::of(path)?;
+    let contents = |path: &Path| files.bytes(path).map_err(|error| error.message);
+    let sibling =
+        |name: &str| contents(&path.with_file_name("").join(name)).map(Into::into).map_err(io::Error::other);
+    read(&contents(path).map_err(Error)?, format, up, &sibling)
 }
 
 /// Stretches a mesh along each axis. Its triangles still face outward after a mirroring.

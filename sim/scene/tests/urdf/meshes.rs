@@ -198,7 +198,7 @@ fn bad_meshes_are_refused_with_the_cause() {
         ("/bufferViews/1/byteOffset", json!(u64::MAX), "holds less"),
         ("/nodes/0/children", json!([0]), "cycle"),
         ("/nodes/1/mesh", json!(5), "no mesh 5"),
-        ("/buffers/0/uri", json!("gone.bin"), "`gone.bin` cannot be read"),
+        ("/buffers/0/uri", json!("gone.bin"), "its buffer `gone.bin`"),
     ];
     for (place, value, words) in changes {
         assert_refused(gltf(|file| *file.pointer_mut(place).unwrap() = value), Format::Gltf, words);
@@ -213,8 +213,8 @@ fn bad_meshes_are_refused_with_the_cause() {
 fn a_huge_file_is_refused_unread() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("scan.STL");
-    std::fs::File::create(&path).unwrap().set_len(mesh::MAX_BYTES + 1).unwrap();
-    assert!(mesh::load(&path, None).unwrap_err().to_string().contains("limit of 512 MiB"));
+    std::fs::File::create(&path).unwrap().set_len(1 << 30).unwrap();
+    assert!(mesh::load(&path, None).unwrap_err().to_string().contains("larger than"));
 }
 
 #[test]

@@ -113,3 +113,7 @@ impl Random {
         Rotation::new(3.0 * self.vector())
     }
 }
+
+pub(crate) fn python() -> PathBuf {
+    std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON must name a Python").into()
+}
