@@ -77,7 +77,9 @@ impl Program {
             Engine::Cpu(target, _) => {
                 let prepare = |stage: Stage| match stage.work {
                     Work::Compiled(body) => Ok(CpuStage::Compiled(body)),
-                    Work::Recorded(script) => CpuScript::new(*target, script).map(CpuStage::Recorded),
+                    Work::Recorded(script) => {
+                        CpuScript::new(*target, &stage.name, script).map(CpuStage::Recorded)
+                    }
                 };
                 Code::Cpu(*target, stages.into_iter().map(prepare).collect::<Result<_>>()?)
             }

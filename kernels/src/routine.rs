@@ -44,6 +44,8 @@ pub(crate) struct Script {
     pub(crate) parts: Vec<(String, Recording)>,
     pub(crate) order: Vec<usize>,
     pub(crate) private: Option<Private>,
+    /// Whether the CPU is to make no machine code for it.
+    pub(crate) is_interpreted: bool,
 }
 
 impl Default for Routine {
@@ -117,6 +119,6 @@ impl Routine {
             places[part.number]
         };
         let order = order.iter().map(place).collect();
-        Script { parts, order, private: Some(self.private) }
+        Script { parts, order, private: Some(self.private), is_interpreted: false }
     }
 }

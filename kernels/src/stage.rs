@@ -63,11 +63,14 @@ impl Stage {
     ///
     /// This is for code that is put together at run time, such as a task's terms. `body` need not be
     /// generic, and may allocate and call through `dyn`. Constants are folded, repeated work is
-    /// shared and unused work is dropped. A GPU compiles the result like any kernel. The CPU
-    /// interprets it over its lanes, which is a few times slower than a [`Kernel`].
+    /// shared and unused work is dropped. A GPU compiles the result like any kernel. With AVX-512 or
+    /// AVX2 it becomes machine code; other CPUs interpret it, a few times slower than a [`Kernel`].
     pub fn recorded(name: &str, body: impl FnOnce(&Context<Trace>)) -> Self {
         let parts = vec![(name.to_owned(), record_effects(body))];
-        Self { name: name.to_owned(), work: Work::Recorded(Script { parts, order: vec![0], private: None }) }
+        Self {
+            name: name.to_owned(),
+            work: Work::Recorded(Script { parts, order: vec![0], private: None, is_interpreted: false }),
+        }
     }
 
     /// Runs the routine's parts for each world, in the given order. A part may come more than once.
@@ -76,6 +79,15 @@ impl Stage {
     /// If a part was recorded by another routine.
     pub fn routine(name: &str, routine: Routine, order: Vec<Part>) -> Self {
         Self { name: name.to_owned(), work: Work::Recorded(routine.into_script(name, &order)) }
+    }
+
+    /// Has the CPU interpret a recorded stage where it would make machine code, to check one against
+    /// the other. `ROLLCAGE_JIT=0` does so for every stage.
+    pub fn interpreted(mut self) -> Self {
+        if let Work::Recorded(script) = &mut self.work {
+            script.is_interpreted = true;
+        }
+        self
     }
 }
 

@@ -36,6 +36,12 @@ impl InstructionSet {
         levels.into_iter().flatten().map(Self).collect()
     }
 
+    /// Whether machine code for it is AVX-512 or AVX2. `None` if it is neither.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn has_evex(self) -> Option<bool> {
+        (self.0 != Level::Sse2 && is_x86_feature_detected!("bmi2")).then_some(self.0 == Level::Avx512)
+    }
+
     /// Runs vector code that is not a kernel, such as a matrix product.
     pub fn dispatch<J: VectorJob>(self, job: J) -> J::Output {
         #[kernel]

@@ -2,6 +2,8 @@
 
 mod dispatch;
 mod frame;
+#[cfg(target_arch = "x86_64")]
+mod jit;
 mod memory;
 mod replay;
 mod script;

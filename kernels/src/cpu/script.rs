@@ -4,6 +4,8 @@ use std::cell::RefCell;
 
 use memmap2::MmapMut;
 
+#[cfg(target_arch = "x86_64")]
+use super::jit::Jit;
 use super::replay::{Replay, SCRATCH_WORLDS};
 use super::{Chunk, Slot, Target};
 use crate::buffer::MOST_WORDS;
@@ -17,24 +19,50 @@ thread_local! {
 
 pub(crate) struct CpuScript {
     target: Target,
-    replay: Replay,
+    runner: Runner,
     order: Vec<usize>,
     private: Option<Private>,
 }
 
+enum Runner {
+    #[cfg(target_arch = "x86_64")]
+    Compiled(Box<Jit>),
+    Interpreted(Replay),
+}
+
+impl Runner {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    fn new(target: Target, name: &str, script: &Script) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Target::Vector(set) = target
+            && !script.is_interpreted
+            && std::env::var_os("ROLLCAGE_JIT").is_none_or(|value| value != "0")
+            && let Some(jit) = Jit::new(set, name, script)
+        {
+            return Self::Compiled(Box::new(jit));
+        }
+        Self::Interpreted(Replay::new(script))
+    }
+}
+
 impl CpuScript {
-    pub(crate) fn new(target: Target, script: Script) -> Result<Self> {
+    pub(crate) fn new(target: Target, name: &str, script: Script) -> Result<Self> {
         let words = (script.private.as_ref().map_or(0, |private| private.rows) * SCRATCH_WORLDS) as u64;
         if words > MOST_WORDS {
             let (needed, limit) = (words * 4, MOST_WORDS * 4);
             return Err(Error::OutOfMemory { needed, limit, limit_name: "the largest buffer" });
         }
-        Ok(Self { target, replay: Replay::new(&script), order: script.order, private: script.private })
+        Ok(Self {
+            target,
+            runner: Runner::new(target, name, &script),
+            order: script.order,
+            private: script.private,
+        })
     }
 
     pub(crate) fn run(&self, chunk: &Chunk<'_>) -> Result<()> {
         let Some(private) = &self.private else {
-            self.replay.run(self.target, &self.order, chunk);
+            self.run_parts(chunk);
             return Ok(());
         };
         let (table, word): (*const u8, usize) = match self.target {
@@ -47,9 +75,17 @@ impl CpuScript {
             slots[SCRATCH_SLOT] = Slot { memory, rows, readable: rows, writable: rows, ..Slot::default() };
             slots[TABLE_SLOT] =
                 Slot { memory: table.cast_mut(), entries: private.single.len(), ..Slot::default() };
-            self.replay.run(self.target, &self.order, &Chunk { slots: &slots, worlds: chunk.worlds.clone() });
+            self.run_parts(&Chunk { slots: &slots, worlds: chunk.worlds.clone() });
             Ok(())
         })
+    }
+
+    fn run_parts(&self, chunk: &Chunk<'_>) {
+        match &self.runner {
+            #[cfg(target_arch = "x86_64")]
+            Runner::Compiled(jit) => jit.run(&self.order, chunk),
+            Runner::Interpreted(replay) => replay.run(self.target, &self.order, chunk),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::lanes::Eager;
 use crate::layout::{Kind, Span};
 
 /// A constant, or the result of an earlier instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Value {
     /// The bits of an `f64`.
     Real(u64),
@@ -210,6 +210,13 @@ impl Pure {
 }
 
 impl Pure {
+    /// Whether its first two arguments can change places.
+    pub(super) fn commutes(self) -> bool {
+        use Pure::*;
+        matches!(self, Add | Mul | MulAdd | Equal | And | Or)
+            || matches!(self, IntAdd | IntMul | IntAnd | IntOr | IntXor | IntMin | IntMax | IntEqual)
+    }
+
     /// Both results, in double precision, when all the arguments are constants.
     pub(super) fn fold(self, arguments: &[Value]) -> Option<[f64; 2]> {
         struct Fold<'a>([f64; 4], &'a mut [f64; 2]);
@@ -229,11 +236,5 @@ impl Pure {
         }
         self.visit(Fold(constants, &mut results));
         Some(results)
-    }
-}
-
-impl Function {
-    pub(crate) fn has_two_results(self) -> bool {
-        matches!(self, Self::SinCos | Self::Threefry)
     }
 }

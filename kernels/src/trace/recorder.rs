@@ -1,10 +1,11 @@
 //! The recording in progress: it folds constants and reuses what has been computed already.
 
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap as HashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Instruction, Op, Pure, Recording, Trace, Value};
+use super::{Clock, Instruction, Op, Pure, Recording, Trace, Value};
 use crate::Context;
 use crate::layout::Kind;
 
@@ -18,11 +19,15 @@ struct Recorder {
     instructions: Vec<Instruction>,
     /// For each instruction, the `If` or `Loop` that it is directly inside.
     scopes: Vec<Option<u32>>,
+    /// For each instruction, whether it opened a branch or loop that has not been closed.
+    is_open: Vec<bool>,
+    /// The open branches and loops, and the open loops alone.
     open: Vec<u32>,
-    /// Earlier results that depend only on their arguments, and on memory that nothing writes.
-    computed: HashMap<Instruction, u32>,
-    /// Earlier loads that no store has overtaken.
-    loaded: HashMap<Instruction, u32>,
+    loops: Vec<u32>,
+    /// By the hash of an instruction, the last one that gave its result. For a load that may be a store.
+    known: FxHashMap<u64, u32>,
+    /// The number of the last store to each row, plus one.
+    stores: Clock,
 }
 
 /// Records a kernel. Its results are whatever `body` returns.
@@ -31,7 +36,7 @@ pub(crate) fn record(body: impl FnOnce(&Context<Trace>) -> Vec<Value>) -> Record
 }
 
 /// Records a computation that touches no memory.
-pub(crate) fn record_function(body: impl FnOnce() -> Vec<Value>) -> Recording {
+pub(super) fn record_function(body: impl FnOnce() -> Vec<Value>) -> Recording {
     let outer = RECORDER.replace(Some(Recorder::default()));
     let results = body();
     let recorder = RECORDER.replace(outer).expect("the recorder was installed above");
@@ -40,17 +45,23 @@ pub(crate) fn record_function(body: impl FnOnce() -> Vec<Value>) -> Recording {
 
 /// Adds an instruction, unless its result is known already.
 pub(crate) fn emit(op: Op, kind: Kind, arguments: &[Value]) -> Value {
+    let mut instruction = Instruction { op, kind, arguments: arguments.iter().copied().collect() };
     if let Op::Pure(pure) = op {
-        if let Some([result, _]) = pure.fold(arguments) {
-            return Value::of_kind(kind, result);
+        if arguments.iter().any(|argument| !matches!(argument, Value::Result(_))) {
+            if let Some([result, _]) = pure.fold(arguments) {
+                return Value::of_kind(kind, result);
+            }
+            if let Some(result) = simplify(pure, arguments) {
+                return result;
+            }
         }
-        if let Some(result) = simplify(pure, arguments) {
-            return result;
+        match (pure, arguments) {
+            (Pure::Select, &[_, yes, no]) if yes == no => return yes,
+            (_, [a, b, ..]) if pure.commutes() && a < b => instruction.arguments.swap(0, 1),
+            _ => {}
         }
     }
-    Value::Result(with_recorder(|recorder| {
-        recorder.push(Instruction { op, kind, arguments: arguments.to_vec() })
-    }))
+    with_recorder(|recorder| recorder.push(instruction))
 }
 
 pub(super) fn kind_of(value: Value) -> Kind {
@@ -71,6 +82,7 @@ fn with_recorder<R>(action: impl FnOnce(&mut Recorder) -> R) -> R {
 /// Identities of zero and one, which remove most of the work on a sparse model.
 fn simplify(pure: Pure, arguments: &[Value]) -> Option<Value> {
     let is = |position: usize, constant: f64| arguments[position].constant() == Some(constant);
+    let is_trivial = |position: usize| [0.0, 1.0, -1.0].into_iter().any(|constant| is(position, constant));
     let real = |pure: Pure, arguments: &[Value]| emit(Op::Pure(pure), Kind::Real, arguments);
     Some(match (pure, arguments) {
         (Pure::Add | Pure::IntAdd | Pure::Or, &[_, b]) if is(0, 0.0) => b,
@@ -79,66 +91,99 @@ fn simplify(pure: Pure, arguments: &[Value]) -> Option<Value> {
         (Pure::Mul | Pure::IntMul | Pure::And, &[_, b]) if is(1, 0.0) || is(0, 1.0) => b,
         (Pure::Or, _) if is(0, 1.0) || is(1, 1.0) => Value::Mask(true),
         (Pure::Div, &[a, _]) if is(1, 1.0) => a,
-        (Pure::MulAdd, &[a, b, c]) if is(2, 0.0) || (0..2).any(|side| is(side, 0.0) || is(side, 1.0)) => {
+        (Pure::Mul | Pure::Div, &[a, _]) if is(1, -1.0) => real(Pure::Neg, &[a]),
+        (Pure::Mul, &[_, b]) if is(0, -1.0) => real(Pure::Neg, &[b]),
+        (Pure::Sub, &[_, b]) if is(0, 0.0) => real(Pure::Neg, &[b]),
+        (Pure::MulAdd, &[a, b, c]) if is(2, 0.0) || is_trivial(0) || is_trivial(1) => {
             real(Pure::Add, &[real(Pure::Mul, &[a, b]), c])
         }
-        (Pure::Select, &[_, yes, no]) if is(0, 1.0) || yes == no => yes,
+        (Pure::Select, &[_, yes, _]) if is(0, 1.0) => yes,
         (Pure::Select, &[_, _, no]) if is(0, 0.0) => no,
         _ => return None,
     })
 }
 
+/// The load that would read what a store has written.
+fn load_of(store: &Instruction) -> Option<Instruction> {
+    let op = match store.op {
+        Op::Store { span, uniform } => Op::Load { span, uniform },
+        Op::BlockStore { span } => Op::BlockLoad { span },
+        _ => return None,
+    };
+    Some(Instruction { op, kind: store.kind, arguments: [store.arguments[0]].into_iter().collect() })
+}
+
 impl Recorder {
-    fn push(&mut self, instruction: Instruction) -> u32 {
+    fn push(&mut self, instruction: Instruction) -> Value {
         for argument in &instruction.arguments {
             if let Value::Result(index) = argument {
                 assert!(self.is_visible(*index), "a value was used outside the branch or loop that made it");
             }
         }
-        let earlier = self.computed.get(&instruction).or_else(|| self.loaded.get(&instruction));
-        if let Some(&index) = earlier.filter(|index| self.is_visible(**index)) {
-            return index;
+        if let (Op::Pure(Pure::Neg | Pure::Not), &[Value::Result(source)]) =
+            (instruction.op, &instruction.arguments[..])
+            && self.instructions[source as usize].op == instruction.op
+        {
+            return self.instructions[source as usize].arguments[0];
         }
 
         let index = self.instructions.len() as u32;
         match instruction.op {
-            Op::Pure(_) | Op::Second | Op::World | Op::Item | Op::Lookup { .. } | Op::Peek { .. } => {
-                self.computed.insert(instruction.clone(), index);
+            Op::Store { span, .. } | Op::BlockStore { span } => {
+                self.stores.mark(span, index + 1);
+                self.known.extend(load_of(&instruction).map(|load| (FxBuildHasher.hash_one(load), index)));
             }
-            Op::Load { .. } | Op::BlockLoad { .. } => {
-                self.loaded.insert(instruction.clone(), index);
-            }
-            Op::Store { span, .. } | Op::BlockStore { span } => self.loaded.retain(|load, _| match load.op {
-                Op::Load { span: read, .. } | Op::BlockLoad { span: read } => {
-                    read.slot != span.slot
-                        || read.end() <= span.start as usize
-                        || span.end() <= read.start as usize
-                }
-                _ => false,
-            }),
             Op::If => self.open.push(index),
             Op::Loop => {
-                // A store later in the body comes before the next round's loads.
-                self.loaded.clear();
                 self.open.push(index);
+                self.loops.push(index);
             }
-            Op::Exit => assert!(
-                self.open.iter().any(|scope| self.instructions[*scope as usize].op == Op::Loop),
-                "`exit_when` is used outside a loop"
-            ),
+            Op::Exit => assert!(!self.loops.is_empty(), "`exit_when` is used outside a loop"),
             Op::End => {
-                self.open.pop();
+                let scope = self.open.pop().expect("only what was opened is closed");
+                self.is_open[scope as usize] = false;
+                self.loops.pop_if(|innermost| *innermost == scope);
             }
             Op::Parameter(_) | Op::Local { .. } | Op::LocalLoad { .. } | Op::LocalStore { .. } => {}
+            _ => {
+                let hash = FxBuildHasher.hash_one(&instruction);
+                if let Some(earlier) = self.known.insert(hash, index)
+                    && let Some(value) = self.reuse(earlier, &instruction)
+                {
+                    self.known.insert(hash, earlier);
+                    return value;
+                }
+            }
         }
         self.scopes.push(self.open.last().copied());
+        self.is_open.push(matches!(instruction.op, Op::If | Op::Loop));
         self.instructions.push(instruction);
-        index
+        Value::Result(index)
+    }
+
+    /// The instruction's result, if the earlier one has it. While a branch or loop is open its lanes
+    /// only get fewer, so all that are running now also ran any store that is visible.
+    fn reuse(&self, index: u32, instruction: &Instruction) -> Option<Value> {
+        let is_current = match instruction.op {
+            // A store later in a loop's body comes before the next round's loads.
+            Op::Load { span, .. } | Op::BlockLoad { span } => {
+                self.stores.latest(span) <= index + 1 && self.loops.last().is_none_or(|start| *start < index)
+            }
+            _ => true,
+        };
+        let earlier = &self.instructions[index as usize];
+        if !is_current || !self.is_visible(index) {
+            None
+        } else if earlier == instruction {
+            Some(Value::Result(index))
+        } else {
+            load_of(earlier).filter(|load| load == instruction).map(|_| earlier.arguments[1])
+        }
     }
 
     fn is_visible(&self, index: u32) -> bool {
         self.scopes
             .get(index as usize)
-            .is_some_and(|scope| scope.is_none_or(|scope| self.open.contains(&scope)))
+            .is_some_and(|scope| scope.is_none_or(|scope| self.is_open[scope as usize]))
     }
 }

@@ -1,5 +1,7 @@
 //! A finished recording.
 
+use arrayvec::ArrayVec;
+
 use super::{Op, Value};
 use crate::SLOTS;
 use crate::layout::Kind;
@@ -9,7 +11,7 @@ pub(crate) struct Instruction {
     pub(crate) op: Op,
     /// The type of the result, or of the value that is stored.
     pub(crate) kind: Kind,
-    pub(crate) arguments: Vec<Value>,
+    pub(crate) arguments: ArrayVec<Value, 4>,
 }
 
 /// Instructions in the order they run. [`Value::Result`] numbers them.
@@ -30,7 +32,7 @@ pub(crate) struct Usage {
 
 impl Recording {
     /// Drops the instructions that nothing depends on.
-    pub(super) fn new(instructions: Vec<Instruction>, mut results: Vec<Value>) -> Self {
+    pub(super) fn new(mut instructions: Vec<Instruction>, mut results: Vec<Value>) -> Self {
         fn need(needed: &mut [bool], values: &[Value]) {
             for value in values {
                 if let Value::Result(index) = value {
@@ -63,20 +65,25 @@ impl Recording {
                 }
             }
         };
-        let (mut kept, mut numbers) = (Vec::new(), Vec::new());
-        for (mut instruction, needed) in instructions.into_iter().zip(needed) {
-            numbers.push(kept.len() as u32);
-            if needed {
-                renumber(&numbers, &mut instruction.arguments);
-                kept.push(instruction);
-            }
-        }
+        let (mut kept, mut numbers) = (0, Vec::with_capacity(needed.len()));
+        instructions.retain_mut(|instruction| {
+            let is_needed = needed[numbers.len()];
+            numbers.push(kept);
+            kept += u32::from(is_needed);
+            renumber(&numbers, &mut instruction.arguments);
+            is_needed
+        });
         renumber(&numbers, &mut results);
-        Self { instructions: kept, results }
+        Self { instructions, results }
     }
 
     pub(crate) fn usage(&self) -> [Usage; SLOTS] {
         let mut usage = [Usage::default(); SLOTS];
+        self.add_usage(&mut usage);
+        usage
+    }
+
+    pub(crate) fn add_usage(&self, usage: &mut [Usage; SLOTS]) {
         for instruction in &self.instructions {
             let (span, reach) = match instruction.op {
                 Op::Load { span, .. } | Op::BlockLoad { span } => {
@@ -91,6 +98,5 @@ impl Recording {
             };
             *reach = span.end().max(*reach);
         }
-        usage
     }
 }

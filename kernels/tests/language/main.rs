@@ -29,6 +29,7 @@ macro_rules! on_every_target {
 mod control_flow;
 mod functions;
 mod launches;
+mod machine_code;
 mod memory;
 mod random;
 mod random_programs;

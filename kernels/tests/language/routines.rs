@@ -78,7 +78,9 @@ fn a_block_keeps_a_list(device: &Device) {
     buffer.write(wanted, &wants).unwrap();
     run(Stage::routine("list", routine, vec![gather, visit]), &mut buffer);
     let mut expected = Vec::new();
-    for block in wants.chunks(device.lanes() * ITEMS) {
+    // Machine code for AVX2 takes half a tile at a time.
+    let lanes = if device.description().contains("AVX2") { 8 } else { device.lanes() };
+    for block in wants.chunks(lanes * ITEMS) {
         let listed = (0..ITEMS).filter(|item| block.chunks(ITEMS).any(|world| world[*item] > 0));
         let digits =
             listed.clone().rev().filter(|item| *item != 3).fold(0, |sum, item| sum * 2 + item as i32);

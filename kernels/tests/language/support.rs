@@ -5,10 +5,11 @@ pub(crate) fn cpu_devices() -> Vec<Device> {
     vectors.chain([Device::reference(2).unwrap()]).collect()
 }
 
-/// The kernel as compiled code and as a recording. The two are one and the same on a GPU.
+/// The kernel as a recording, run either way, and as compiled code. These are one and the same on a GPU.
 pub(crate) fn both_ways(device: &Device, kernel: impl Kernel + Clone) -> Vec<Stage> {
     let mut stages = vec![Stage::recorded("recorded", |k| kernel.run(k))];
     if device.description().starts_with("CPU") {
+        stages.push(Stage::recorded("interpreted", |k| kernel.run(k)).interpreted());
         stages.push(Stage::worlds("compiled", kernel));
     }
     stages

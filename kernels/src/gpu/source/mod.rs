@@ -7,11 +7,9 @@ use std::collections::BTreeSet;
 
 pub(crate) use self::cuda::CudaC;
 pub(crate) use self::wgsl::Wgsl;
-use crate::lanes::math;
 use crate::layout::{Kind, Span};
 use crate::stage::{Pass, Role};
-use crate::trace::{Function, Instruction, Op, Pure, Recording, Value, emit, record_function};
-use crate::{Int, Real, Trace};
+use crate::trace::{Function, Instruction, Op, Pure, Recording, Value};
 
 /// The syntax in which the two languages differ.
 ///
@@ -119,28 +117,10 @@ impl Printer<'_> {
 
     /// Prints one of the language's functions from a recording of its definition.
     fn function(&mut self, function: Function) {
-        let (kind, parameters) = match function {
-            Function::Threefry => (Kind::Int, 4),
-            Function::Atan2 => (Kind::Real, 2),
-            _ => (Kind::Real, 1),
-        };
-        let recording = record_function(|| {
-            let [a, b, c, d] = [0, 1, 2, 3].map(|number| Trace(emit(Op::Parameter(number), kind, &[])));
-            match function {
-                Function::SinCos => math::sin_cos(Real(a)).map(|result| result.0.0).to_vec(),
-                Function::Exp => vec![math::exp(Real(a)).0.0],
-                Function::Ln => vec![math::ln(Real(a)).0.0],
-                Function::Atan2 => vec![math::atan2(Real(a), Real(b)).0.0],
-                Function::Tanh => vec![math::tanh(Real(a)).0.0],
-                Function::Threefry => {
-                    math::threefry([Int(a), Int(b)], [Int(c), Int(d)]).map(|result| result.0.0).to_vec()
-                }
-            }
-        });
-
+        let ((kind, parameters), recording) = (function.signature(), function.definition());
         let pair = function.has_two_results();
         self.open(&self.dialect.signature(&function_name(function), kind, parameters, pair));
-        self.body(&recording);
+        self.body(recording);
         let results: Vec<String> = recording.results.iter().map(|result| self.value(*result)).collect();
         let results = results.join(", ");
         self.line(&format!("return {};", if pair { self.dialect.pair(kind, &results) } else { results }));
