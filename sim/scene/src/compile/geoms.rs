@@ -22,7 +22,6 @@ impl Compiler<'_> {
             }
             self.check_pose(entity, &geom.pose)?;
             self.check_surface(entity, &geom.surface)?;
-            self.check_not_negative(entity, "`solmix`", &[geom.solmix])?;
             let (Mass::Density(amount) | Mass::Total(amount)) = geom.mass;
             self.check_not_negative(entity, "mass or density", &[amount])?;
             self.require(
@@ -52,7 +51,7 @@ impl Compiler<'_> {
                     contype: geom.contype,
                     conaffinity: geom.conaffinity,
                     priority: geom.priority,
-                    solmix: geom.solmix,
+                    solmix: 1.0,
                     surface: geom.surface,
                     alternative: geom.alternative.map(|alternative| [self.model.choices.len(), alternative]),
                 });

@@ -38,14 +38,16 @@ impl Reader<'_> {
             Some([mass]) => Mass::Total(mass),
             None => Mass::Density(layers.number("density", 1000.0)?),
         };
-        let [slide, spin, roll] = layers.leading("friction", [1.0, 0.005, 0.0001])?;
+        if layers.number("solmix", 1.0)? != 1.0 {
+self.scene.warn(layers.origin_of("solmix"), "`solmix` has no effect, as in MuJoCo since 4.1");
+}
+let [slide, spin, roll] = layers.leading("friction", [1.0, 0.005, 0.0001])?;
         let geom = Geom {
             form: self.form(&layers, shape, size)?,
             pose: place.frame * pose,
             contype: layers.integer("contype", 1)? as u32,
             conaffinity: layers.integer("conaffinity", 1)? as u32,
             priority: layers.integer("priority", 0)?,
-            solmix: layers.number("solmix", 1.0)?,
             surface: surface(&layers, [slide, slide, spin, roll, roll])?,
             mass,
             shell: layers.flag("shellinertia", false)?,

@@ -22,8 +22,6 @@ pub struct Geom {
     pub conaffinity: u32,
     /// Of two geoms, the one with the higher priority gives the contact its parameters.
     pub priority: i32,
-    /// Its weight in the mean of two geoms' softness.
-    pub solmix: f64,
     /// What its contacts are like.
     pub surface: Surface,
     /// What it gives a body that states no inertia.
@@ -43,7 +41,7 @@ impl Geom {
             contype: 1,
             conaffinity: 1,
             priority: 0,
-            solmix: 1.0,
+            
             surface: Surface::default(),
             mass: Mass::Density(1000.0),
             shell: false,

@@ -106,7 +106,6 @@ impl Writer<'_> {
             .unless("contype", &[contype.into()], &[1.0])
             .unless("conaffinity", &[conaffinity.into()], &[1.0])
             .unless_zero("priority", geom.priority.into())
-            .unless("solmix", &[geom.solmix], &[1.0])
             .note(
                 matches!(geom.shape, Shape::Concave(_)),
                 "MuJoCo collides with the hull of this concave mesh",
