@@ -39,7 +39,7 @@ impl Scene {
     pub fn compile(&self) -> Result<Model, Error> {
         self.options.check().map_err(|message| crate::Origin::default().error(message))?;
         let warnings = self.warnings.iter().collect::<indexmap::IndexSet<_>>().into_iter().cloned().collect();
-let (name, options) = (self.name.clone(), self.options.clone());
+        let (name, options) = (self.name.clone(), self.options.clone());
         let mut model = Model { name, options, warnings, ..Model::default() };
         let meshes = Meshes::prepare(self, &mut model.warnings)?;
         let (places, joints, actuators, height_fields) = Default::default();

@@ -163,14 +163,6 @@ impl Reader<'_> {
             return Ok((None, has_state));
         };
 
-        let state_range = self.range(&layers, "act")?;
-        if state_range.is_some() && !has_state {
-            return Err(origin.error("it has `actrange`, but no state").help("give it a `dyntype`"));
-        }
-        let control_range = self.range(&layers, "ctrl")?;
-        if element.tag == "damper" && !control_range.is_some_and(|[low, _]| low >= 0.0) {
-            return Err(origin.error("it needs a `ctrlrange` that is not negative"));
-        }
         let gain =
             if law.affine_gain { [law.gain[0], law.gain[1], law.gain[2]] } else { [law.gain[0], 0.0, 0.0] };
         let bias = if law.affine_bias { [law.bias[0], law.bias[1], law.bias[2]] } else { [0.0; 3] };
@@ -178,11 +170,22 @@ impl Reader<'_> {
         let inherit_range =
             Some(law.inherit_range).filter(|share| *share > 0.0 && is_servo && !law.affine_gain);
         let integrates = law.dynamics == Dynamics::Integrator;
-        let (own, own_range) = if integrates { ("act", state_range) } else { ("ctrl", control_range) };
-        if inherit_range.is_some() && own_range.is_some() {
-            return Err(origin
-                .error(format!("it has both `inheritrange` and `{own}range`"))
-                .help("keep one"));
+        let own = if integrates { "act" } else { "ctrl" };
+        let mut range = |prefix: &str| match inherit_range.filter(|_| prefix == own) {
+            None => self.range(&layers, prefix),
+            Some(_) if layers.numbers(&format!("{own}range"))?.is_none_or(|range| range == [0.0; 2]) => {
+                Ok(None)
+            }
+            Some(_) => {
+                Err(origin.error(format!("it has both `inheritrange` and `{own}range`")).help("keep one"))
+            }
+        };
+        let (state_range, control_range) = (range("act")?, range("ctrl")?);
+        if state_range.is_some() && !has_state {
+            return Err(origin.error("it has `actrange`, but no state").help("give it a `dyntype`"));
+        }
+        if element.tag == "damper" && !control_range.is_some_and(|[low, _]| low >= 0.0) {
+            return Err(origin.error("it needs a `ctrlrange` that is not negative"));
         }
         let unlimited = layers.flag_or_auto(&format!("{own}limited"))? == Some(false);
         let actuator = Actuator {

@@ -7,7 +7,8 @@ use crate::model::pose_numbers;
 use crate::scene::{Body, Entity, Joint, Keyed};
 use crate::xml::Element;
 
-/// The most numbers in all the keyframes together, once each has its full length.
+/// The most numbers in all the keyframes together, once each has its full length. A key counts as
+/// a hundred at least.
 const MOST_NUMBERS: usize = 10_000_000;
 
 /// An entity, unless it is left out, and its two parts of the state as drawn.
@@ -38,9 +39,7 @@ impl Reader<'_> {
 
         let mut names = std::collections::HashSet::new();
         for (index, key) in entries(root, "keyframe").enumerate() {
-            if (index + 1) * width > MOST_NUMBERS {
-                return Err(key.origin.error(format!("the keyframes hold more than {MOST_NUMBERS} numbers")));
-            }
+            check_count(key, index + 1, width)?;
             let name = key.get("name").unwrap_or("");
             if !name.is_empty() && !names.insert(name) {
                 return Err(key.origin.error("another keyframe has this name").help("rename one"));
@@ -55,8 +54,21 @@ impl Reader<'_> {
                 }
             }
         }
+        // `nkey` asks for further keyframes, which are as drawn.
+        for size in root.all("size") {
+            let count = Layers::of(size).integer("nkey", 0)?.max(0) as usize;
+            check_count(size, count, width)?;
+            self.scene.keys.resize(count.max(self.scene.keys.len()), Default::default());
+        }
         Ok(())
     }
+}
+
+fn check_count(element: &Element, keys: usize, width: usize) -> Result<(), Error> {
+    if keys.saturating_mul(width.max(100)) > MOST_NUMBERS {
+        return Err(element.origin.error(format!("the keyframes hold more than {MOST_NUMBERS} numbers")));
+    }
+    Ok(())
 }
 
 /// Writes two of a key's lists over the state as drawn, as far as they reach.
@@ -70,6 +82,12 @@ fn deal(key: &Element, attributes: [&str; 2], mut shares: Vec<Share>) -> Result<
                 given.len(),
                 slots.len()
             )));
+        }
+        if let Some(each) = [("mpos", 3), ("mquat", 4)]
+            .into_iter()
+            .find(|(own, each)| *own == name && given.len() % each != 0)
+        {
+            return Err(key.origin.error(format!("`{name}` needs {} numbers for each mocap body", each.1)));
         }
         slots.into_iter().zip(given).for_each(|(slot, value)| *slot = value);
     }

@@ -184,10 +184,9 @@ fn check_within(
         return Ok(());
     };
     if !element.text.is_empty() {
-let error = element.origin.error(format!("it holds the stray text `{:.40}`", element.text.trim()));
-return Err(error.help("restore the tag that this was part of, or make it a comment"));
-}
-check_attributes(&rule, element, scene, import)?;
+        scene.warn(&element.origin, format!("the stray text `{:.40}` is ignored", element.text.trim()));
+    }
+    check_attributes(&rule, element, scene, import)?;
     let measures = MEASURES.iter().map(|measure| measure.name).filter(|_| element.tag == "sensor");
     let known: Vec<&str> = rule.children.split_whitespace().chain(measures).collect();
     let refused = rule.refused_children.split_whitespace();

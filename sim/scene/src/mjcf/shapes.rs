@@ -39,9 +39,9 @@ impl Reader<'_> {
             None => Mass::Density(layers.number("density", 1000.0)?),
         };
         if layers.number("solmix", 1.0)? != 1.0 {
-self.scene.warn(layers.origin_of("solmix"), "`solmix` has no effect, as in MuJoCo since 4.1");
-}
-let [slide, spin, roll] = layers.leading("friction", [1.0, 0.005, 0.0001])?;
+            self.scene.warn(layers.origin_of("solmix"), "`solmix` has no effect, as in MuJoCo since 4.1");
+        }
+        let [slide, spin, roll] = layers.leading("friction", [1.0, 0.005, 0.0001])?;
         let geom = Geom {
             form: self.form(&layers, shape, size)?,
             pose: place.frame * pose,

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use bevy_ecs::entity::Entity;
 use bevy_ecs::prelude::{Bundle, ChildOf, Children, Component, World};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 pub use self::attach::Placement;
 pub use self::drive::{Actuator, Equality, Exclude, Kind, Pair, Reference, Sensor, Tendon, Tie};
@@ -118,19 +118,17 @@ impl Scene {
     /// The files that it is made from, as they were opened. What a mesh file itself refers to is listed
     /// once that mesh has been compiled.
     pub fn files(&self) -> Vec<PathBuf> {
-        let mut paths: IndexSet<PathBuf> = self.files.iter().flat_map(|files| files.used()).collect();
-        for (_, geom) in self.all::<Geom>() {
-            if let Some(MeshData::File(file)) = geom.form.mesh().map(|mesh| &mesh.data) {
-                paths.extend(file.exists().then(|| file.path.clone()));
-                paths.extend(
-                    (!self.files.iter().any(|files| Arc::ptr_eq(files, &file.files)))
-                        .then(|| file.files.used())
-                        .into_iter()
-                        .flatten(),
-                );
-            }
+        let meshes = self.all::<Geom>().filter_map(|(_, geom)| match &geom.form.mesh()?.data {
+            MeshData::File(file) => Some(file).filter(|file| file.exists()),
+            MeshData::Inline(_) => None,
+        });
+        let mut sources: IndexMap<_, _> =
+            self.files.iter().map(|files| (Arc::as_ptr(files), files)).collect();
+        for file in meshes {
+            file.files.note(&file.path);
+            sources.insert(Arc::as_ptr(&file.files), &file.files);
         }
-        paths.into_iter().collect()
+        sources.values().flat_map(|files| files.used()).collect::<IndexSet<_>>().into_iter().collect()
     }
 
     /// Notes something odd, which the compiled model will list.

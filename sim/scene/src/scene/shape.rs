@@ -41,7 +41,7 @@ impl Geom {
             contype: 1,
             conaffinity: 1,
             priority: 0,
-            
+
             surface: Surface::default(),
             mass: Mass::Density(1000.0),
             shell: false,

@@ -242,7 +242,7 @@ def load(path):
     """Without the visual meshes that are missing."""
     spec = mujoco.MjSpec.from_file(path)
     folder = Path(path).parent / spec.meshdir
-    missing = [mesh for mesh in spec.meshes if mesh.file and not (folder / mesh.file).exists()]
+    missing = [mesh for mesh in spec.meshes if mesh.file and not any(folder.rglob(Path(mesh.file).name))]
     names = {mesh.name or Path(mesh.file).stem for mesh in missing}
     for element in [geom for geom in spec.geoms if geom.meshname in names] + missing:
         spec.delete(element)

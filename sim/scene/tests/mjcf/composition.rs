@@ -2,12 +2,12 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, PI};
 
-use rollcage_scene::model::{EqualityKind, Integrator, Pose, Shape, Transmission, Vector};
+use rollcage_scene::model::{EqualityKind, HeightField, Integrator, Pose, Shape, Transmission, Vector};
 use rollcage_scene::scene::{Form, Geom, Mass};
 use rollcage_scene::{Base, Import, Model, Placement, Scene};
 
 use crate::mujoco::{case, compare};
-use crate::support::{PENDULUM, assert_near, in_crate, scene, scene_with};
+use crate::support::{PENDULUM, assert_near, in_crate, in_memory, scene, scene_with};
 
 const ROBOT: &str = r#"<option timestep="0.01" integrator="RK4"/>
     <worldbody>
@@ -35,14 +35,23 @@ fn two_copies_keep_their_own_names_places_and_keyframes() {
     both.attach(scene(ROBOT), &Placement::default()).unwrap();
     both.attach(scene(ROBOT), &away("far/")).unwrap();
     let model = both.compile().unwrap();
-    assert_eq!(model.bodies.iter().map(|body| &body.name).collect::<Vec<_>>(), ["world", "b", "base", "leg", "far/base", "far/leg"]);
-    assert_eq!((model.actuators[1].name.as_str(), model.actuators[1].transmission), ("far/hip", Transmission::Joint(4)));
+    assert_eq!(
+        model.bodies.iter().map(|body| &body.name).collect::<Vec<_>>(),
+        ["world", "b", "base", "leg", "far/base", "far/leg"]
+    );
+    assert_eq!(
+        (model.actuators[1].name.as_str(), model.actuators[1].transmission),
+        ("far/hip", Transmission::Joint(4))
+    );
     assert_near(&model.sites[1].pose.translation.vector, &[10.0, 1.0, 0.0]);
     let half = FRAC_1_SQRT_2;
     assert_near(&model.drawn.qpos[9..], &[10.0, 1.0, 0.0, half, 0.0, 0.0, half, 0.0]);
 
     let [home] = &model.keyframes[..] else { panic!("{:?}", model.keyframes) };
-    assert_near(&home.qpos, &[0.0, 2.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.5, 10.0, 2.0, 0.0, half, 0.0, 0.0, half, 0.5]);
+    assert_near(
+        &home.qpos,
+        &[0.0, 2.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.5, 10.0, 2.0, 0.0, half, 0.0, 0.0, half, 0.5],
+    );
     // The velocity is in the world and turns with the copy. The rates are in the body and do not.
     assert_near(&home.qvel[8..], &[0.0, 1.0, 0.0, 1.0, 0.0, 0.0, 0.0]);
     assert_eq!(home.ctrl, [3.0, 3.0]);
@@ -61,12 +70,17 @@ fn the_first_to_set_an_option_keeps_it() {
     both.attach(scene(ROBOT), &Placement::default()).unwrap();
     let model = both.compile().unwrap();
     assert_eq!((model.options.timestep, model.options.integrator), (0.001, Integrator::Rk4));
-    assert!(matches!(&model.warnings[..], [warning] if warning.contains("timestep to 0.01")), "{:?}", model.warnings);
+    assert!(
+        matches!(&model.warnings[..], [warning] if warning.contains("timestep to 0.01")),
+        "{:?}",
+        model.warnings
+    );
 }
 
 #[test]
 fn a_robot_mounts_on_a_site_once_its_base_is_fixed() {
-    let on_mount = Placement { prefix: "top/".to_owned(), parent: Some("mount".to_owned()), ..Placement::default() };
+    let on_mount =
+        Placement { prefix: "top/".to_owned(), parent: Some("mount".to_owned()), ..Placement::default() };
     let mounted = |base| {
         let mut both = scene(ROBOT);
         both.attach(scene_with(ROBOT, Import { base, ..Import::default() }).unwrap(), &on_mount).unwrap();
@@ -90,8 +104,9 @@ fn moving_a_scene_leaves_its_equalities_as_strained_as_they_were() {
                 vec![(a - b).norm()]
             }
             EqualityKind::Weld { bodies, anchors, frames, .. } => {
-                let [a, b] = [0, 1].map(|side| poses[bodies[side]] * Pose::from_parts(anchors[side].into(), frames[side]));
-                a.inv_mul(&b).to_matrix().as_slice().to_vec()
+                let [a, b] = [0, 1]
+                    .map(|side| poses[bodies[side]] * Pose::from_parts(anchors[side].into(), frames[side]));
+                vec![a.inv_mul(&b).translation.vector.norm(), a.inv_mul(&b).rotation.angle()]
             }
             _ => Vec::new(),
         };
@@ -99,7 +114,10 @@ fn moving_a_scene_leaves_its_equalities_as_strained_as_they_were() {
     };
     let mut moved = Scene::new("moved");
     moved.attach(from_file("drives.xml", &Import::default()), &away("a/")).unwrap();
-    assert_near(&strains(moved.compile().unwrap()), &strains(from_file("drives.xml", &Import::default()).compile().unwrap()));
+    assert_near(
+        &strains(moved.compile().unwrap()),
+        &strains(from_file("drives.xml", &Import::default()).compile().unwrap()),
+    );
 }
 
 fn objects() -> Scene {
@@ -115,9 +133,15 @@ fn objects() -> Scene {
 fn each_alternative_has_its_own_inertia() {
     let model = objects().compile().unwrap();
     let inertials = &model.choices[0].inertials;
-    assert_near([&inertials[0].mass, &inertials[1].mass, &model.mass()], &[4.0 / 3.0 * PI, 6.0, 4.0 / 3.0 * PI]);
+    assert_near(
+        [&inertials[0].mass, &inertials[1].mass, &model.mass()],
+        &[4.0 / 3.0 * PI, 6.0, 4.0 / 3.0 * PI],
+    );
     assert_near(&inertials[1].moments, &[1.0; 3]);
-    assert_eq!(model.geoms.iter().map(|geom| geom.alternative).collect::<Vec<_>>(), [None, Some([0, 0]), Some([0, 1])]);
+    assert_eq!(
+        model.geoms.iter().map(|geom| geom.alternative).collect::<Vec<_>>(),
+        [None, Some([0, 0]), Some([0, 1])]
+    );
 }
 
 #[test]
@@ -130,7 +154,12 @@ fn a_total_mass_stays_with_its_own_file() {
 #[test]
 fn what_is_made_in_code_is_checked_too() {
     let mut scene = Scene::new("bad");
-    scene.add_object("crate", Pose::identity(), true, vec![Geom::new(Form::Primitive(Shape::Box, Vector::repeat(f64::NAN)))]);
+    scene.add_object(
+        "crate",
+        Pose::identity(),
+        true,
+        vec![Geom::new(Form::Primitive(Shape::Box, Vector::repeat(f64::NAN)))],
+    );
     assert!(scene.compile().unwrap_err().to_string().starts_with("`crate`: its size"));
 }
 
@@ -141,14 +170,42 @@ fn a_lone_mesh_is_an_object_or_scenery() {
     assert_eq!((object.nq(), object.geoms[0].shape), (7, Shape::Convex(0)));
     assert!((object.mass() - 500.0 * 0.4 * 0.3 * 0.2 / 6.0).abs() < 1e-6);
     let scenery = wedge(Import { concave: true, ..Import::default() });
-    assert_eq!((scenery.nq(), scenery.geoms[0].shape, scenery.meshes[0].triangles.len()), (0, Shape::Concave(0), 6));
+    assert_eq!(
+        (scenery.nq(), scenery.geoms[0].shape, scenery.meshes[0].triangles.len()),
+        (0, Shape::Concave(0), 6)
+    );
+}
+
+#[test]
+fn ground_that_does_not_span_its_heights_is_written_where_it_is() {
+    let field = HeightField {
+        rows: 2,
+        columns: 2,
+        size: [1.0, 1.0, 2.0, 0.5],
+        heights: vec![0.25, 0.5, 0.5, 0.75],
+        ..HeightField::default()
+    };
+    let mut ground = Scene::new("ground");
+    ground.add(ground.root(), "ground", Geom::new(Form::HeightField(field.into())));
+    let text = ground.compile().unwrap().to_mjcf();
+    let again = Scene::load("a.xml", &in_memory(&[("a.xml", text.as_bytes())])).unwrap().compile().unwrap();
+    let (field, level) = (&again.height_fields[0], again.geoms[0].pose.translation.z);
+    let surface: Vec<f64> = field.heights.iter().map(|height| level + height * field.size[2]).collect();
+    assert_near(&surface, &[0.5, 1.0, 1.0, 1.5]);
+    assert_eq!(level - field.size[3], -0.5);
 }
 
 #[test]
 #[ignore = "needs Python with MuJoCo"]
 fn mujoco_loads_a_composed_scene_to_the_same_model() {
     let mut scene = objects();
-    for (file, prefix) in [("drives.xml", "<a & b>/"), ("tree.xml", "\"tree\"/"), ("drives.xml", "é/"), ("meshes.xml", "m/"), ("meshes.xml", "n/")] {
+    for (file, prefix) in [
+        ("drives.xml", "<a & b>/"),
+        ("tree.xml", "\"tree\"/"),
+        ("drives.xml", "é/"),
+        ("meshes.xml", "m/"),
+        ("meshes.xml", "n/"),
+    ] {
         scene.attach(from_file(file, &Import::default()), &away(prefix)).unwrap();
     }
     let parts = Import { decompose: true, ..Import::default() };

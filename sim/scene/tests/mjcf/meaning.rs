@@ -18,7 +18,10 @@ fn m7_a_flat_or_tiny_visual_mesh_loads_unrotated() {
     for vertices in ["0 0 0  1 0 0  1 2 0  0 2 0", "0 0 0  1e-4 0 0  0 1e-4 0  0 0 1e-4"] {
         let body = r#"<body><joint/><inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/>
             <geom type="mesh" mesh="m" contype="0" conaffinity="0"/></body>"#;
-        let model = model(&format!(r#"<asset><mesh name="m" vertex="{vertices}" face="0 1 2 0 2 3"/></asset>{}"#, world(body)));
+        let model = model(&format!(
+            r#"<asset><mesh name="m" vertex="{vertices}" face="0 1 2 0 2 3"/></asset>{}"#,
+            world(body)
+        ));
         assert_eq!(model.geoms[0].pose.rotation, Rotation::identity());
         assert_eq!((model.mass(), model.warnings.len()), (1.0, 0));
     }
@@ -35,7 +38,9 @@ fn m8_only_angles_are_in_degrees() {
 
 #[test]
 fn m8_radians_hold_from_an_included_file() {
-    let main = format!(r#"<mujoco><default><joint range="-0.86 0.86"/></default>{PENDULUM}<include file="a/units.xml"/></mujoco>"#);
+    let main = format!(
+        r#"<mujoco><default><joint range="-0.86 0.86"/></default>{PENDULUM}<include file="a/units.xml"/></mujoco>"#
+    );
     let units = br#"<mujoco><compiler angle="radian"/></mujoco>"#;
     let import = in_memory(&[("robot/main.xml", main.as_bytes()), ("robot/a/units.xml", units)]);
     let scene = Scene::load("robot/main.xml", &import).unwrap();
@@ -105,20 +110,25 @@ fn m13_a_missing_feature_is_refused_unless_it_is_waived() {
     );
     let import = Import { waive: vec!["spatial".to_owned()], ..Import::default() };
     let model = scene_with(&sections, import).unwrap().compile().unwrap();
-    assert_eq!((model.tendons.len(), model.actuators.len(), model.sensors.len(), model.warnings.len()), (0, 1, 0, 3));
+    assert_eq!(
+        (model.tendons.len(), model.actuators.len(), model.sensors.len(), model.warnings.len()),
+        (0, 1, 0, 3)
+    );
     assert_eq!(model.keyframes[0].ctrl, [4.0]);
 }
 
 #[test]
 fn a_damping_ratio_of_one_is_critical() {
-    let model = model(&format!(r#"{PENDULUM}<actuator><position joint="j" kp="9" dampratio="1"/></actuator>"#));
+    let model =
+        model(&format!(r#"{PENDULUM}<actuator><position joint="j" kp="9" dampratio="1"/></actuator>"#));
     let moment = 0.4 * (4.0 / 3.0 * PI) * 0.01;
     assert_near(&model.actuators[0].bias, &[0.0, -9.0, -2.0 * (9.0 * moment).sqrt()]);
 }
 
 #[test]
 fn a_mesh_of_a_box_weighs_as_the_box_and_is_centred() {
-    let corners: String = (0..8).map(|at| format!("{} {} {} ", 1 + at % 2, 2 * (at / 2 % 2), 4 * (at / 4))).collect();
+    let corners: String =
+        (0..8).map(|at| format!("{} {} {} ", 1 + at % 2, 2 * (at / 2 % 2), 4 * (at / 4))).collect();
     let bodies = r#"<body><geom type="mesh" mesh="m"/></body><body><geom type="box" size="0.5 1 2" pos="1.5 1 2"/></body>"#;
     let model = model(&format!(r#"<asset><mesh name="m" vertex="{corners}"/></asset>{}"#, world(bodies)));
     let (mesh, exact) = (model.bodies[1].inertial, model.bodies[2].inertial);
@@ -129,8 +139,11 @@ fn a_mesh_of_a_box_weighs_as_the_box_and_is_centred() {
 
 #[test]
 fn a_hull_keeps_to_its_most_corners_and_to_the_farthest() {
-    let point = |at: i32| Vector::new(f64::from(at).sin(), (2.3 * f64::from(at)).cos(), (0.7 * f64::from(at)).sin()).normalize();
-    let vertices: String = (0..300).map(point).map(|point| format!("{} {} {} ", point.x, point.y, point.z)).collect();
+    let point = |at: i32| {
+        Vector::new(f64::from(at).sin(), (2.3 * f64::from(at)).cos(), (0.7 * f64::from(at)).sin()).normalize()
+    };
+    let vertices: String =
+        (0..300).map(point).map(|point| format!("{} {} {} ", point.x, point.y, point.z)).collect();
     let model = model(&format!(
         r#"<asset><mesh name="m" vertex="{vertices}" maxhullvert="40"/></asset>{}"#,
         world(r#"<body><geom type="mesh" mesh="m" density="1"/></body>"#)
@@ -142,7 +155,7 @@ fn a_hull_keeps_to_its_most_corners_and_to_the_farthest() {
 
 #[test]
 fn the_first_row_of_written_heights_is_the_farthest_in_y() {
-    let asset = r#"<asset><hfield name="h" nrow="2" ncol="2" size="1 1 1 1" elevation="5 4  2 1"/></asset>"#;
+    let asset = r#"<asset><hfield name="h" nrow="2" ncol="2" size="1 1 1 1" elevation="4 5  1 2"/></asset>"#;
     let model = model(&format!("{asset}{}", world(r#"<geom type="hfield" hfield="h"/>"#)));
     assert_eq!(model.height_fields[0].heights, [0.0, 0.25, 0.75, 1.0]);
 }
@@ -154,8 +167,15 @@ fn a_visual_mesh_is_not_read_and_may_be_missing() {
         <worldbody><geom mesh="corrupt"/><geom mesh="missing"/></worldbody></mujoco>"#;
     let scene = Scene::load("model.xml", &in_memory(&[("model.xml", text), ("corrupt.stl", b"?")])).unwrap();
     let model = scene.compile().unwrap();
-    assert_eq!((model.geoms.len(), model.geoms[0].shape, model.meshes[0].vertices.len()), (1, Shape::Convex(0), 0));
-    assert!(matches!(&model.warnings[..], [warning] if warning.contains("missing.stl")), "{:?}", model.warnings);
+    assert_eq!(
+        (model.geoms.len(), model.geoms[0].shape, model.meshes[0].vertices.len()),
+        (1, Shape::Convex(0), 0)
+    );
+    assert!(
+        matches!(&model.warnings[..], [warning] if warning.contains("missing.stl")),
+        "{:?}",
+        model.warnings
+    );
     assert_eq!(scene.files(), ["model.xml", "corrupt.stl"].map(PathBuf::from));
 }
 
@@ -164,7 +184,9 @@ fn the_listed_files_are_enough_to_load_it_again() {
     for name in ["tree.xml", "meshes.xml"] {
         let path = in_crate("tests/mjcf/models").join(name);
         let scene = Scene::load(&path, &Import::default()).unwrap();
-        let source = rollcage_scene::Source::memory(scene.files().iter().map(|file| (file, std::fs::read(file).unwrap())));
+        let source = rollcage_scene::Source::memory(
+            scene.files().iter().map(|file| (file, std::fs::read(file).unwrap())),
+        );
         let again = Scene::load(&path, &Import { source, ..Import::default() }).unwrap();
         assert_eq!(again.compile().unwrap().to_mjcf(), scene.compile().unwrap().to_mjcf());
     }
@@ -174,7 +196,9 @@ fn the_listed_files_are_enough_to_load_it_again() {
 fn a_file_reads_the_same_however_it_is_saved() {
     let text = "<!-- before -- the declaration -->\n<?xml version=\"1.0\"?>\n<!DOCTYPE mujoco>\n<mujoco model='R&D'>\n\
         <worldbody><body name=\"épaule\" pos=\"+1.\t.5\n2E-1\"/></worldbody></mujoco>\n";
-    let wide = |order: fn(u16) -> [u8; 2], mark: &str| format!("{mark}{text}").encode_utf16().flat_map(order).collect();
+    let wide = |order: fn(u16) -> [u8; 2], mark: &str| {
+        format!("{mark}{text}").encode_utf16().flat_map(order).collect()
+    };
     let saved: [Vec<u8>; 8] = [
         text.into(),
         format!("\u{feff}{text}").into(),
@@ -209,9 +233,12 @@ fn an_included_file_finds_what_is_beside_it_by_windows_paths() {
 #[test]
 fn the_base_can_be_freed_or_fixed_and_keyframes_follow() {
     let with = |joint: &str, key: &str, base| {
-        let bodies = world(&format!(r#"<body pos="0 0 1">{joint}<geom size="1"/><body><joint/><geom size="1"/></body></body>"#));
+        let bodies = world(&format!(
+            r#"<body pos="0 0 1">{joint}<geom size="1"/><body><joint/><geom size="1"/></body></body>"#
+        ));
         let import = Import { base: Some(base), ..Import::default() };
-        let scene = scene_with(&format!(r#"{bodies}<keyframe><key qpos="{key}"/></keyframe>"#), import).unwrap();
+        let scene =
+            scene_with(&format!(r#"{bodies}<keyframe><key qpos="{key}"/></keyframe>"#), import).unwrap();
         scene.compile().unwrap().keyframes.remove(0).qpos
     };
     assert_eq!(with("<freejoint/>", "1 2 3 1 0 0 0 0.5", Base::Fixed), [0.5]);

@@ -48,7 +48,16 @@ impl Dice {
         let kind = "type='box'|type='capsule'|type='cylinder'|type='ellipsoid'|type='sphere'";
         let size = "size='#'|size='# #'|size='# # #'";
         let mass = "mass='#'|density='5#'";
-        let own = self.some(&[kind, size, mass, PLACE, TURN, "friction='#'|friction='# # #'", "solimp='#'", "condim='6'"]);
+        let own = self.some(&[
+            kind,
+            size,
+            mass,
+            PLACE,
+            TURN,
+            "friction='#'|friction='# # #'",
+            "solimp='#'",
+            "condim='6'",
+        ]);
         format!("geom {own}")
     }
 
@@ -56,7 +65,19 @@ impl Dice {
         let limit = "range='-3# 5#'|limited='false'";
         let spring = "stiffness='#'|springdamper='# #'";
         let kind = "type='slide'|type='hinge'";
-        format!("joint {}", self.some(&[kind, PLACE, "axis='~ ~ #'", limit, spring, "ref='~'", "springref='~'", "armature='#'"]))
+        format!(
+            "joint {}",
+            self.some(&[
+                kind,
+                PLACE,
+                "axis='~ ~ #'",
+                limit,
+                spring,
+                "ref='~'",
+                "springref='~'",
+                "armature='#'"
+            ])
+        )
     }
 
     fn actuator(&mut self) -> String {
@@ -64,15 +85,18 @@ impl Dice {
             0 => ("motor", &[]),
             1 => ("velocity", &["kv='#'"]),
             2 => ("intvelocity", &["kp='#'", "kv='#'|dampratio='#'"]),
-            3 => ("general", &[
-                "gainprm='#'|gainprm='# ~ ~'",
-                "biasprm='~ ~ -#'",
-                "gaintype='affine'|gaintype='fixed'",
-                "biastype='affine'|biastype='none'",
-                "dyntype='filter'|dyntype='filterexact'|dyntype='integrator'|dyntype='none'",
-                "dynprm='#'",
-                "actearly='true'",
-            ]),
+            3 => (
+                "general",
+                &[
+                    "gainprm='#'|gainprm='# ~ ~'",
+                    "biasprm='~ ~ -#'",
+                    "gaintype='affine'|gaintype='fixed'",
+                    "biastype='affine'|biastype='none'",
+                    "dyntype='filter'|dyntype='filterexact'|dyntype='integrator'|dyntype='none'",
+                    "dynprm='#'",
+                    "actearly='true'",
+                ],
+            ),
             _ => ("position", &["kp='#'", "kv='#'|dampratio='#'", "timeconst='#'|timeconst='0'"]),
         };
         let common = self.some(&["gear='#'", "ctrlrange='-# #'|ctrllimited='false'", "forcerange='-# #'"]);
@@ -85,13 +109,19 @@ impl Dice {
 
     fn body(&mut self, depth: usize, joints: &mut usize) -> String {
         let class = "class='a'|class='b'|class='c'";
-        let mut text = format!("<body {}>", self.some(&[PLACE, TURN, "childclass='a'|childclass='b'|childclass='c'"]));
+        let mut text =
+            format!("<body {}>", self.some(&[PLACE, TURN, "childclass='a'|childclass='b'|childclass='c'"]));
         if *joints == 0 || self.below(4) > 0 {
             text += &format!("<{} name='j{joints}' {}/>", self.joint(), self.some(&[class]));
             *joints += 1;
         }
         for _ in 0..=self.below(3) {
-            text += &format!("<frame {}><{} {}/></frame>", self.some(&[PLACE, TURN]), self.geom(), self.some(&[class]));
+            text += &format!(
+                "<frame {}><{} {}/></frame>",
+                self.some(&[PLACE, TURN]),
+                self.geom(),
+                self.some(&[class])
+            );
         }
         for _ in 0..self.below(depth + 1) {
             text += &format!("<frame {}>{}</frame>", self.some(&[PLACE, TURN]), self.body(depth - 1, joints));
@@ -101,13 +131,20 @@ impl Dice {
 
     /// What goes inside `<mujoco>`.
     fn model(&mut self) -> String {
-        let compiler = self.some(&["angle='radian'", "eulerseq='XYZ'|eulerseq='zxz'|eulerseq='yZx'", "settotalmass='#'"]);
+        let compiler = self.some(&[
+            "angle='radian'",
+            "eulerseq='XYZ'|eulerseq='zxz'|eulerseq='yZx'",
+            "settotalmass='#'",
+        ]);
         let [a, b, c] = [(); 3].map(|()| self.defaults());
-        let classes = format!("<default class='a'>{a}<default class='b'>{b}<default class='c'>{c}</default></default></default>");
+        let classes = format!(
+            "<default class='a'>{a}<default class='b'>{b}<default class='c'>{c}</default></default></default>"
+        );
         let mut joints = 0;
         let bodies = self.body(3, &mut joints);
         let actuator = |_| {
-            let (actuator, joint, class) = (self.actuator(), self.below(joints), self.pick(&["main", "a", "b", "c"]));
+            let (actuator, joint, class) =
+                (self.actuator(), self.below(joints), self.pick(&["main", "a", "b", "c"]));
             format!("<{actuator} joint='j{joint}' class='{class}'/>")
         };
         let actuators: String = (0..8).map(actuator).collect();
@@ -144,9 +181,14 @@ fn what_is_written_reads_back_the_same() {
             assert!((a.to_matrix() - b.to_matrix()).amax() < 1e-12, "seed {seed}");
         }
         for (a, b) in first.bodies.iter().zip(&second.bodies) {
-            assert!((a.inertial.tensor() - b.inertial.tensor()).amax() <= 1e-12 * a.inertial.moments.max(), "seed {seed}");
+            assert!(
+                (a.inertial.tensor() - b.inertial.tensor()).amax() <= 1e-12 * a.inertial.moments.max(),
+                "seed {seed}"
+            );
         }
-        let laws = |model: &rollcage_scene::Model| model.actuators.iter().map(|one| (one.gain, one.bias)).collect::<Vec<_>>();
+        let laws = |model: &rollcage_scene::Model| {
+            model.actuators.iter().map(|one| (one.gain, one.bias)).collect::<Vec<_>>()
+        };
         assert_eq!(laws(&first), laws(&second));
     }
 }

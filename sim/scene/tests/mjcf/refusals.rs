@@ -60,7 +60,10 @@ fn a_slip_gets_the_nearest_name() {
         (world("<geom size='1' fricton='1'/>"), "friction"),
         (world("<geom size='1' type='Box'/>"), "box"),
         ("<option integrator='rk4'/>".to_owned(), "RK4"),
-        (format!("<default><default class='visual'/></default>{}", world("<body childclass='visuals'/>")), "visual"),
+        (
+            format!("<default><default class='visual'/></default>{}", world("<body childclass='visuals'/>")),
+            "visual",
+        ),
         (world("<site name='imu_site'/>") + "<sensor><gyro site='imu-site'/></sensor>", "imu_site"),
         ("<sensor><gyroo/></sensor>".to_owned(), "gyro"),
     ] {
@@ -88,7 +91,10 @@ fn a_bad_body_is_refused_with_its_cause() {
         ("<geom size='1' xyaxes='1 0 0 2 0 0'/>", "no direction"),
         ("<geom size='1' type='capsule' fromto='1 1 1 1 1 1'/>", "one point"),
         ("<geom size='1' name='g'/><geom size='1' name='g'/>", "another geom is named `g`"),
-        ("<inertial pos='0 0 0' mass='1' diaginertia='1 1 3'/>", "<body name=\"link\">: its principal moments 1, 1 and 3"),
+        (
+            "<inertial pos='0 0 0' mass='1' diaginertia='1 1 3'/>",
+            "<body name=\"link\">: its principal moments 1, 1 and 3",
+        ),
         ("<inertial pos='0 0 0' mass='1' fullinertia='1 1 1 2 0 0'/>", "impossible"),
         ("<inertial mass='1'/>", "`pos` is missing"),
         ("<joint/>", "<body name=\"link\">: it moves, but has no mass"),
@@ -113,6 +119,10 @@ fn a_bad_section_is_refused_with_its_cause() {
         ("<compiler eulerseq='rpy'/>", "eulerseq"),
         ("<default><default class='a'/><default class='a'/></default>", "two classes"),
         ("<keyframe><key qpos='1 2'/></keyframe>", "`qpos` has 2 numbers, but the model has 1"),
+        (
+            "<worldbody><body mocap='true'/></worldbody><keyframe><key mpos='1 2'/></keyframe>",
+            "3 numbers for each",
+        ),
         ("<actuator><motor/></actuator>", "`joint` or `tendon`"),
         ("<actuator><position joint='j' inheritrange='1'/></actuator>", "that is limited"),
         ("<actuator><position joint='j' kp='-1' dampratio='1'/></actuator>", "finite"),
@@ -123,7 +133,10 @@ fn a_bad_section_is_refused_with_its_cause() {
         ("<asset><hfield name='h' nrow='99999' ncol='99999' size='1 1 1 1'/></asset>", "16777216 points"),
         ("<asset><hfield file='model.xml' size='1 1 1 1'/></asset>", "neither a PNG"),
         ("<asset><mesh name='m' vertex='0 0 0' face='0 0 1'/></asset>", "`face` holds 1"),
-        ("<asset><mesh file='gone.stl'/></asset><worldbody><geom type='mesh' mesh='gone'/></worldbody>", "gone.stl: there is no"),
+        (
+            "<asset><mesh file='gone.stl'/></asset><worldbody><geom type='mesh' mesh='gone'/></worldbody>",
+            "gone.stl: there is no",
+        ),
         (
             "<asset><mesh file='gone.stl'/></asset>
             <worldbody><body><geom type='mesh' mesh='gone' contype='0' conaffinity='0'/></body></worldbody>",
@@ -131,6 +144,18 @@ fn a_bad_section_is_refused_with_its_cause() {
         ),
     ] {
         assert_refused(compile(&format!("{PENDULUM}{section}")), words);
+    }
+}
+
+#[test]
+fn what_mujoco_passes_over_in_silence_gets_a_warning() {
+    for (contents, words) in [
+        ("geom size='1'/>", "stray text"),
+        ("<geom size='1' solmix='2'/>", "`solmix` has no effect"),
+        ("<body><joint range='1 -1'/><geom size='1'/></body>", "sets no limit"),
+    ] {
+        let warnings = compile(&world(contents)).unwrap().warnings;
+        assert!(matches!(&warnings[..], [warning] if warning.contains(words)), "{warnings:?}");
     }
 }
 
@@ -155,7 +180,7 @@ fn what_is_no_model_is_refused() {
     assert_refused(load(b"\x7fELF\x02\x01\0\0\0"), "not a text file");
     assert_refused(load(b"<sdf/>"), "neither MJCF nor URDF");
     assert_refused(load(b"<mujoco/><mujoco/>"), "follows the end");
-    assert_refused(load(b"<mujoco><worldbody>\ngeom size='1'/></worldbody></mujoco>"), "stray text");
+
     assert_refused(load(b"<mujoco model='a' model='b'/>"), "not well-formed");
     assert_refused(Scene::load(env!("CARGO_MANIFEST_DIR"), &Import::default()), "not a file");
     assert_refused(Scene::load("no such model.xml", &Import::default()), "cannot be read");
@@ -164,10 +189,16 @@ fn what_is_no_model_is_refused() {
 #[test]
 fn includes_cannot_loop_repeat_or_be_missing() {
     let including = |files: &[&str]| {
-        format!("<mujoco>{}</mujoco>", files.iter().map(|file| format!("\n<include file='{file}'/>")).collect::<String>())
+        format!(
+            "<mujoco>{}</mujoco>",
+            files.iter().map(|file| format!("\n<include file='{file}'/>")).collect::<String>()
+        )
     };
     let with = |a: &[&str], b: &[&str]| {
-        Scene::load("a.xml", &in_memory(&[("a.xml", including(a).as_bytes()), ("b.xml", including(b).as_bytes())]))
+        Scene::load(
+            "a.xml",
+            &in_memory(&[("a.xml", including(a).as_bytes()), ("b.xml", including(b).as_bytes())]),
+        )
     };
     assert_refused(with(&["b.xml"], &["x/../a.xml"]), "b.xml:2: <include>: the includes form a cycle");
     assert_refused(with(&["b.xml", "./b.xml"], &[]), "a.xml:3: <include>: ./b.xml is included twice");
@@ -177,7 +208,9 @@ fn includes_cannot_loop_repeat_or_be_missing() {
 #[test]
 fn the_deepest_tree_fits_a_small_stack_and_a_deeper_one_is_refused() {
     let chain = |depth| world(&("<body><joint/><geom size='1'/>".repeat(depth) + &"</body>".repeat(depth)));
-    let deepest = std::thread::Builder::new().stack_size(1 << 20).spawn(move || compile(&chain(253)).unwrap().to_mjcf());
+    let deepest = std::thread::Builder::new()
+        .stack_size(1 << 20)
+        .spawn(move || compile(&chain(253)).unwrap().to_mjcf());
     assert_eq!(deepest.unwrap().join().unwrap().matches("<joint").count(), 253);
     assert_refused(compile(&chain(100_000)), "nested more than 256 deep");
 }
@@ -185,5 +218,8 @@ fn the_deepest_tree_fits_a_small_stack_and_a_deeper_one_is_refused() {
 #[test]
 fn too_large_a_model_is_refused() {
     assert_refused(compile(&world(&"<body/>".repeat(10_000))), "more than 10000 bodies");
-    assert_refused(compile(&world(&"<body><freejoint/><geom size='1'/></body>".repeat(400))), "more than 2048 degrees");
+    assert_refused(
+        compile(&world(&"<body><freejoint/><geom size='1'/></body>".repeat(400))),
+        "more than 2048 degrees",
+    );
 }

@@ -9,7 +9,7 @@ use crate::compile::solid::{Solid, hull_mesh};
 use crate::mjcf::assets::MESH_INERTIAS;
 use crate::mjcf::shapes::SHAPES;
 use crate::mjcf::tree::JOINT_KINDS;
-use crate::model::{Geom, HeightField, Joint, Mesh, Shape, Surface, Vector};
+use crate::model::{Geom, HeightField, Joint, Mesh, Pose, Shape, Surface, Vector};
 use crate::scene::{Kind, MeshInertia};
 
 /// The names of the meshes and of the height fields.
@@ -101,7 +101,12 @@ impl Writer<'_> {
         let [contype, conaffinity] =
             [geom.contype, geom.conaffinity].map(|bits| if is_absent { 0 } else { bits as i32 });
         let [slide, _, spin, roll, _] = geom.surface.friction;
-        surface(tag.pose(&geom.pose), &geom.surface)
+        let lift = if let Shape::HeightField(field) = geom.shape {
+            span(&self.model.height_fields[field])[0]
+        } else {
+            0.0
+        };
+        surface(tag.pose(&(geom.pose * Pose::translation(0.0, 0.0, lift))), &geom.surface)
             .unless("friction", &[slide, spin, roll], &[1.0, 0.005, 0.0001])
             .unless("contype", &[contype.into()], &[1.0])
             .unless("conaffinity", &[conaffinity.into()], &[1.0])
@@ -154,17 +159,22 @@ fn mesh(mesh: &Mesh, name: &str) -> Tag {
         .text("face", words(written.triangles.iter().flatten()))
 }
 
-/// MuJoCo stretches the heights to fill 0 to 1, so the size is that of those that there are.
+/// The least and the greatest height, in m.
+fn span(field: &HeightField) -> [f64; 2] {
+    [f64::min, f64::max].map(|pick| field.heights.iter().copied().reduce(pick).unwrap_or(0.0) * field.size[2])
+}
+
+/// MuJoCo stretches the heights to fill 0 to 1, so the size is that of their span, and the geom is
+/// raised to the least.
 fn height_field(field: &HeightField, name: &str) -> Tag {
-    let (mut size, highest) = (field.size, field.heights.iter().copied().fold(0.0, f64::max));
-    size[2] *= if highest > 0.0 { highest } else { 1.0 };
+    let ([x, y, height, base], [low, high]) = (field.size, span(field));
+    let size = [x, y, if high > low { high - low } else { height }, base + low];
     Tag::new("hfield")
         .text("name", name)
         .text("nrow", field.rows)
         .text("ncol", field.columns)
         .numbers("size", &size)
         .text("elevation", words(field.heights.rchunks(field.columns).flatten().map(single)))
-        .note(field.heights.iter().all(|height| *height > 0.0), "MuJoCo moves the lowest point down to zero")
 }
 
 /// MuJoCo keeps vertices and heights in single precision, and cannot read the very smallest numbers.

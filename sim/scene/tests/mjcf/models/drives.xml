@@ -52,7 +52,7 @@
     <motor name="motor" joint="a" gear="30" ctrlrange="-1 1" armature="0.0001" damping="0.001"/>
     <motor joint="d" gear="1 2 3 4 5 6"/>
     <motor jointinparent="b"/>
-    <position joint="a" dampratio="0.8" inheritrange="0.9" gear="2"/>
+    <position joint="a" dampratio="0.8" inheritrange="0.9" ctrllimited="true" gear="2"/>
     <position joint="b" kv="3" timeconst="0.05"/>
     <position tendon="sum" dampratio="1" inheritrange="1" damping="0.5"/>
     <position joint="c" gear="0 1 1" dampratio="1"/>

@@ -7,6 +7,7 @@
   <option cone="elliptic" impratio="3" solver="CG" iterations="7" viscosity="0.01" magnetic="1 2 3">
     <flag eulerdamp="disable"/>
   </option>
+  <size nkey="3"/>
   <default>
     <geom size="0.1 0.2 0.3" friction="0.7 0.02" solimp="0.8"/>
     <default class="limb">
@@ -52,7 +53,7 @@
     <body name="target" mocap="true" pos="1 2 3" quat="0 1 1 0"><geom type="box" fromto="0 0 0 0 0 1"/></body>
   </worldbody>
   <keyframe>
-    <key name="partial" time="2" qpos="1 2 3 2 0 0 2 0.5" qvel="1 2" mpos="4 5"/>
+    <key name="partial" time="2" qpos="1 2 3 2 0 0 2 0.5" qvel="1 2" mpos="4 5 6"/>
     <key mquat="0 0 3 0"/>
   </keyframe>
 </mujoco>
