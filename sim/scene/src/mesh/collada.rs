@@ -1,31 +1,31 @@
 //! COLLADA: the geometry that its scene places, in metres.
 
+use std::path::Path;
+
 use nalgebra::{Matrix4, Unit};
-use roxmltree::{Document, Node};
 use rustc_hash::FxHashMap;
 
 use super::builder::{self, Builder, Run};
-use super::{Error, MAX_DEPTH, Up};
+use super::{Error, Up};
 use crate::model::Vector;
+use crate::xml::Element;
 
 /// Returns the up axis that the file declares.
 pub(super) fn read(text: &str, builder: &mut Builder) -> Result<Up, Error> {
-    if nests_deeper(text, 2 * MAX_DEPTH) {
-        return Err(Error(format!("its elements nest over {} deep; flatten them", 2 * MAX_DEPTH)));
-    }
-    let document = Document::parse(text.trim_start())
-        .map_err(|error| Error(format!("its XML is cut off or corrupt: {error}; export it again")))?;
-    let root = document.root_element();
-    if root.tag_name().name() != "COLLADA" {
+    let root = &Element::parse(text, Path::new("")).map_err(|error| {
+        let cause = Error(format!("it is cut off or corrupt: {}; export it again", error.message));
+        cause.on_line(error.origin.line.unwrap_or(1) as usize)
+    })?;
+    if root.tag != "COLLADA" {
         return Err(Error::new("it is XML, but not COLLADA; export it again"));
     }
     let setting = |name| child(root, "asset").and_then(|asset| child(asset, name));
     let mut unit = 1.0;
-    if let Some((node, word)) = setting("unit").and_then(|node| Some((node, node.attribute("meter")?))) {
+    if let Some((node, word)) = setting("unit").and_then(|node| Some((node, node.get("meter")?))) {
         let parsed = word.trim().parse().ok().filter(|unit: &f64| unit.is_normal() && *unit > 0.0);
         unit = parsed.ok_or_else(|| at(node, "`meter` must be a positive number, with a decimal point"))?;
     }
-    let up = match setting("up_axis").map(|node| (node, node.text().unwrap_or_default().trim())) {
+    let up = match setting("up_axis").map(|node| (node, node.text.trim())) {
         None | Some((_, "Y_UP")) => Up::Y,
         Some((_, "Z_UP")) => Up::Z,
         Some((_, "X_UP")) => Up::X,
@@ -33,57 +33,29 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<Up, Error> {
     };
 
     let mut reader = Reader { builder, ids: FxHashMap::default(), meshes: FxHashMap::default() };
-    for node in root.descendants() {
-        if let Some(id) = node.attribute("id") {
-            reader.ids.entry((node.tag_name().name(), id)).or_insert(node);
+    let mut elements = vec![root];
+    let mut visited = 0;
+    while let Some(&node) = elements.get(visited) {
+        elements.extend(&node.children);
+        visited += 1;
+        if let Some(id) = node.get("id") {
+            reader.ids.entry((node.tag.as_str(), id)).or_insert(node);
         }
     }
     let frame = Matrix4::new_scaling(unit);
     let scene = match child(root, "scene").and_then(|scene| child(scene, "instance_visual_scene")) {
         Some(instance) => Some(reader.target(instance, "url", "visual_scene")?),
-        None => root.descendants().find(|node| node.tag_name().name() == "visual_scene"),
+        None => elements.iter().copied().find(|node| node.tag == "visual_scene"),
     };
     match scene {
         Some(scene) => reader.node(scene, frame, 0)?,
         None => {
-            for geometry in root.descendants().filter(|node| node.tag_name().name() == "geometry") {
+            for geometry in elements.iter().copied().filter(|node| node.tag == "geometry") {
                 reader.place(geometry, &frame)?;
             }
         }
     }
     Ok(up)
-}
-
-/// The XML parser recurses, so depth is bounded before it runs.
-fn nests_deeper(text: &str, limit: usize) -> bool {
-    let (mut rest, mut depth) = (text, 0_usize);
-    while let Some((_, tag)) = rest.split_once('<') {
-        let ends = [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>"), ("!", ">")];
-        if let Some((_, end)) = ends.iter().find(|(start, _)| tag.starts_with(start)) {
-            rest = tag.split_once(end).map_or("", |(_, rest)| rest);
-            continue;
-        }
-        let mut quote = None;
-        let end = tag.find(|letter| {
-            match quote {
-                None if letter == '"' || letter == '\'' => quote = Some(letter),
-                Some(open) if open == letter => quote = None,
-                _ => {}
-            }
-            quote.is_none() && letter == '>'
-        });
-        let (tag, after) = tag.split_at(end.unwrap_or(tag.len()));
-        depth = if tag.starts_with('/') {
-            depth.saturating_sub(1)
-        } else {
-            depth + usize::from(!tag.ends_with('/'))
-        };
-        if depth > limit {
-            return true;
-        }
-        rest = after;
-    }
-    false
 }
 
 /// The faces of one geometry.
@@ -97,25 +69,25 @@ struct Faces {
 struct Reader<'a, 'b> {
     builder: &'b mut Builder,
     /// By element name and id, since exporters reuse an id for things of different kinds.
-    ids: FxHashMap<(&'a str, &'a str), Node<'a, 'a>>,
-    meshes: FxHashMap<roxmltree::NodeId, Faces>,
+    ids: FxHashMap<(&'a str, &'a str), &'a Element>,
+    meshes: FxHashMap<*const Element, Faces>,
 }
 
 impl<'a> Reader<'a, '_> {
     /// The element of a kind that an attribute refers to.
-    fn target(&self, node: Node<'a, 'a>, attribute: &str, kind: &'a str) -> Result<Node<'a, 'a>, Error> {
-        let url = node.attribute(attribute).unwrap_or_default();
+    fn target(&self, node: &'a Element, attribute: &str, kind: &'a str) -> Result<&'a Element, Error> {
+        let url = node.get(attribute).unwrap_or_default();
         let found = self.ids.get(&(kind, url.strip_prefix('#').unwrap_or(url))).copied();
         found.ok_or_else(|| at(node, format!("`{}` names no <{kind}> in this file", builder::shown(url))))
     }
 
-    fn node(&mut self, node: Node<'a, 'a>, mut frame: Matrix4<f64>, depth: usize) -> Result<(), Error> {
+    fn node(&mut self, node: &'a Element, mut frame: Matrix4<f64>, depth: usize) -> Result<(), Error> {
         self.builder.enter(depth)?;
-        for element in node.children() {
+        for element in &node.children {
             frame *= transform(element)?;
         }
-        for element in node.children() {
-            match element.tag_name().name() {
+        for element in &node.children {
+            match element.tag.as_str() {
                 "node" => self.node(element, frame, depth + 1)?,
                 "instance_node" => self.node(self.target(element, "url", "node")?, frame, depth + 1)?,
                 "instance_geometry" => self.place(self.target(element, "url", "geometry")?, &frame)?,
@@ -131,12 +103,13 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn place(&mut self, geometry: Node<'a, 'a>, frame: &Matrix4<f64>) -> Result<(), Error> {
+    fn place(&mut self, geometry: &'a Element, frame: &Matrix4<f64>) -> Result<(), Error> {
         self.builder.enter(0)?;
-        if !self.meshes.contains_key(&geometry.id()) {
-            self.meshes.insert(geometry.id(), self.faces(geometry)?);
+        let key = std::ptr::from_ref(geometry);
+        if !self.meshes.contains_key(&key) {
+            self.meshes.insert(key, self.faces(geometry)?);
         }
-        let faces = &self.meshes[&geometry.id()];
+        let faces = &self.meshes[&key];
         let mut rest = faces.corners.as_slice();
         for size in &faces.sizes {
             let corners;
@@ -147,33 +120,34 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Lines and splines have no area, and are passed over.
-    fn faces(&self, geometry: Node<'a, 'a>) -> Result<Faces, Error> {
+    fn faces(&self, geometry: &'a Element) -> Result<Faces, Error> {
         if let Some(other) = child(geometry, "brep").or(child(geometry, "convex_mesh")) {
             return Err(at(other, "only <mesh> geometry is supported; export triangles"));
         }
         let (mut faces, mut sources) = (Faces::default(), FxHashMap::default());
-        for primitive in child(geometry, "mesh").iter().flat_map(Node::children) {
-            let kind = primitive.tag_name().name();
+        for primitive in child(geometry, "mesh").iter().flat_map(|mesh| &mesh.children) {
+            let kind = primitive.tag.as_str();
             if !matches!(kind, "triangles" | "polylist" | "polygons" | "tristrips" | "trifans") {
                 continue;
             }
             if let Some(holed) = child(primitive, "ph") {
                 return Err(at(holed, "polygons with holes are not supported; export triangles"));
             }
-            for list in children(primitive, "p") {
+            for list in primitive.all("p") {
                 let input = input(primitive, "VERTEX")?;
                 let vertices = self.target(input, "source", "vertices")?;
-                if !sources.contains_key(&vertices.id()) {
-                    sources.insert(vertices.id(), self.positions(vertices)?);
+                let key = std::ptr::from_ref(vertices);
+                if !sources.contains_key(&key) {
+                    sources.insert(key, self.positions(vertices)?);
                 }
-                let corners = corners(list, input, &sources[&vertices.id()])?;
+                let corners = corners(primitive, list, input, &sources[&key])?;
                 faces.add(primitive, corners)?;
             }
         }
         Ok(faces)
     }
 
-    fn positions(&self, vertices: Node<'a, 'a>) -> Result<Vec<Vector>, Error> {
+    fn positions(&self, vertices: &'a Element) -> Result<Vec<Vector>, Error> {
         let source = self.target(input(vertices, "POSITION")?, "source", "source")?;
         let array = child(source, "float_array").ok_or_else(|| at(source, "it needs a <float_array>"))?;
         let values = reals(array)?;
@@ -192,8 +166,8 @@ impl<'a> Reader<'a, '_> {
 
 impl Faces {
     /// Adds the faces of one `<p>`.
-    fn add(&mut self, primitive: Node, corners: Vec<Vector>) -> Result<(), Error> {
-        let kind = primitive.tag_name().name();
+    fn add(&mut self, primitive: &Element, corners: Vec<Vector>) -> Result<(), Error> {
+        let kind = primitive.tag.as_str();
         let sizes = match (kind, child(primitive, "vcount")) {
             ("polylist", Some(counts)) => wholes(counts)?,
             ("polygons", _) => vec![corners.len()],
@@ -217,9 +191,14 @@ impl Faces {
 }
 
 /// The positions that a `<p>` lists among its other indices.
-fn corners(list: Node, input: Node, positions: &[Vector]) -> Result<Vec<Vector>, Error> {
+fn corners(
+    primitive: &Element,
+    list: &Element,
+    input: &Element,
+    positions: &[Vector],
+) -> Result<Vec<Vector>, Error> {
     let mut stride = 1;
-    for other in input.parent().into_iter().flat_map(|primitive| children(primitive, "input")) {
+    for other in primitive.all("input") {
         stride = whole(other, "offset", 0)?.saturating_add(1).max(stride);
     }
     let indices = wholes(list)?;
@@ -235,8 +214,8 @@ fn corners(list: Node, input: Node, positions: &[Vector]) -> Result<Vec<Vector>,
 }
 
 /// The identity for an element that is not a transform.
-fn transform(element: Node) -> Result<Matrix4<f64>, Error> {
-    let kind = element.tag_name().name();
+fn transform(element: &Element) -> Result<Matrix4<f64>, Error> {
+    let kind = element.tag.as_str();
     if !matches!(kind, "matrix" | "bind_shape_matrix" | "translate" | "scale" | "rotate" | "lookat" | "skew")
     {
         return Ok(Matrix4::identity());
@@ -257,39 +236,35 @@ fn transform(element: Node) -> Result<Matrix4<f64>, Error> {
     })
 }
 
-fn children<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
-    node.children().filter(move |child| child.tag_name().name() == name)
+fn child<'a>(node: &'a Element, name: &'a str) -> Option<&'a Element> {
+    node.all(name).next()
 }
 
-fn child<'a>(node: Node<'a, 'a>, name: &'a str) -> Option<Node<'a, 'a>> {
-    children(node, name).next()
-}
-
-fn input<'a>(node: Node<'a, 'a>, semantic: &str) -> Result<Node<'a, 'a>, Error> {
-    let found = children(node, "input").find(|input| input.attribute("semantic") == Some(semantic));
+fn input<'a>(node: &'a Element, semantic: &str) -> Result<&'a Element, Error> {
+    let found = node.all("input").find(|input| input.get("semantic") == Some(semantic));
     found.ok_or_else(|| at(node, format!("it needs an <input> of {semantic}")))
 }
 
-fn words<'a>(node: Node<'a, 'a>) -> impl Iterator<Item = &'a str> {
-    node.children().filter(Node::is_text).filter_map(|text| text.text()).flat_map(str::split_ascii_whitespace)
+fn reals(node: &Element) -> Result<Vec<f64>, Error> {
+    node.text
+        .split_ascii_whitespace()
+        .map(builder::number)
+        .collect::<Result<_, _>>()
+        .map_err(|error| at(node, error.0))
 }
 
-fn reals(node: Node) -> Result<Vec<f64>, Error> {
-    words(node).map(builder::number).collect::<Result<_, _>>().map_err(|error| at(node, error.0))
+fn wholes(node: &Element) -> Result<Vec<usize>, Error> {
+    node.text.split_ascii_whitespace().map(|word| parse_whole(node, word)).collect()
 }
 
-fn wholes(node: Node) -> Result<Vec<usize>, Error> {
-    words(node).map(|word| parse_whole(node, word)).collect()
+fn whole(node: &Element, attribute: &str, default: usize) -> Result<usize, Error> {
+    node.get(attribute).map_or(Ok(default), |word| parse_whole(node, word.trim()))
 }
 
-fn whole(node: Node, attribute: &str, default: usize) -> Result<usize, Error> {
-    node.attribute(attribute).map_or(Ok(default), |word| parse_whole(node, word.trim()))
-}
-
-fn parse_whole(node: Node, word: &str) -> Result<usize, Error> {
+fn parse_whole(node: &Element, word: &str) -> Result<usize, Error> {
     word.parse().map_err(|_| at(node, format!("`{}` is not a count or an index", builder::shown(word))))
 }
 
-fn at(node: Node, cause: impl Into<String>) -> Error {
-    Error::new(cause).on_line(node.document().text_pos_at(node.range().start).row as usize)
+fn at(node: &Element, cause: impl Into<String>) -> Error {
+    Error::new(cause).on_line(node.origin.line.unwrap_or(1) as usize)
 }

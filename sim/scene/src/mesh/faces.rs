@@ -15,6 +15,15 @@ pub(super) struct Triangle {
 
 /// Every face is convex, and every edge is shared by two faces. `tolerance` is a distance.
 pub(super) fn merge(points: &[Vector], triangles: &[Triangle], tolerance: f64) -> Hull {
+    // Small dents along a border can add up to one that shows only once the edge is straightened.
+    let is_sound = |hull: &Hull| {
+        hull.faces.iter().all(|(normal, face)| is_convex(&hull.vertices, face, *normal, tolerance))
+    };
+    let mut attempts = [1.0, 0.1].into_iter().map(|share| join(points, triangles, share * tolerance));
+    attempts.find(is_sound).unwrap_or_else(|| join(points, triangles, 0.01 * tolerance))
+}
+
+fn join(points: &[Vector], triangles: &[Triangle], tolerance: f64) -> Hull {
     // The largest triangles have the surest planes, so faces grow from them.
     let mut order: Vec<usize> = (0..triangles.len()).collect();
     order.sort_by(|a, b| triangles[*b].area.total_cmp(&triangles[*a].area));
@@ -76,7 +85,8 @@ impl Surface<'_> {
         if members.len() == 1 {
             return Some(corners.to_vec());
         }
-        let outline = self.outline(&members).filter(|outline| self.is_convex(outline, normal, tolerance));
+        let outline =
+            self.outline(&members).filter(|outline| is_convex(self.points, outline, normal, tolerance));
         if outline.is_none() {
             members[1..].iter().for_each(|member| self.taken[*member] = false);
         }
@@ -99,12 +109,11 @@ impl Surface<'_> {
         let outline: Vec<u32> = std::iter::successors(Some(first), step).take(next.len()).collect();
         (outline.len() == next.len()).then_some(outline)
     }
+}
 
-    fn is_convex(&self, outline: &[u32], normal: Vector, tolerance: f64) -> bool {
-        (0..outline.len()).all(|first| {
-            let [a, b, c] =
-                [0, 1, 2].map(|step| self.points[outline[(first + step) % outline.len()] as usize]);
-            (b - a).cross(&(c - a)).dot(&normal) >= -tolerance * (c - a).norm()
-        })
-    }
+fn is_convex(points: &[Vector], outline: &[u32], normal: Vector, tolerance: f64) -> bool {
+    (0..outline.len()).all(|first| {
+        let [a, b, c] = [0, 1, 2].map(|step| points[outline[(first + step) % outline.len()] as usize]);
+        (b - a).cross(&(c - a)).dot(&normal) >= -tolerance * (c - a).norm()
+    })
 }

@@ -18,6 +18,10 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<(), Error> {
         };
         result.map_err(|error| error.on_line(number))?;
     }
+    // Exporters leave faces of two vertices about, but a file that ends in one has lost the rest.
+    if matches!(reader.corners.len(), 1 | 2) && !text.ends_with(['\n', '\r']) {
+        return Err(Error::new("it is cut off within a face; export it again"));
+    }
     Ok(())
 }
 
@@ -37,9 +41,6 @@ impl Reader<'_> {
                 self.corners.clear();
                 for word in words {
                     self.corners.push(self.corner(word)?);
-                }
-                if self.corners.len() < 3 {
-                    return Err(Error::new("a face needs three vertices"));
                 }
                 self.builder.polygon(&self.corners)?;
             }

@@ -1,7 +1,7 @@
 //! Makes one body of each set of links that fixed joints hold together.
 
 use super::joints::{Joint, Type};
-use super::links::Link;
+use super::links::{Link, possible};
 use super::shapes::Part;
 use super::tree::{Tree, WORLD};
 use crate::model::{Inertial, Pose};
@@ -38,11 +38,17 @@ pub(super) fn build(tree: &Tree, scene: &mut Scene, import: &Import) -> Result<V
             _ => (Some(builder.child(link, joint, parent, pose)), Pose::identity()),
         });
     }
-    for (link, (member, frame)) in tree.links.iter().zip(frames) {
-        builder.furnish(link, member, &frame);
+    for (link, (member, frame)) in tree.links.iter().zip(&frames) {
+        builder.furnish(link, *member, frame);
     }
-    for place in 0..builder.members.len() {
-        builder.weigh(place, import)?;
+    let sum =
+        |masses: &[Inertial]| if masses.is_empty() { Inertial::default() } else { Inertial::sum(masses) };
+    let inertials: Vec<Inertial> = builder.members.iter().map(|member| sum(&member.masses)).collect();
+    for (link, (member, _)) in tree.links.iter().zip(frames) {
+        member.map_or(Ok(()), |member| link.check(&inertials[member], builder.scene, import))?;
+    }
+    for (place, inertial) in inertials.into_iter().enumerate() {
+        builder.weigh(place, inertial, import)?;
     }
     Ok(builder.members)
 }
@@ -127,7 +133,7 @@ impl Builder<'_> {
     fn furnish(&mut self, link: &Link, member: Option<usize>, frame: &Pose) {
         let body = member.map_or(self.scene.root(), |member| self.members[member].entity);
         if let Some((member, inertial)) = member.zip(link.inertial) {
-            self.members[member].masses.push(Inertial { pose: frame * inertial.pose, ..inertial });
+            self.members[member].masses.push(Inertial { pose: frame * inertial.pose, ..possible(&inertial) });
         }
         let hidden = Appearance { group: HIDDEN, ..Appearance::default() };
         if link.name != WORLD {
@@ -153,9 +159,8 @@ impl Builder<'_> {
         }
     }
 
-    fn weigh(&mut self, place: usize, import: &Import) -> Result<(), Error> {
+    fn weigh(&mut self, place: usize, inertial: Inertial, import: &Import) -> Result<(), Error> {
         let Member { entity, masses, moves, is_loose, .. } = &self.members[place];
-        let inertial = if masses.is_empty() { Inertial::default() } else { Inertial::sum(masses) };
         let origin = self.scene.origin(*entity);
         if *moves && masses.is_empty() {
             let remedy = match import.density {
@@ -169,7 +174,7 @@ impl Builder<'_> {
         }
         if *moves && inertial.moments.min() <= 1e-12 * inertial.moments.max() {
             let error = origin.error("it moves, but has no inertia about one of its axes");
-            return Err(error.help("give its <inertia> positive moments"));
+            return Err(error.help("give its <inertia> positive moments, or zeros and a `density`, to take them from its collision shapes"));
         }
         if let Some(mut body) = self.scene.entities.get_mut::<Body>(*entity) {
             body.inertial = Some(inertial);

@@ -4,18 +4,19 @@ use nalgebra::Matrix3;
 
 use super::shapes::{Part, Shapes};
 use super::{child, needed, placement};
-use crate::model::{Inertial, Vector, principal_axes};
+use crate::model::{Inertial, Pose, Vector, principal_axes};
 use crate::scene::{Body, Geom, Mass};
 use crate::xml::Element;
 use crate::{Error, Import, Origin, Scene};
 
-/// By this share of the largest moment, an inertia may be impossible through the rounding of its figures.
+/// A fault in an inertia that is below this share of it is put down to the rounding of its figures.
 const ROUNDING: f64 = 1e-3;
+const WAIVER: &str = "impossible-inertia";
 
 pub(super) struct Link {
     pub(super) name: String,
     pub(super) origin: Origin,
-    /// Present if it has mass.
+    /// Present if it has mass. It may be impossible.
     pub(super) inertial: Option<Inertial>,
     pub(super) collisions: Vec<Part>,
     pub(super) visuals: Vec<Part>,
@@ -35,9 +36,35 @@ impl Link {
             element.all("inertial").next().map(|inertial| stated(inertial, &name, scene)).transpose()?;
         let inertial = match (stated.flatten(), import.density) {
             (None, Some(density)) => filled(&collisions, density)?,
+            (Some(point), Some(density)) if point.moments == Vector::zeros() => {
+                Some(filled(&collisions, density)?.map_or(point, |shape| Inertial {
+                    mass: point.mass,
+                    pose: Pose::from_parts(point.pose.translation, shape.pose.rotation),
+                    moments: shape.moments * point.mass / shape.mass,
+                }))
+            }
             (stated, _) => stated,
         };
         Ok(Self { name, origin: element.origin.clone(), inertial, collisions, visuals })
+    }
+
+    /// Refuses an impossible inertia, unless the fault is lost in that of `body`, which the link is part of.
+    pub(super) fn check(&self, body: &Inertial, scene: &mut Scene, import: &Import) -> Result<(), Error> {
+        let Some(inertial) = &self.inertial else { return Ok(()) };
+        let fault = (possible(inertial).moments - inertial.moments).max();
+        if fault <= ROUNDING * inertial.moments.max() {
+            return Ok(());
+        }
+        let [a, b, c] = inertial.moments.into();
+        let message =
+            format!("its principal moments of inertia, {a:.3e}, {b:.3e} and {c:.3e}, are impossible");
+        if fault > ROUNDING * body.moments.min() && !import.waive.iter().any(|waived| waived == WAIVER) {
+            let rule = "none can be negative, or more than the sum of the other two";
+            let help = format!("{rule}; correct them, or waive `{WAIVER}` to have the smaller ones raised");
+            return Err(self.origin.error(message).help(help));
+        }
+        scene.warn(&self.origin, format!("{message}, so the smaller ones are raised"));
+        Ok(())
     }
 }
 
@@ -63,19 +90,13 @@ fn stated(element: &Element, link: &str, scene: &mut Scene) -> Result<Option<Ine
     }
 
     let (moments, axes) = principal_axes(&tensor, 0.0);
-    let slack = ROUNDING * moments.max();
-    if moments.min() < -slack || 2.0 * moments.max() > moments.sum() + slack {
-        let [a, b, c] = moments.map(|moment| moment as f32).into();
-        let error = inertia
-            .origin
-            .error(format!("link `{link}` has the impossible principal moments {a}, {b} and {c}"));
-        return Err(
-            error.help("none can be negative, or more than the sum of the other two; correct its inertia")
-        );
-    }
-    let moments = moments.sup(&Vector::zeros());
-    let moments = moments.map(|moment| moment.min(moments.sum() - moment));
     Ok(Some(Inertial { mass, pose: placement(element)? * axes, moments }))
+}
+
+/// Adds the least spread of mass along each principal axis that makes an inertia possible.
+pub(super) fn possible(inertial: &Inertial) -> Inertial {
+    let lacking = inertial.moments.map(|moment| (moment - inertial.moments.sum() / 2.0).max(0.0));
+    Inertial { moments: inertial.moments + lacking.map(|own| lacking.sum() - own), ..*inertial }
 }
 
 /// The inertia of solid shapes, as the compiler finds it for a body that states none.

@@ -154,7 +154,7 @@ fn xacro_that_is_not_installed_is_asked_for() {
 #[test]
 #[ignore = "needs Python with xacro"]
 fn xacro_expands_without_ros() {
-    let programs = std::path::absolute(python()).unwrap().with_file_name("");
+    let programs = python().with_file_name("");
     let Some(folder) = with_variables(|_| vec![("PATH", programs.clone().into())]) else { return };
     let scene =
         Scene::load(write_xacro(Path::new(""), "-o $x; c.urdf.xacro", "3"), &Import::default()).unwrap();

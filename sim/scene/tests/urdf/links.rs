@@ -52,6 +52,15 @@ fn shapes_give_mass_only_under_a_density() {
     assert_eq!(load_with(&rod, Import { base: Some(Base::Fixed), ..Import::default() }).unwrap().mass(), 0.0);
 }
 
+#[test]
+fn a_point_mass_takes_the_form_of_its_shapes_under_a_density() {
+    let parts = [link("a", &(inertial(6.0, [0.0; 3], "") + &cube(0.5)))];
+    assert!(load_with(&parts, Import::default()).unwrap_err().to_string().contains("`density`"));
+    let model = load_with(&parts, Import { density: Some(1.0), ..Import::default() }).unwrap();
+    assert_eq!(model.mass(), 6.0);
+    assert_near(moments(&model, 1), [0.25; 3], 1e-12);
+}
+
 /// Pitfall M3.
 #[test]
 fn inertia_is_turned_into_the_link_frame_and_checked() {
@@ -65,10 +74,16 @@ fn inertia_is_turned_into_the_link_frame_and_checked() {
         joint("fixed", "a", "b", ""),
     ];
     let error = load_with(&parts, Import::default()).unwrap_err().to_string();
-    assert!(error.starts_with("robot.urdf:3") && error.contains("link `b` has the impossible"), "{error}");
+    assert!(error.starts_with("robot.urdf:3: <link name=\"b\">") && error.contains("impossible"), "{error}");
+    let waived = Import { waive: vec!["impossible-inertia".to_owned()], ..Import::default() };
+    assert_near(moments(&load_with(&parts, waived).unwrap(), 1), [10.5, 10.5, 12.0], 1e-12);
+
+    // Exporters give a bare frame a token inertia, which is often impossible.
+    let token = load(&[parts[0].clone(), link("b", &inertial(1e-6, [0.0, 0.0, 3e-6], "")), parts[2].clone()]);
+    assert_warned(&token, "are impossible");
 
     let rounded_disc = load(&[link("a", &inertial(1.0, [0.3333, 0.3333, 0.6667], ""))]);
-    assert_near(moments(&rounded_disc, 1), [0.3333, 0.3333, 0.6666], 1e-12);
+    assert_near(moments(&rounded_disc, 1), [0.33335, 0.33335, 0.6667], 1e-12);
 }
 
 /// Pitfall M6.

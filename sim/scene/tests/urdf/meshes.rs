@@ -181,6 +181,7 @@ fn bad_meshes_are_refused_with_the_cause() {
     assert_refused("", Format::Obj, "empty");
     assert_refused("v 0 0 0\nf 1 1 2", Format::Obj, "line 2: a face names vertex `2`");
     assert_refused("v 0 0 0\nf 0 1 1", Format::Obj, "vertex `0`");
+    assert_refused("v 0 0 0\nv 1 0 0\nf 1 2", Format::Obj, "cut off");
     assert_refused("v 0 inf 0", Format::Obj, "line 1: a vertex has the coordinate inf");
 
     let dae = collada("", PLAIN_NODE);

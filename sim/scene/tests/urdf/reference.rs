@@ -1,5 +1,6 @@
 //! Real and random robots, against MuJoCo's own URDF importer.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -17,6 +18,13 @@ fn load_file(path: &Path, base: Option<Base>) -> Model {
     scene.and_then(|scene| scene.compile()).unwrap_or_else(|error| panic!("{error}"))
 }
 
+fn run_python(arguments: &[&OsStr]) -> Value {
+    let scratch = tempfile::tempdir().unwrap();
+    let output = Command::new(python()).args(arguments).current_dir(scratch.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
 fn numbers(value: &Value) -> Vec<f64> {
     serde_json::from_value(value.clone()).unwrap()
 }
@@ -32,11 +40,10 @@ fn moments(mass: f64, offset: Vector, tensor: Matrix3<f64>) -> (f64, Vector, Mat
 
 /// Poses differ only by rounding. MuJoCo finds principal axes to about 10⁻⁶, and keeps meshes in single precision.
 fn compare(paths: &[PathBuf]) {
-    let (script, scratch) =
-        (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/urdf/reference.py"), tempfile::tempdir().unwrap());
-    let output = Command::new(python()).arg(script).args(paths).current_dir(scratch.path()).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let references: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/urdf/reference.py").as_ref();
+    let arguments: Vec<&OsStr> =
+        [script].into_iter().chain(paths.iter().map(|path| path.as_os_str())).collect();
+    let references: Vec<Value> = serde_json::from_value(run_python(&arguments)).unwrap();
     assert_eq!(references.len(), paths.len());
     for (path, reference) in paths.iter().zip(references) {
         let model = load_file(path, Some(Base::Fixed));
@@ -140,4 +147,30 @@ fn corpus_robots_load_with_all_their_meshes() {
     assert!(models.iter().flat_map(|model| &model.warnings).all(|warning| !warning.contains("missing")));
     let error = Scene::load(&paths[3], &Import::default()).unwrap_err().to_string();
     assert!(error.contains("panda_link0") && error.contains("`density`"), "{error}");
+}
+
+/// Pitfall M4, under load. MuJoCo steps the imported model, with the follower held back at the full effort.
+#[test]
+#[ignore = "needs Python with MuJoCo"]
+fn a_light_finger_follows_under_load() {
+    let finger = |name| link(name, &inertial(0.015, [1e-6; 3], ""));
+    let limit = r#"<limit lower="-0.3" upper="0.3" effort="20" velocity="1"/>"#;
+    let model = load(&[
+        finger("a") + &finger("b"),
+        joint("prismatic", "world", "a", limit),
+        joint(
+            "prismatic",
+            "world",
+            "b",
+            &format!(r#"{limit}<mimic joint="to_a" multiplier="-1" offset="0.1"/>"#),
+        ),
+    ]);
+    let script = "import mujoco, sys
+model = mujoco.MjModel.from_xml_string(sys.argv[1])
+data = mujoco.MjData(model)
+data.ctrl[0], data.qfrc_applied[1] = 20, 19
+mujoco.mj_step(model, data, 1000)
+print(data.qpos.tolist())";
+    let qpos = numbers(&run_python(&["-c".as_ref(), script.as_ref(), model.to_mjcf().as_ref()]));
+    assert!((qpos[0] - 0.3).abs() < 1e-4 && (qpos[1] + 0.2).abs() < 1e-4, "{qpos:?}");
 }

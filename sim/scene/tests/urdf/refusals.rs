@@ -31,7 +31,7 @@ fn each_fault_is_named_with_its_line() {
         (r#"<box size="1 2 3"/>"#, "", 2, "it has 0 shapes"),
         (r#"value="1""#, r#"value="-1""#, 2, "link `a` has a negative mass"),
         (r#"<mass value="1"/>"#, "", 2, "needs a <mass>"),
-        (r#"ixy="0""#, r#"ixy="0.2""#, 2, "link `a` has the impossible"),
+        (r#"ixy="0""#, r#"ixy="0.2""#, 2, "are impossible"),
         ("0.1", "0", 2, "no inertia about one of its axes"),
         ("b.stl", "cut.stl", 3, "cut.stl: its header claims 12 triangles"),
         ("b.stl", "gone.stl", 3, "the places searched are gone.stl"),

@@ -115,5 +115,8 @@ impl Random {
 }
 
 pub(crate) fn python() -> PathBuf {
-    std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON must name a Python").into()
+    std::path::absolute(
+        std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON must name a Python"),
+    )
+    .unwrap()
 }
