@@ -61,15 +61,10 @@ impl Symmetric {
         }
     }
 
-    /// Adds `weight · rowᵀ · row`, in the entries that `keeps`.
-    pub(crate) fn add_square(
-        &mut self,
-        row: &[(usize, Real)],
-        weight: Real,
-        keeps: impl Fn(usize, usize) -> bool,
-    ) {
+    /// Adds `weight · rowᵀ · row`.
+    pub(crate) fn add_square(&mut self, row: &[(usize, Real)], weight: Real) {
         for &(i, a) in row {
-            for &(j, b) in row.iter().filter(|(j, _)| *j <= i && keeps(i, *j)) {
+            for &(j, b) in row.iter().filter(|(j, _)| *j <= i) {
                 self.update(i, j, |entry| (a * weight).mul_add(b, entry));
             }
         }

@@ -58,6 +58,13 @@ impl Tree {
         self.lineage(dof).any(|carrier| carrier == earlier)
     }
 
+    /// Whether the degrees of freedom of a row are all on one way to the world. MuJoCo takes a force
+    /// implicitly only then.
+    pub(crate) fn is_chain<T>(&self, row: &[(usize, T)]) -> bool {
+        let last = row.iter().map(|(dof, _)| *dof).max();
+        last.is_none_or(|last| row.iter().all(|(dof, _)| self.couples(last, *dof)))
+    }
+
     /// Adds each moving body's value to its parent's, so that each has that of all it carries.
     pub(crate) fn gather<T: Copy + std::ops::Add<Output = T>>(&self, model: &Model, values: &mut [T]) {
         for (number, body) in

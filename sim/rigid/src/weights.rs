@@ -1,9 +1,11 @@
 //! How easily each part of the model is accelerated in the pose in which it is drawn. That sets how
 //! soft its constraints are.
 
+use rollcage_scene::model::{Joint, JointKind};
+
 use crate::dynamics::Bodies;
 use crate::linear::{Factor, Sparse, Symmetric};
-use crate::math::{Real, TINY, Vec3, load, matrix, store};
+use crate::math::{Real, Vec3, load, matrix, store};
 use crate::parameters::World;
 use crate::spatial::Spatial;
 use crate::state::Coordinates;
@@ -85,7 +87,8 @@ fn weigh(bodies: &Bodies<'_>, factor: &Factor) -> Vec<Real> {
         let together = joint.kind.dofs().min(3);
         for first in (joint.dof..joint.dof + joint.kind.dofs()).step_by(3) {
             let rows = (first..first + together).map(|dof| vec![(dof, 1.0.into())]);
-            values.extend(std::iter::repeat_n(mean(factor, rows), together));
+            let weight = of_slider(bodies, joint.body).unwrap_or_else(|| mean(factor, rows));
+ values.extend(std::iter::repeat_n(weight, together));
         }
     }
     values.extend(model.tendons.iter().map(|tendon| factor.inverse_square(&bodies.tendon(tendon).1)));
@@ -98,14 +101,27 @@ fn mean(factor: &Factor, rows: impl ExactSizeIterator<Item = Sparse>) -> Real {
 }
 
 fn of_body(bodies: &Bodies<'_>, factor: &Factor, body: usize) -> [Real; 2] {
+    if let Some(weight) = of_slider(bodies, body) {
+        return [weight, 0.0.into()];
+    }
     let (center, zero) = (bodies.center(body), Vec3::zero());
-    let [moved, turned] = [false, true].map(|is_torque| {
-        let wrench = |axis| {
-            if is_torque { Spatial::wrench(center, zero, axis) } else { Spatial::wrench(center, axis, zero) }
-        };
+    [false, true].map(|is_torque| {
+        let wrench = |axis| if is_torque { Spatial::wrench(center, zero, axis) } else { Spatial::wrench(center, axis, zero) };
         let axes = matrix(&Default::default()).rows.into_iter();
         mean(factor, axes.map(|axis| bodies.kinematics.jacobian(bodies.world, body, wrench(axis))))
-    });
-    // A body that can only turn or only slide would otherwise have rigid constraints.
-    [moved.lt(TINY).select(turned, moved), turned.lt(TINY).select(moved, turned)]
+    })
+}
+
+/// MuJoCo weighs a lone, centred body that only slides along its own axes by its mass alone.
+fn of_slider(bodies: &Bodies<'_>, number: usize) -> Option<Real> {
+    let model = bodies.world.model();
+    let (body, next) = (&model.bodies[number], model.bodies.get(number + 1));
+    let (parent, inertial, joints) = (&model.bodies[body.parent], body.inertial.pose, &model.joints[body.joints.clone()]);
+    let is_lone = parent.parent == 0 && parent.joints.is_empty() && next.is_none_or(|next| next.parent != number);
+    let is_centred = inertial.translation.vector.amax() < 1e-6 && inertial.rotation.imag().amax() < 1e-6;
+    let is_plain = |joint: &Joint| {
+        let is_aligned = joint.axis.iter().filter(|component| component.abs() > 1e-14).count() == 1;
+        joint.kind == JointKind::Slide && joint.anchor.amax() == 0.0 && is_aligned
+    };
+    (is_lone && is_centred && !joints.is_empty() && joints.iter().all(is_plain)).then(|| 1.0 / bodies.masses[number].mass)
 }

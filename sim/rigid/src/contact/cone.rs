@@ -63,7 +63,7 @@ impl Law {
                 let residual = sparse_dot(&edge, residuals, 0.0);
                 let firmness = residual.lt(0.0).select(self.firmness, 0.0);
                 sparse_add(&mut gradient, &edge, firmness * residual);
-                hessian.add_square(&edge, firmness, |_, _| true);
+                hessian.add_square(&edge, firmness);
             }
         }
         Response { is_active: hessian.get(0, 0).gt(0.0), gradient, hessian }

@@ -67,10 +67,10 @@ impl Actuation {
             unsaturated.push(is_inside(*force, joint.actuator_force_range));
             *force = within(*force, joint.actuator_force_range);
         }
-        for (moment, damping) in dampers.into_iter().filter(|_| bodies.is_implicit()) {
+        for (moment, damping) in dampers.into_iter().filter(|(moment, _)| bodies.is_implicit() && tree.is_chain(moment)) {
             let moment: Sparse =
                 moment.into_iter().map(|(dof, arm)| (dof, unsaturated[dof].select(arm, 0.0))).collect();
-            implicit.add_square(&moment, damping, |i, j| tree.couples(i, j));
+            implicit.add_square(&moment, damping);
         }
         all
     }

@@ -38,7 +38,7 @@ pub(super) fn drag(bodies: &Bodies<'_>, body: usize, implicit: &mut Symmetric) -
             wrench = direction.mul_add(-(viscous + quadratic) * speed, wrench);
             if bodies.is_implicit() {
                 let jacobian = bodies.kinematics.jacobian(bodies.world, body, direction);
-                implicit.add_square(&jacobian, quadratic.mul_add(2.0, viscous), |_, _| true);
+                implicit.add_square(&jacobian, quadratic.mul_add(2.0, viscous));
             }
         }
     }

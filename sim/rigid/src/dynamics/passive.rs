@@ -34,7 +34,7 @@ pub(super) fn add(bodies: &Bodies<'_>, forces: &mut [Real], implicit: &mut Symme
         let damping = unless_off(flags.damper, tendon.damping.into());
         let force = slack * unless_off(flags.spring, tendon.stiffness.into());
         sparse_add(forces, &jacobian, sparse_dot(&jacobian, qvel, 0.0).mul_add(-damping, force));
-        implicit.add_square(&jacobian, unless_off(bodies.is_implicit(), damping), |i, j| tree.couples(i, j));
+        implicit.add_square(&jacobian, unless_off(bodies.is_implicit() && tree.is_chain(&jacobian), damping));
     }
 }
 

@@ -146,7 +146,7 @@ impl Solver {
         for row in problem.rows(k) {
             let (first, second) = row.response(row.residual(&acceleration));
             sparse_add(&mut gradient, &row.jacobian, first);
-            matrix.add_square(&row.jacobian, second, |_, _| true);
+            matrix.add_square(&row.jacobian, second);
         }
         self.hessian.add_grounded(world, &problem.axes(k), &mut matrix, &mut gradient);
         self.hessian.direct(k, &matrix, &gradient, is_coupled.unwrap_or(false.into()))

@@ -176,7 +176,7 @@ fn p10_a_motor_keeps_within_its_curve_and_its_cap() {
     worlds.set(worlds.state.ctrl, &[-100.0, 3.0, 100.0]);
     worlds.step(1);
     assert_eq!(worlds.all(worlds.state.joint_force), [-15.0, 3.0, 10.0]);
-    worlds.step(2000);
+    worlds.step(3000);
     assert!((worlds.all(worlds.state.qvel)[2] - 10.0).abs() < 1e-6);
 }
 

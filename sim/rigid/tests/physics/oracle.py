@@ -37,7 +37,7 @@ def start(model):
 def is_round(model, data):
     """Whether every contact is between planes, spheres and capsules."""
     kinds = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE)
-    return all(model.geom_type[geom] in kinds for contact in data.contact for geom in contact.geom)
+    return all(mujoco.mjtGeom(model.geom_type[geom]) in kinds for contact in data.contact for geom in contact.geom)
 
 
 def samples(model, request, random):
