@@ -28,7 +28,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .run(worlds, [Bind::Write(&mut buffer)])?;
 
     let script: Vec<Vec<f64>> = std::env::var("SCRIPT")
-        .map_or(Ok(vec![]), std::fs::read_to_string)?
+        .map_or(Ok(String::new()), std::fs::read_to_string)?
         .lines()
         .map(|line| line.split(',').map(|value| value.parse().unwrap()).collect())
         .collect();
