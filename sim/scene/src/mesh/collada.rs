@@ -1,5 +1,6 @@
 //! COLLADA: the geometry that its scene places, in metres.
 
+use std::collections::hash_map::Entry;
 use std::path::Path;
 
 use nalgebra::{Matrix4, Unit};
@@ -136,11 +137,11 @@ impl<'a> Reader<'a, '_> {
             for list in primitive.all("p") {
                 let input = input(primitive, "VERTEX")?;
                 let vertices = self.target(input, "source", "vertices")?;
-                let key = std::ptr::from_ref(vertices);
-                if !sources.contains_key(&key) {
-                    sources.insert(key, self.positions(vertices)?);
-                }
-                let corners = corners(primitive, list, input, &sources[&key])?;
+                let positions = match sources.entry(std::ptr::from_ref(vertices)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(self.positions(vertices)?),
+                };
+                let corners = corners(primitive, list, input, positions)?;
                 faces.add(primitive, corners)?;
             }
         }

@@ -43,8 +43,8 @@ fn checked(points: &[Vector], name: &str) -> Hull {
 /// Turns, scales and moves points, and in every other case rounds them as an STL file would.
 fn disguise(points: &[Vector], case: usize, random: &mut Random) -> Vec<Vector> {
     let (scale, shift) = (10_f64.powf(4.0 * random.signed()), random.vector());
-    let rotation = if case % 3 == 0 { Default::default() } else { random.rotation() };
-    let round = |value: f64| if case % 2 == 0 { f64::from(value as f32) } else { value };
+    let rotation = if case.is_multiple_of(3) { Default::default() } else { random.rotation() };
+    let round = |value: f64| if case.is_multiple_of(2) { f64::from(value as f32) } else { value };
     points.iter().map(|point| (scale * (rotation * point + shift)).map(round)).collect()
 }
 
