@@ -10,7 +10,7 @@ use super::replay::{Replay, SCRATCH_WORLDS};
 use super::{Chunk, Slot, Target};
 use crate::buffer::MOST_WORDS;
 use crate::routine::{Private, SCRATCH_SLOT, Script, TABLE_SLOT};
-use crate::{Error, Result};
+use crate::{Error, Result, TILE};
 
 thread_local! {
     /// All routines on a thread share it. The system zeroes each page when it is first touched.
@@ -71,7 +71,8 @@ impl CpuScript {
         };
         SCRATCH.with_borrow_mut(|scratch| {
             let (rows, mut slots) = (private.rows, *chunk.slots);
-            let memory = reserve(scratch, rows * SCRATCH_WORLDS * word)?;
+            let worlds = if matches!(self.runner, Runner::Interpreted(_)) { SCRATCH_WORLDS } else { TILE };
+            let memory = reserve(scratch, rows * worlds * word)?;
             slots[SCRATCH_SLOT] = Slot { memory, rows, readable: rows, writable: rows, ..Slot::default() };
             slots[TABLE_SLOT] =
                 Slot { memory: table.cast_mut(), entries: private.single.len(), ..Slot::default() };

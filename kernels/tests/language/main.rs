@@ -29,6 +29,7 @@ macro_rules! on_every_target {
 mod control_flow;
 mod functions;
 mod launches;
+#[cfg(target_arch = "x86_64")]
 mod machine_code;
 mod memory;
 mod random;

@@ -95,7 +95,7 @@ pub(super) const MASK_XNOR: Code = code(0, 1, 0x46);
 pub(super) const MASK_LOAD: Code = code(0, 1, 0x90);
 pub(super) const MASK_STORE: Code = code(0, 1, 0x91);
 pub(super) const MASK_FROM_SCALAR: Code = code(0, 1, 0x92);
-pub(super) const MASK_TEST: Code = code(0, 1, 0x98);
+pub(super) const MASK_TEST: Code = code(0, 1, 0x99);
 
 /// Which operand a fused multiply-add overwrites, and which may be in memory.
 #[derive(Clone, Copy)]
@@ -145,6 +145,7 @@ impl Alu {
 pub(super) struct Condition(pub(super) u8);
 
 impl Condition {
+    pub(super) const CARRY: Self = Self(0x2);
     pub(super) const EQUAL: Self = Self(0x4);
     pub(super) const ABOVE: Self = Self(0x7);
     pub(super) const LESS: Self = Self(0xc);

@@ -130,7 +130,11 @@ pub(super) enum Action {
     Flag(Condition, i32),
     /// Jumps forward to a label.
     JumpIf(Condition, i32, u32),
-    JumpIfNoLane(u32),
+    /// Jumps unless a mask, or its inverse, holds in some lane of another. Arguments: those two.
+    JumpIfNoLane {
+        label: u32,
+        inverted: bool,
+    },
     Label(u32),
     /// Starts a loop. Argument: the counter.
     Enter,
@@ -142,7 +146,7 @@ impl Action {
     pub(super) fn is_control(self) -> bool {
         matches!(
             self,
-            Self::JumpIf(..) | Self::JumpIfNoLane(_) | Self::Label(_) | Self::Enter | Self::Repeat(_)
+            Self::JumpIf(..) | Self::JumpIfNoLane { .. } | Self::Label(_) | Self::Enter | Self::Repeat(_)
         )
     }
 }

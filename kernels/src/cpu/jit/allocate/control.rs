@@ -2,11 +2,11 @@
 
 use super::{Allocator, Register};
 use crate::cpu::jit::assemble::{Instruction, Operand};
-use crate::cpu::jit::opcodes::{Alu, Condition};
-use crate::cpu::jit::steps::{Action, Class, Id, NONE};
+use crate::cpu::jit::opcodes::{Alu, Condition, MASK_TEST, TEST_SIGNS};
+use crate::cpu::jit::steps::{Action, Class, Id, NONE, Step};
 
-/// A value that a loop does not want for this many steps is not worth bringing back for each round.
-const FAR: u32 = 100;
+/// In a loop of more steps than this, loading a value once gains too little.
+const SHORT: usize = 300;
 
 impl Allocator<'_> {
     /// Sets the flags from a scalar and another, or else a number.
@@ -45,15 +45,14 @@ impl Allocator<'_> {
         self.arrivals.push(None);
         self.acquire(counter);
         for (register, value) in (0..).zip(self.held) {
-            let next = if value == NONE || value == counter { NONE } else { self.next_use[value as usize] };
-            if end - self.position > 3 * FAR && (self.position + FAR..end).contains(&next) {
+            if value != counter && self.is_crowded_out(value, end) {
                 self.vacate(register);
             }
         }
         self.loops.push((label, end, self.held));
 
         let body = &self.listing.steps[self.position as usize + 1..end as usize];
-        if body.len() < 3 * FAR as usize && body.iter().all(|step| step.action != Action::Enter) {
+        if body.len() < SHORT && body.iter().all(|step| step.action != Action::Enter) {
             // Pointers, masks and cells are loaded once, leaving some registers for the body's own values.
             let wanted = self.uses.at(end).iter().map(|(value, _)| *value);
             wanted
@@ -67,7 +66,7 @@ impl Allocator<'_> {
                     Class::Mask => spare > 2,
                     Class::Vector => spare > 6 && body.iter().any(|step| step.result == value),
                 };
-                if is_worthwhile {
+                if is_worthwhile && !self.is_crowded_out(value, end) {
                     self.acquire(value);
                 }
             }
@@ -86,6 +85,7 @@ impl Allocator<'_> {
         for (register, value) in (0..expected.len() as Register).zip(expected) {
             if self.held[usize::from(register)] != value && wanted.iter().any(|(wanted, _)| *wanted == value)
             {
+                self.reloaded.entry(value).or_default().push(self.position);
                 self.pinned = 0;
                 self.vacate(register);
                 self.copy(value, register);
@@ -98,12 +98,27 @@ impl Allocator<'_> {
         wanted.iter().for_each(|(value, next)| self.next_use[*value as usize] = *next);
     }
 
-    pub(super) fn test_lanes(&mut self, mask: Id) {
-        use crate::cpu::jit::opcodes::{MASK_TEST, TEST_SIGNS};
-        let mask = self.acquire(mask);
+    /// Whether the step sets a vector variable that is better not given a register.
+    pub(super) fn stays_in_frame(&self, step: &Step) -> bool {
+        let variable = step.result;
+        self.class(variable) == Class::Vector
+            && match self.loops.last() {
+                _ if !step.reassigns => self.crowded_out.contains_key(&variable),
+                Some((_, end, _)) if self.is_crowded_out(variable, *end) => true,
+                _ => self.place(variable).is_none(),
+            }
+    }
+
+    fn is_crowded_out(&self, value: Id, loop_end: u32) -> bool {
+        self.crowded_out.get(&value).is_some_and(|ends| ends.contains(&loop_end))
+    }
+
+    /// Sets the zero flag if the masks share no lane, and the carry if `among` has none outside `mask`.
+    pub(super) fn test_lanes(&mut self, mask: Id, among: Id) {
+        let (mask, among) = (self.acquire(mask), Operand::Register(self.acquire(among)));
         self.instructions.push(match self.machine.evex {
-            true => Instruction::short(MASK_TEST, mask, Operand::Register(mask)),
-            false => Instruction::vector(TEST_SIGNS, mask, 0, Operand::Register(mask)),
+            true => Instruction::short(MASK_TEST, mask, among),
+            false => Instruction::vector(TEST_SIGNS, mask, 0, among),
         });
     }
 }

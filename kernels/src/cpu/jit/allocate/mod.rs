@@ -1,4 +1,4 @@
-//! Chooses registers, in one pass: when none is free, the value that is needed last gives its up.
+//! Chooses registers: when none is free, the value that is needed last gives up its own.
 //!
 //! A value that ever loses its register, and has no home, is stored where it is *made*. So giving a
 //! register up costs nothing on the spot, and where paths meet it is enough to forget the registers
@@ -8,6 +8,8 @@ mod control;
 mod select;
 mod uses;
 
+use rustc_hash::FxHashMap;
+
 use self::uses::Uses;
 use super::assemble::{FRAME, Instruction, Operand, base_place};
 use super::opcodes::{self, Code};
@@ -16,6 +18,8 @@ use super::steps::{Class, Home, Id, Listing, Machine, NONE};
 /// A place in the table of all registers: 32 for vectors, 16 for scalars and 8 for masks.
 type Register = u8;
 type Holdings = [Id; 56];
+/// For a value, the ends of the loops in which it loses its register.
+type Crowding = FxHashMap<Id, Vec<u32>>;
 const NOWHERE: Register = u8::MAX;
 
 /// Kept free for sequences of several instructions: `rax`, `k7`, and `ymm15` under AVX2.
@@ -50,15 +54,34 @@ struct Allocator<'a> {
     arrivals: Vec<Option<Holdings>>,
     /// For each open loop, its label, its end, and the registers at the start of a round.
     loops: Vec<(u32, u32, Holdings)>,
-    loop_ends: Vec<u32>,
+    loop_ends: &'a [u32],
+    /// What an earlier attempt found that loops had no room for, and what this one finds.
+    crowded_out: &'a Crowding,
+    reloaded: Crowding,
 }
 
+/// A value that a loop would have to reload for every round is better left in memory. Which those
+/// are shows only by trying.
 pub(super) fn allocate(listing: &Listing, machine: Machine) -> Allocation {
-    let (uses, count) = (Uses::new(listing), listing.variables.len());
+    let (uses, loop_ends) = (Uses::new(listing), super::simplify::loop_ends(&listing.steps));
+    match attempt(listing, machine, &uses, &loop_ends, &Crowding::default()) {
+        (allocation, reloaded) if reloaded.is_empty() => allocation,
+        (_, reloaded) => attempt(listing, machine, &uses, &loop_ends, &reloaded).0,
+    }
+}
+
+fn attempt(
+    listing: &Listing,
+    machine: Machine,
+    uses: &Uses,
+    loop_ends: &[u32],
+    crowded_out: &Crowding,
+) -> (Allocation, Crowding) {
+    let count = listing.variables.len();
     let mut allocator = Allocator {
         machine,
         listing,
-        uses: &uses,
+        uses,
         instructions: Vec::with_capacity(listing.steps.len() * 5 / 2),
         position: 0,
         held: [NONE; _],
@@ -69,7 +92,9 @@ pub(super) fn allocate(listing: &Listing, machine: Machine) -> Allocation {
         spilled_until: vec![NONE; count],
         arrivals: vec![None; listing.labels as usize],
         loops: Vec::new(),
-        loop_ends: super::simplify::loop_ends(&listing.steps),
+        loop_ends,
+        crowded_out,
+        reloaded: Crowding::default(),
     };
     for (position, step) in (0..).zip(&listing.steps) {
         (allocator.position, allocator.pinned) = (position, 0);
@@ -82,7 +107,8 @@ pub(super) fn allocate(listing: &Listing, machine: Machine) -> Allocation {
         allocator.step(step);
         allocator.release_dead();
     }
-    Allocation { instructions: allocator.instructions, spilled_until: allocator.spilled_until }
+    let Allocator { instructions, spilled_until, reloaded, .. } = allocator;
+    (Allocation { instructions, spilled_until }, reloaded)
 }
 
 impl Allocator<'_> {
@@ -203,19 +229,21 @@ impl Allocator<'_> {
     fn copy(&mut self, value: Id, register: Register) {
         let target = number(register);
         if self.place(value) == Some(register) {
-        } else if let Home::Base { slot, offset } = self.home(value) {
+            return;
+        }
+        if let Home::Base { slot, offset } = self.home(value) {
             self.instructions.push(Instruction::load(true, target, Operand::at(FRAME, base_place(slot))));
             if offset != 0 {
                 self.instructions.push(Instruction::address(true, target, Operand::at(target, offset)));
             }
         } else {
             let operand = self.locate(value);
-            self.load(self.class(value), target, operand);
+            self.instructions.push(self.load(self.class(value), target, operand));
         }
     }
 
-    fn load(&mut self, class: Class, target: u8, operand: Operand) {
-        let instruction = match (class, operand) {
+    fn load(&self, class: Class, target: u8, operand: Operand) -> Instruction {
+        match (class, operand) {
             (Class::Scalar, _) => {
                 Instruction::load(!matches!(operand, Operand::Access { .. }), target, operand)
             }
@@ -225,8 +253,7 @@ impl Allocator<'_> {
                 Instruction::vector(opcodes::BROADCAST, target, 0, operand)
             }
             _ => Instruction::vector(opcodes::LOAD, target, 0, operand),
-        };
-        self.instructions.push(instruction);
+        }
     }
 
     /// A register for a result that is written only after the operands have been read.

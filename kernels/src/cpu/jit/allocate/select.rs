@@ -9,10 +9,14 @@ impl Allocator<'_> {
     pub(super) fn step(&mut self, step: &Step) {
         let ([a, b, c, d], result) = (step.arguments, step.result);
         let register = match step.action {
+            Action::Copy if self.stays_in_frame(step) => return self.set_in_frame(result, a, NONE),
+            Action::Select if c == result && self.machine.evex && self.stays_in_frame(step) => {
+                return self.set_in_frame(result, b, a);
+            }
             Action::Copy => self.overwritable(result, a),
             Action::Load(access) => {
                 let (operand, target) = (self.memory(access), self.target(result));
-                self.load(self.class(result), number(target), operand);
+                self.instructions.push(self.load(self.class(result), number(target), operand));
                 target
             }
             Action::Store(access) => {
@@ -57,15 +61,28 @@ impl Allocator<'_> {
                 self.compare(a, b, value);
                 return self.jump(condition, label);
             }
-            Action::JumpIfNoLane(label) => {
-                self.test_lanes(a);
-                return self.jump(Condition::EQUAL, label);
+            Action::JumpIfNoLane { label, inverted } => {
+                self.test_lanes(a, b);
+                return self.jump(if inverted { Condition::CARRY } else { Condition::EQUAL }, label);
             }
             Action::Label(label) => return self.arrive(label),
             Action::Enter => return self.enter(a),
             Action::Repeat(count) => return self.repeat(a, b, count),
         };
         self.define(result, register);
+    }
+
+    /// Sets a variable where it is spilled, in the lanes of the mask if there is one.
+    fn set_in_frame(&mut self, variable: Id, value: Id, mask: Id) {
+        let register = self.acquire(value);
+        let instruction = match mask {
+            NONE => Instruction::Made { value: variable, register, position: self.position },
+            _ => Instruction::vector(STORE, register, 0, Operand::Spill(variable))
+                .masked(self.acquire(mask), false),
+        };
+        self.instructions.push(instruction);
+        self.spilled_until[variable as usize] = self.uses.last[variable as usize];
+        self.place(variable).into_iter().for_each(|register| self.vacate(register));
     }
 
     fn write(&mut self, result: Id, instruction: impl FnOnce(u8) -> Instruction) -> Register {
@@ -136,15 +153,14 @@ impl Allocator<'_> {
 
     fn select(&mut self, result: Id, mask: Id, yes: Id, no: Id) -> Register {
         let (mask, source) = (self.acquire(mask), if no == NONE { 0 } else { self.acquire(no) });
-        let evex = self.machine.evex;
-        let yes =
-            if evex && no == NONE { Operand::Register(self.acquire(yes)) } else { self.operand(yes, BLEND) };
-        self.write(result, |target| match (evex, no) {
-            (true, NONE) => Instruction::vector(MOVE, target, 0, yes).masked(mask, true),
-            (true, _) => Instruction::vector(BLEND, target, source, yes).masked(mask, false),
-            (false, NONE) => Instruction::vector(AND, target, mask, yes),
-            (false, _) => Instruction::vector(BLEND_BY_VECTOR.with(mask << 4), target, source, yes),
-        })
+        let (yes, target) = (self.operand(yes, BLEND), self.target(result));
+        self.instructions.push(match (self.machine.evex, no) {
+            (true, NONE) => self.load(Class::Vector, number(target), yes).masked(mask, true),
+            (true, _) => Instruction::vector(BLEND, number(target), source, yes).masked(mask, false),
+            (false, NONE) => Instruction::vector(AND, number(target), mask, yes),
+            (false, _) => Instruction::vector(BLEND_BY_VECTOR.with(mask << 4), number(target), source, yes),
+        });
+        target
     }
 
     fn spread(&mut self, result: Id, scalar: Id) -> Register {

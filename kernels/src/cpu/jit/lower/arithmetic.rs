@@ -20,6 +20,16 @@ impl Lowering {
                 return Lowered::Lanes(a, !inverted);
             }
             Pure::Mul | Pure::Div => {
+                // A constant can take the sign for nothing.
+                let (a, b) = match (a, b) {
+                    (Lowered::Lanes(a, true), Lowered::Real(b)) => {
+                        (Lowered::Lanes(a, false), Lowered::Real(b ^ 1 << 31))
+                    }
+                    (Lowered::Real(a), Lowered::Lanes(b, true)) => {
+                        (Lowered::Real(a ^ 1 << 31), Lowered::Lanes(b, false))
+                    }
+                    operands => operands,
+                };
                 let ((a, first), (b, second)) = (self.signed(a), self.signed(b));
                 return Lowered::Lanes(
                     self.binary(if pure == Pure::Mul { MUL } else { DIV }, a, b),

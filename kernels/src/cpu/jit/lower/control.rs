@@ -76,8 +76,8 @@ impl Lowering {
     pub(super) fn open_branch(&mut self, condition: Lowered) {
         let (mut active, end) = (self.active(), self.label());
         if let Lowered::Lanes(mask, inverted) = condition {
+            self.effect(Action::JumpIfNoLane { label: end, inverted }, &[mask, active]);
             (active, _) = self.conjunction((active, false), (mask, inverted));
-            self.effect(Action::JumpIfNoLane(end), &[active]);
         } else {
             let comparison = self.as_comparison(condition);
             self.jump_if(comparison.opposite(), end);
@@ -146,7 +146,7 @@ impl Lowering {
     fn leave_if_idle(&mut self) {
         let active = self.active();
         let owner = self.scopes.iter().find(|scope| scope.active == active).expect("it is the innermost's");
-        self.effect(Action::JumpIfNoLane(owner.end), &[active]);
+        self.effect(Action::JumpIfNoLane { label: owner.end, inverted: false }, &[active, active]);
     }
 
     fn open(&mut self, active: Id, end: u32, rounds: Option<(Id, (Id, i32))>) {
