@@ -64,7 +64,7 @@ impl Stage {
     /// This is for code that is put together at run time, such as a task's terms. `body` need not be
     /// generic, and may allocate and call through `dyn`. Constants are folded, repeated work is
     /// shared and unused work is dropped. A GPU compiles the result like any kernel. With AVX-512 or
-    /// AVX2 it becomes machine code; other CPUs interpret it, a few times slower than a [`Kernel`].
+    /// AVX2 it becomes machine code; other CPUs interpret it, which is many times slower.
     pub fn recorded(name: &str, body: impl FnOnce(&Context<Trace>)) -> Self {
         let parts = vec![(name.to_owned(), record_effects(body))];
         Self {

@@ -18,9 +18,9 @@ pub(super) fn simplify(listing: &mut Listing) {
 
     // A result that only goes into a variable is computed there.
     let mut kept = 0;
-    for position in 0..listing.steps.len() {
+    for (position, is_dropped) in dropped.into_iter().enumerate() {
         let step = listing.steps[position];
-        if dropped[position] {
+        if is_dropped {
             continue;
         }
         if let (Action::Copy, true, Some(before)) =
