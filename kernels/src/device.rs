@@ -100,7 +100,7 @@ impl Device {
         }
     }
 
-    /// How many worlds run in step, as one block.
+    /// The most worlds that run in step, as one block.
     pub fn lanes(&self) -> usize {
         if self.instruction_set().is_some() { TILE } else { 1 }
     }

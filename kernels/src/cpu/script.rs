@@ -33,10 +33,11 @@ enum Runner {
 impl Runner {
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     fn new(target: Target, name: &str, script: &Script) -> Self {
+        let is_wanted =
+            !script.is_interpreted && std::env::var_os("ROLLCAGE_JIT").is_none_or(|value| value != "0");
         #[cfg(target_arch = "x86_64")]
         if let Target::Vector(set) = target
-            && !script.is_interpreted
-            && std::env::var_os("ROLLCAGE_JIT").is_none_or(|value| value != "0")
+            && is_wanted
             && let Some(jit) = Jit::new(set, name, script)
         {
             return Self::Compiled(Box::new(jit));
