@@ -1,8 +1,8 @@
 //! Reading text as people save it, and writing files that appear whole or not at all.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
 
 use encoding_rs::{UTF_8, WINDOWS_1252};
 use miette::{Result, miette};
@@ -27,19 +27,48 @@ pub(crate) fn read_text(path: &Path, most_bytes: u64) -> io::Result<String> {
 
 /// Replaces a file in one step, once the new content is on the disk.
 pub(crate) fn write_whole(path: &Path, content: &[u8]) -> Result<()> {
-    let mut unfinished = path.as_os_str().to_owned();
-    unfinished.push(UNFINISHED);
-    let write = || {
-        let mut file = File::create(&unfinished)?;
-        file.write_all(content)?;
-        file.sync_all()?;
-        std::fs::rename(&unfinished, path)
+    write_with(path, |file| file.write_all(content).map_err(|error| failure("write", path, &error)))
+}
+
+/// The same for content that `fill` writes bit by bit. If that fails, the file stays as it was.
+pub(crate) fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    let failed = |error: io::Error| failure("write", path, &error);
+    let write = |path: &Path| -> Result<(T, File)> {
+        let mut file = BufWriter::new(File::create(path).map_err(failed)?);
+        Ok((fill(&mut file)?, file.into_inner().map_err(|error| failed(error.into_error()))?))
     };
-    write().map_err(|error| {
-        // The write has failed already; a leftover is cleared when the run is next opened.
-        let _ = std::fs::remove_file(&unfinished);
-        failure("write", path, &error)
-    })
+    // A pipe or a device cannot be replaced, and a link is kept by replacing what it leads to.
+    if path.metadata().is_ok_and(|facts| !facts.is_file()) {
+        return write(path).map(|(result, _)| result);
+    }
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mut unfinished = target.clone().into_os_string();
+    unfinished.push(UNFINISHED);
+    let written = write(Path::new(&unfinished)).and_then(|(result, file)| {
+        file.sync_all().and_then(|()| std::fs::rename(&unfinished, &target)).map(|()| result).map_err(failed)
+    });
+    // The write has failed already; a leftover is cleared when the run is next opened.
+    written.inspect_err(|_| drop(std::fs::remove_file(&unfinished)))
+}
+
+/// Fails if `output` is one of a command's own inputs.
+pub(crate) fn refuse_to_replace<'a>(
+    output: &Path,
+    mut inputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    match output.canonicalize() {
+        Ok(file)
+            if file.is_file()
+                && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == file)) =>
+        {
+            Err(miette!(
+                help = "choose another file",
+                "{} is an input, and would be overwritten",
+                output.display()
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Whether a killed [`write_whole`] left this file behind.

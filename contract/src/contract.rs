@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Action;
+
 /// Everything needed to feed a policy and to act on its output. Each checkpoint stores one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -19,6 +21,22 @@ pub struct Contract {
     pub texts: Vec<Text>,
     /// What the policy commands.
     pub action: Action,
+    /// The joints of an articulated robot, in the order of the `joints.*` quantities.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub joints: Vec<Joint>,
+    /// The site or body of an articulated robot that the `imu.*` quantities are measured at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imu: Option<String>,
+}
+
+/// A hinge or slide of the robot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Joint {
+    /// Its name in the robot's file.
+    pub name: String,
+    /// Its entry of `joints.default_position`, in rad or m.
+    pub default_position: f64,
 }
 
 /// Terms that are joined, in order, into one vector.
@@ -131,28 +149,11 @@ pub struct Text {
     pub sentences: Vec<String>,
 }
 
-/// What a policy commands. Each output is clipped to ±1, which maps linearly onto `low` to `high`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Action {
-    /// The name of each value, in order.
-    pub names: Vec<String>,
-    /// The unit of each value's `low` and `high`.
-    pub units: Vec<String>,
-    /// What an output of −1 commands.
-    pub low: Vec<f64>,
-    /// What an output of +1 commands.
-    pub high: Vec<f64>,
-    /// The outputs that leave the robot at rest, from which a new policy starts.
-    pub neutral: Vec<f64>,
-    /// Control steps that one call of the policy commands, one after another.
-    pub chunk: usize,
-}
-
 impl Contract {
     /// A contract for one agent a world, with no images and no text.
     pub fn new(rate_hz: f64, observations: Vec<ObservationGroup>, action: Action) -> Self {
-        Self { rate_hz, agents: 1, observations, images: Vec::new(), texts: Vec::new(), action }
+        let (images, texts, joints) = (Vec::new(), Vec::new(), Vec::new());
+        Self { rate_hz, agents: 1, observations, images, texts, action, joints, imu: None }
     }
 
     /// The position of the observation group of this name.
@@ -161,11 +162,15 @@ impl Contract {
     }
 
     /// What differs in `new`, a line each. Normalisers belong to a policy, and are not compared.
-    /// Nor is the neutral action, which changes with the robot's mass, unless an observation reads it.
+    /// Nor is the neutral action, which changes with the robot's mass, unless an observation reads it;
+    /// nor are the drives' gains and force limits, under which a policy may be put to the test.
     pub fn differences(&self, new: &Self) -> Vec<String> {
         let tree = |contract: &Self| {
             let mut contract = contract.clone();
             contract.observations.iter_mut().for_each(|group| group.normalizer = None);
+            for drive in &mut contract.action.drives {
+                (drive.kp, drive.kd, drive.force_range) = (None, None, None);
+            }
             let mut sources =
                 contract.observations.iter().flat_map(|group| &group.terms).flat_map(|term| &term.sources);
             if !sources.any(|source| source.name == "neutral_action") {
@@ -211,6 +216,13 @@ impl ObservationTerm {
     }
 }
 
+impl Joint {
+    /// A joint by its name.
+    pub fn new(name: &str, default_position: f64) -> Self {
+        Self { name: name.to_owned(), default_position }
+    }
+}
+
 impl Source {
     /// A source by its name.
     pub fn new(name: &str, privileged: bool) -> Self {
@@ -236,35 +248,5 @@ impl Text {
     /// A text that is one of these sentences.
     pub fn new(name: &str, sentences: Vec<String>) -> Self {
         Self { name: name.to_owned(), sentences }
-    }
-}
-
-impl Default for Action {
-    /// An action of one step, with no values yet.
-    fn default() -> Self {
-        Self {
-            names: Vec::new(),
-            units: Vec::new(),
-            low: Vec::new(),
-            high: Vec::new(),
-            neutral: Vec::new(),
-            chunk: 1,
-        }
-    }
-}
-
-impl Action {
-    /// Adds a value. `range` and `neutral` are in `unit`.
-    pub fn push(&mut self, name: &str, unit: &str, [low, high]: [f64; 2], neutral: f64) {
-        self.names.push(name.to_owned());
-        self.units.push(unit.to_owned());
-        self.low.push(low);
-        self.high.push(high);
-        self.neutral.push((2.0 * (neutral - low) / (high - low) - 1.0).clamp(-1.0, 1.0));
-    }
-
-    /// How many values one call of the policy gives.
-    pub fn size(&self) -> usize {
-        self.names.len() * self.chunk
     }
 }

@@ -30,7 +30,8 @@ pub trait VecEnv: Send {
     /// Applies one action, or one chunk, for each agent.
     fn step(&mut self, actions: &Buffer, out: &mut Step) -> Result<(), EnvError>;
 
-    /// Fails if an action, reward or observation has not been finite, and names the first.
+    /// Fails if an action, reward or observation has not been finite, and names the first; or if a
+    /// world has run out of room for contacts.
     ///
     /// It waits for the device, so call it once a rollout, before anything is learned from it.
     fn check(&mut self) -> Result<(), EnvError>;
@@ -101,6 +102,18 @@ pub enum EnvError {
         episode: u32,
         /// The steps taken in the episode.
         step: u32,
+    },
+    /// A world had more contacts than there is room for, so its physics was wrong from then on.
+    #[error(
+        "world {world} needed room for {needed} contacts, and has room for {capacity}; set `simulation.contacts` to at least {needed}"
+    )]
+    Overflow {
+        /// The world's number.
+        world: usize,
+        /// The most contacts that one of its steps needed.
+        needed: usize,
+        /// The contacts that a world has room for.
+        capacity: usize,
     },
     /// An argument of the call was wrong.
     #[error("{0}")]

@@ -1,13 +1,15 @@
 //! What a policy and its environment agree on: the [`Contract`] that names every observation and
 //! action, the [`VecEnv`] that steps many worlds, and how both sides report a bad setting.
 
+mod action;
 mod contract;
 mod env;
 pub mod settings;
 mod step;
 
+pub use action::{Action, Drive, DriveKind};
 pub use contract::{
-    Action, Contract, History, HistoryFill, HistoryOrder, Image, Normalizer, ObservationGroup,
+    Contract, History, HistoryFill, HistoryOrder, Image, Joint, Normalizer, ObservationGroup,
     ObservationTerm, Source, Text,
 };
 pub use env::{EnvError, Progress, Start, VecEnv};

@@ -1,30 +1,39 @@
 //! A task as a scenario describes it.
 
 use indexmap::IndexMap;
-use rollcage_sim::quadrotor::{ActionConfig, QuadrotorConfig, StartConfig};
-use rollcage_sim::{Randomization, Simulation};
-use schemars::JsonSchema;
+use rollcage_sim::Randomization;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use crate::command::CommandConfig;
 use crate::curriculum::CurriculumConfig;
+use crate::robot::{ArticulatedTables, Parts, QuadrotorTables};
 
 pub(crate) type Params = serde_json::Map<String, serde_json::Value>;
 
 /// The tables of a scenario that define its task. Read one with
 /// [`settings::read`](rollcage_contract::settings::read).
+///
+/// The keys of some tables depend on the kind of robot. [`TaskModel::new`](crate::TaskModel::new) checks those.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskConfig {
-    pub(crate) robot: QuadrotorConfig,
+    pub(crate) robot: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) scene: Params,
     #[serde(default)]
-    pub(crate) simulation: Simulation,
+    pub(crate) simulation: Params,
     #[serde(default)]
-    pub(crate) action: ActionConfig,
+    pub(crate) action: Params,
     pub(crate) episode: EpisodeConfig,
     #[serde(default)]
-    pub(crate) start: StartConfig,
-    /// Parameters of the robot that each episode draws anew, under their keys in `robot`.
+    pub(crate) start: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) forces: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) mocap: Params,
+    /// Parameters that each episode draws anew. NAME is a quadrotor's key in `robot`, or one of an articulated
+    /// robot's [parameters](#parameters-of-an-articulated-robot). Give one of `uniform`, `scale`, `offset` and `std`.
     #[serde(default)]
     pub(crate) randomize: IndexMap<String, Randomization>,
     /// Goals. Each gives the quantities `NAME.position`, `NAME.velocity` and `NAME.acceleration`.
@@ -48,6 +57,29 @@ pub struct TaskConfig {
     pub(crate) metrics: IndexMap<String, MetricConfig>,
 }
 
+/// For the scenario reference.
+#[doc(hidden)]
+impl TaskConfig {
+    /// The JSON Schemas of the tables of a quadrotor, and of those of an articulated robot.
+    pub fn robot_schemas(generator: impl Fn() -> SchemaGenerator) -> [serde_json::Value; 2] {
+        let schemas = [
+            generator().into_root_schema_for::<QuadrotorTables>(),
+            generator().into_root_schema_for::<ArticulatedTables>(),
+        ];
+        schemas.map(schemars::Schema::to_value)
+    }
+
+    /// What can be asked of each kind of part: the kind, and a quantity's name, unit, frame and meaning.
+    pub fn part_quantities() -> Vec<[&'static str; 5]> {
+        let row = |kind| {
+            Parts::entries(kind)
+                .into_iter()
+                .map(move |entry| [kind, entry.0, entry.1, entry.2.unwrap_or_default(), entry.3])
+        };
+        Parts::KINDS.into_iter().flat_map(row).collect()
+    }
+}
+
 /// How long an episode lasts, and when it has succeeded.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,6 +88,8 @@ pub(crate) struct EpisodeConfig {
     pub(crate) duration: f64,
     /// A condition. An episode that reaches its time limit succeeds if this holds then, and not otherwise.
     pub(crate) success: Option<String>,
+    /// An expression for the position whose path the report draws, if not `base.position`.
+    pub(crate) track: Option<String>,
 }
 
 /// Declares a table that is an expression or a named term, with some keys of its own.

@@ -12,6 +12,7 @@ mod model;
 mod observation;
 mod outcome;
 mod quantity;
+mod rehearsal;
 mod robot;
 mod scope;
 mod task;

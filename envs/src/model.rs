@@ -1,22 +1,23 @@
 //! A task's settings, checked and laid out, before any world exists.
 
-use std::collections::BTreeSet;
-
 use indexmap::IndexMap;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_contract::{Contract, ObservationGroup, StepLayout};
-use rollcage_kernels::{Ints, Layout, Real, Reals, Shared, Stage, TableLayout};
+use rollcage_kernels::{Ints, Layout, Real, Reals, Shared, TableLayout};
 use rollcage_sim::Clock;
-use rollcage_sim::quadrotor::Quadrotor;
+use rollcage_sim::articulated::{Composed, Shelf};
+use rollcage_sim::scene::model::SensorKind;
 
 use crate::command::Command;
 use crate::observation::Observation;
 use crate::outcome::Judge;
 use crate::quantity::check_name;
+use crate::rehearsal::rehearse;
+use crate::robot::{Blueprint, Parts, Robot};
 use crate::scope::Vocabulary;
 use crate::task::Watch;
 use crate::term::Formula;
-use crate::{Quantity, Scope, TaskConfig, Terms, expression, robot};
+use crate::{Quantity, TaskConfig, Terms, expression};
 
 /// The bindings of a task's programs, after the step's results at 0 and the actions at 1.
 const STATE: usize = 2;
@@ -32,7 +33,7 @@ pub struct TaskModel {
     pub(crate) step_layout: StepLayout,
     pub(crate) time_limit: usize,
 
-    pub(crate) robot: Quadrotor,
+    pub(crate) robot: Box<dyn Robot>,
     pub(crate) clock: Clock,
     pub(crate) commands: Vec<Command>,
     pub(crate) vocabulary: Vocabulary,
@@ -58,29 +59,44 @@ pub struct TaskModel {
 impl TaskModel {
     /// Checks a task's settings. `terms` are those that it may name.
     pub fn new(config: &TaskConfig, terms: &Terms) -> Result<Self, Invalid> {
+        Self::with_shelves(config, terms, &[])
+    }
+
+    /// The same, with each file read from the first of `shelves` that has it, or else from the disk.
+    #[doc(hidden)]
+    pub fn with_shelves(config: &TaskConfig, terms: &Terms, shelves: &[Shelf]) -> Result<Self, Invalid> {
+        let mut config = config.clone();
+        let blueprint = Blueprint::read(&mut config, shelves)?;
+        // Physics measures only the forces that terms read, and it takes a model to find out which.
+        let model = Self::build(&config, terms, &blueprint, &[])?;
+        let read = model.check_terms()?;
+        let sensors: Vec<_> = model.vocabulary.unmeasured(&read).into_iter().map(|(_, kind)| kind).collect();
+        if sensors.is_empty() { Ok(model) } else { Self::build(&config, terms, &blueprint, &sensors) }
+    }
+
+    fn build(
+        config: &TaskConfig,
+        terms: &Terms,
+        blueprint: &Blueprint,
+        sensors: &[SensorKind],
+    ) -> Result<Self, Invalid> {
         let (mut state, mut settings) = (Layout::new(STATE), TableLayout::new(SETTINGS));
         let clock = Clock::new(&mut state);
-        let robot = Quadrotor::new(
-            &config.robot,
-            &config.action,
-            &config.simulation,
-            &config.randomize,
-            clock,
-            &mut state,
-        )?;
-        config.start.check()?;
-        let (action, dt) = (robot.action(), 1.0 / config.simulation.control_rate);
+        let robot = blueprint.build(config, sensors, clock, &mut state)?;
+        let (action, (rate, _)) = (robot.action(), robot.pace());
+        let dt = 1.0 / rate;
         let actions = ["action", "previous_action"].map(|name| state.reals(name, action.size()));
         let (seed, curriculum) = (settings.ints(2), settings.reals(config.curriculum.len()));
 
         let neutral = action.neutral.clone();
-        let mut vocabulary = Vocabulary { quantities: robot::quantities(&robot), ..Vocabulary::default() };
+        let mut vocabulary = Vocabulary::default();
+        robot.name_quantities(&mut vocabulary);
         let common = [
             ("action", Quantity::stored("The last action, clipped to ±1.", "1", actions[0])),
             ("previous_action", Quantity::stored("The action before that.", "1", actions[1])),
             (
                 "neutral_action",
-                Quantity::new("The action at hover.", "1", move |_| {
+                Quantity::new("The action at hover, or that holds the default pose.", "1", move |_| {
                     neutral.iter().map(|value| Real::from(*value)).collect()
                 }),
             ),
@@ -94,24 +110,25 @@ impl TaskModel {
         ];
         vocabulary.quantities.extend(common.map(|(name, quantity)| (name.to_owned(), quantity)));
         add_curricula(config, curriculum, &mut vocabulary)?;
-        let commands = add_commands(config, clock, &mut vocabulary, &mut state)?;
+        let commands = add_commands(config, clock, dt, &mut vocabulary, &mut state)?;
         add_definitions(config, &mut vocabulary)?;
 
-        let observations = observations(config, terms, &vocabulary, &mut state)?;
+        let observations = observations((config, rate), terms, &vocabulary, &mut state)?;
         let groups = config.observations.keys().zip(&observations).map(|(name, group)| {
             ObservationGroup::new(name, group.iter().map(|observation| observation.term.clone()).collect())
         });
-        let contract = Contract::new(config.simulation.control_rate, groups.collect(), action);
-        let time_limit = time_limit(config)?;
+        let mut contract = Contract::new(rate, groups.collect(), action);
+        robot.describe(&mut contract);
+        let time_limit = whole_steps("episode.duration", config.episode.duration, rate)?;
         let judge = Judge::new(config, terms, time_limit, &mut state)?;
 
         let episode_rows = state.rows();
-        let model = Self {
+        Ok(Self {
             config: config.clone(),
             step_layout: StepLayout::new(&contract, &judge.figure_names()),
-            strengths: strengths(config)?,
+            strengths: strengths(config, robot.start_strength())?,
             episodes: state.ints("episodes", 1),
-            watch: Watch::new(&robot, actions[0], &mut state),
+            watch: Watch::new(robot.as_ref(), actions[0], &mut state),
             episode_rows,
             contract,
             time_limit,
@@ -126,9 +143,28 @@ impl TaskModel {
             settings,
             seed,
             curriculum,
-        };
-        model.check_terms()?;
-        Ok(model)
+        })
+    }
+
+    /// Its settings, with their defaults filled in.
+    pub fn config(&self) -> &TaskConfig {
+        &self.config
+    }
+
+    /// The scene of an articulated robot.
+    #[doc(hidden)]
+    pub fn scene(&self) -> Option<&Composed> {
+        self.robot.scene()
+    }
+
+    /// The names of the quantities that physics advances.
+    pub fn state_names(&self) -> Vec<&'static str> {
+        self.robot.moving_parts().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// An expression for the position whose path a report draws.
+    pub fn tracked(&self) -> &str {
+        self.config.episode.track.as_deref().unwrap_or("base.position")
     }
 
     /// What the observations and actions mean.
@@ -152,14 +188,13 @@ impl TaskModel {
             self.config.episode.success.is_some() || self.config.terminations.values().any(|end| end.success);
         let hopeless =
             "no episode can succeed; set `episode.success`, or mark a termination with `success = true`";
-        self.robot.warnings().iter().cloned().chain((!can_succeed).then(|| hopeless.to_owned())).collect()
+        self.robot.warnings().into_iter().chain((!can_succeed).then(|| hopeless.to_owned())).collect()
     }
 
     /// The quantities that its expressions can name, each with its size.
     pub fn quantities(&self) -> Vec<(&str, &Quantity, usize)> {
-        let size = |quantity: &Quantity| {
-            rehearse(&self.vocabulary, |scope| Ok((quantity.compute)(scope.context()).size()))
-        };
+        let size =
+            |quantity: &Quantity| rehearse(&self.vocabulary, |scope| Ok((quantity.compute)(scope).size()));
         let quantities = self.vocabulary.quantities.iter();
         quantities
             .map(|(name, quantity)| (name.as_str(), quantity, size(quantity).map_or(0, |found| found.0)))
@@ -175,80 +210,16 @@ impl TaskModel {
     pub fn values_per_world(&self) -> usize {
         self.state.rows() + self.step_layout.values.rows() + self.step_layout.actions.rows() + 1
     }
-
-    /// Records each term once to find its faults, and refuses what nothing uses.
-    fn check_terms(&self) -> Result<(), Invalid> {
-        let ((), used) = rehearse(&self.vocabulary, |scope| {
-            self.observations
-                .iter()
-                .flatten()
-                .try_for_each(|term| term.advance(scope, true).and(term.values(scope).map(drop)))?;
-            self.strengths.values().try_for_each(|strength| strength.number(scope).map(drop))?;
-            self.judge.judge(scope, 0.into(), self.clock.steps(scope.context()).lt(0)).map(drop)
-        })?;
-        for (key, strength) in &self.strengths {
-            let (constant, names) =
-                rehearse(&self.vocabulary, |scope| Ok(strength.number(scope)?.constant()))?;
-            if let Some(constant) = constant.filter(|constant| *constant <= 0.0 || *constant > 1.0) {
-                return Err(Invalid::new(
-                    &format!("{key}.strength"),
-                    format!("must be above 0 and at most 1, not {constant}"),
-                ));
-            }
-            let is_state = |name: &&String| {
-                !name.starts_with("curriculum.") && self.vocabulary.quantities.contains_key(*name)
-            };
-            if let Some(name) = names.iter().find(is_state) {
-                let message =
-                    format!("cannot read `{name}` before the episode begins; it can read only curricula");
-                return Err(Invalid::new(&format!("{key}.strength"), message));
-            }
-        }
-
-        // A definition that nothing uses is harmless, as when a scenario extends another, but must be sound.
-        rehearse(&self.vocabulary, |scope| {
-            ["failed", "succeeded"]
-                .iter()
-                .for_each(|name| scope.provide(name, self.clock.steps(scope.context()).lt(0).into()));
-            self.config.define.keys().try_for_each(|name| scope.lookup(name).map(drop))
-        })?;
-        let is_used =
-            |name: &str| used.iter().any(|read| read == name || read.split('.').next() == Some(name));
-        let curricula = self
-            .config
-            .curriculum
-            .keys()
-            .map(|name| (format!("curriculum.{name}"), format!("curriculum.{name}")));
-        let commands = self.commands().map(|name| (format!("commands.{name}"), name.to_owned()));
-        match curricula.chain(commands).find(|(_, name)| !is_used(name)) {
-            Some((key, name)) => {
-                Err(Invalid::new(&key, format!("would do nothing, since no term reads `{name}`")))
-            }
-            None => Ok(()),
-        }
-    }
 }
 
-/// Records `body` and throws the recording away. Returns its result and the names that it read.
-pub(crate) fn rehearse<T>(
-    vocabulary: &Vocabulary,
-    body: impl FnOnce(&Scope<'_>) -> Result<T, Invalid>,
-) -> Result<(T, BTreeSet<String>), Invalid> {
-    let mut outcome = None;
-    Stage::recorded("rehearsal", |k| {
-        let scope = Scope::new(k, vocabulary);
-        outcome = Some(body(&scope).map(|result| (result, scope.names_read())));
-    });
-    outcome.expect("recording runs its body")
-}
-
-fn time_limit(config: &TaskConfig) -> Result<usize, Invalid> {
-    let steps = config.episode.duration * config.simulation.control_rate;
-    Bound::Positive.check("episode.duration", config.episode.duration)?;
+/// The control steps that the setting `key` lasts.
+pub(crate) fn whole_steps(key: &str, duration: f64, rate: f64) -> Result<usize, Invalid> {
+    let steps = duration * rate;
+    Bound::Positive.check(key, duration)?;
     // Single precision counts exactly up to 2²⁴.
     if (steps - steps.round()).abs() > 1e-6 || !(1.0..=16e6).contains(&steps.round()) {
         let message = format!("is {steps:.3} control steps, and must be a whole number from 1 to 16 million");
-        return Err(Invalid::new("episode.duration", message));
+        return Err(Invalid::new(key, message));
     }
     Ok(steps.round() as usize)
 }
@@ -272,13 +243,14 @@ fn add_curricula(
 fn add_commands(
     config: &TaskConfig,
     clock: Clock,
+    dt: f64,
     vocabulary: &mut Vocabulary,
     state: &mut Layout,
 ) -> Result<Vec<Command>, Invalid> {
     let mut commands = Vec::new();
     for (name, command) in &config.commands {
         check_new_name("commands", name, vocabulary)?;
-        let command = Command::new(name, command, clock, 1.0 / config.simulation.control_rate, state);
+        let command = Command::new(name, command, clock, dt, state);
         let command = command.map_err(|fault| fault.within(&format!("commands.{name}")))?;
         command.add_quantities(&mut vocabulary.quantities);
         commands.push(command);
@@ -298,6 +270,7 @@ fn add_definitions(config: &TaskConfig, vocabulary: &mut Vocabulary) -> Result<(
 fn check_new_name(table: &str, name: &str, vocabulary: &Vocabulary) -> Result<(), Invalid> {
     check_name(table, name)?;
     if RESERVED.contains(&name)
+        || (vocabulary.parts.is_some() && Parts::KINDS.contains(&name))
         || vocabulary.quantities.keys().any(|known| known.split('.').next() == Some(name))
     {
         return Err(Invalid::new(
@@ -309,7 +282,7 @@ fn check_new_name(table: &str, name: &str, vocabulary: &Vocabulary) -> Result<()
 }
 
 fn observations(
-    config: &TaskConfig,
+    (config, rate): (&TaskConfig, f64),
     terms: &Terms,
     vocabulary: &Vocabulary,
     state: &mut Layout,
@@ -320,7 +293,7 @@ fn observations(
         let (key, mut observations, mut size) = (format!("observations.{group}"), Vec::new(), 0);
         for name in tables.keys() {
             check_name(&key, name)?;
-            let observation = Observation::new([group, name], config, terms, vocabulary, state)?;
+            let observation = Observation::new([group, name], (config, rate), terms, vocabulary, state)?;
             size += observation.term.size * observation.term.history.length;
             observations.push(observation);
         }
@@ -335,14 +308,13 @@ fn observations(
     Ok(groups)
 }
 
-fn strengths(config: &TaskConfig) -> Result<IndexMap<String, Formula>, Invalid> {
-    let parameters = config.randomize.iter().map(|(name, how)| (format!("randomize.{name}"), &how.strength));
-    let given = parameters.chain([("start".to_owned(), &config.start.strength)]);
+fn strengths(config: &TaskConfig, start: Option<&str>) -> Result<IndexMap<String, Formula>, Invalid> {
+    let parameters =
+        config.randomize.iter().map(|(name, how)| (format!("randomize.{name}"), how.strength.as_deref()));
+    let given = parameters.chain([("start".to_owned(), start)]);
     given
         .filter_map(|(key, text)| {
-            Some(
-                Formula::expression(&format!("{key}.strength"), text.as_ref()?).map(|formula| (key, formula)),
-            )
+            Some(Formula::expression(&format!("{key}.strength"), text?).map(|formula| (key, formula)))
         })
         .collect()
 }

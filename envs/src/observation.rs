@@ -5,7 +5,7 @@ use rollcage_contract::{ObservationTerm, Source};
 use rollcage_kernels::{Layout, Real, Reals, Trace};
 
 use crate::config::ObservationConfig;
-use crate::model::rehearse;
+use crate::rehearsal::rehearse;
 use crate::scope::Vocabulary;
 use crate::term::Formula;
 use crate::{Scope, TaskConfig, Terms};
@@ -25,7 +25,7 @@ pub(crate) struct Observation {
 impl Observation {
     pub(crate) fn new(
         [group, name]: [&str; 2],
-        task: &TaskConfig,
+        (task, rate): (&TaskConfig, f64),
         terms: &Terms,
         vocabulary: &Vocabulary,
         state: &mut Layout,
@@ -39,15 +39,17 @@ impl Observation {
             names.iter().filter_map(|name| Some(format!("; {name} = {}", task.define.get(name)?.trim())));
         let mut term =
             ObservationTerm::new(name, &(formula.text.clone() + &definitions.collect::<String>()), size);
-        let quantity = vocabulary.quantities.get(&formula.text);
+        let whole = crate::expression::parse(&formula.text).ok();
+        let quantity = whole.and_then(|whole| vocabulary.get(whole.name()?));
+        let quantity = quantity.as_deref();
         term.unit = config.unit.clone().or(quantity.map(|quantity| quantity.unit.to_owned()));
         term.frame = config.frame.clone().or(quantity.and_then(|quantity| quantity.frame).map(str::to_owned));
-        let source = |name: &String| Some(Source::new(name, vocabulary.quantities.get(name)?.privileged));
+        let source = |name: &String| Some(Source::new(name, vocabulary.get(name)?.privileged));
         term.sources = names.iter().filter_map(source).collect();
         (term.filter_s, term.scale, term.clip) = (config.filter, config.scale, config.clip);
         term.history.length = config.history;
 
-        let pace = |time: f64| 1.0 - (-1.0 / (task.simulation.control_rate * time)).exp();
+        let pace = |time: f64| 1.0 - (-1.0 / (rate * time)).exp();
         Ok(Self {
             filter: config.filter.map(|time| (state.reals(&format!("{key}.filter"), size), pace(time))),
             history: (config.history > 1)

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Reals, Trace};
+use rollcage_sim::scene::model::SensorKind;
 
-use crate::Value;
+use crate::{Scope, Value};
 
-type Compute = Arc<dyn Fn(&Context<Trace>) -> Value + Send + Sync>;
+type Compute = Arc<dyn Fn(&Scope<'_>) -> Value + Send + Sync>;
 
 /// Something about a world that has a name.
 #[derive(Clone)]
@@ -24,6 +25,10 @@ pub struct Quantity {
     /// Whether only a simulator can know it.
     pub privileged: bool,
     pub(crate) compute: Compute,
+    /// What physics must measure at each step for it.
+    pub(crate) needs: Vec<SensorKind>,
+    /// Whether it is a quaternion, though its name does not end in `orientation`.
+    pub(crate) quaternion: bool,
 }
 
 impl fmt::Debug for Quantity {
@@ -39,7 +44,17 @@ impl Quantity {
         unit: &'static str,
         compute: impl Fn(&Context<Trace>) -> Value + Send + Sync + 'static,
     ) -> Self {
-        Self { meaning: meaning.to_owned(), unit, frame: None, privileged: false, compute: Arc::new(compute) }
+        Self::in_scope(meaning, unit, move |scope| compute(scope.context()))
+    }
+
+    /// The same for one that shares work with others.
+    pub(crate) fn in_scope(
+        meaning: &str,
+        unit: &'static str,
+        compute: impl Fn(&Scope<'_>) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        let (meaning, compute) = (meaning.to_owned(), Arc::new(compute));
+        Self { meaning, unit, frame: None, privileged: false, compute, needs: Vec::new(), quaternion: false }
     }
 
     /// A quantity that is a field of the state.
@@ -58,11 +73,15 @@ impl Quantity {
 
 pub(crate) type Quantities = IndexMap<String, Quantity>;
 
+/// Whether an expression reads it as one word.
+pub(crate) fn is_plain(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
 /// Names become parts of expressions, of file formats and of generated code, so they are plain.
 pub(crate) fn check_name(table: &str, name: &str) -> Result<(), Invalid> {
-    let plain = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    if plain && name.len() <= 64 {
+    if is_plain(name) && name.len() <= 64 {
         return Ok(());
     }
     Err(Invalid::new(&format!("{table}.{name}"), "is not a valid name")

@@ -1,15 +1,19 @@
 //! A world, as a term sees it while it is being recorded.
 
-use std::cell::RefCell;
+use std::borrow::Cow;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Trace};
+use rollcage_sim::rigid::Snapshot;
 
-use crate::Value;
 use crate::expression::{self, Expression};
 use crate::quantity::Quantities;
+use crate::robot::Parts;
+use crate::{Quantity, Value};
+use rollcage_sim::scene::model::SensorKind;
 
 /// How many definitions may lead from one to the next.
 const LONGEST_CHAIN: usize = 16;
@@ -19,6 +23,36 @@ const LONGEST_CHAIN: usize = 16;
 pub(crate) struct Vocabulary {
     pub(crate) quantities: Quantities,
     pub(crate) definitions: IndexMap<String, Expression>,
+    /// The parts of an articulated scene, whose quantities are too many to list.
+    pub(crate) parts: Option<Parts>,
+}
+
+impl Vocabulary {
+    /// The quantity of this whole name. It is an error to name a part that the scene does not have.
+    pub(crate) fn find(&self, name: &str) -> Result<Option<Cow<'_, Quantity>>, Invalid> {
+        match (self.quantities.get(name), &self.parts) {
+            (None, Some(parts)) => Ok(parts.find(name)?.map(Cow::Owned)),
+            (listed, _) => Ok(listed.map(Cow::Borrowed)),
+        }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Cow<'_, Quantity>> {
+        self.find(name).ok().flatten()
+    }
+
+    /// Each sensor that the quantities of these names need and physics does not have, with such a name.
+    pub(crate) fn unmeasured<'a>(&self, names: &'a BTreeSet<String>) -> Vec<(&'a str, SensorKind)> {
+        let mut missing: Vec<(&str, SensorKind)> = Vec::new();
+        for name in names {
+            for kind in self.get(name).iter().flat_map(|quantity| &quantity.needs) {
+                let is_measured = self.parts.as_ref().is_some_and(|parts| parts.field(kind).is_some());
+                if !is_measured && !missing.iter().any(|known| known.1 == *kind) {
+                    missing.push((name, kind.clone()));
+                }
+            }
+        }
+        missing
+    }
 }
 
 /// The named quantities of a world at one moment.
@@ -29,11 +63,19 @@ pub struct Scope<'a> {
     known: RefCell<HashMap<String, Value>>,
     /// The definitions that are being worked out, outermost first.
     chain: RefCell<Vec<String>>,
+    /// The poses and velocities of an articulated scene, which its quantities share.
+    snapshot: OnceCell<Snapshot<'a>>,
 }
 
 impl<'a> Scope<'a> {
     pub(crate) fn new(k: &'a Context<Trace>, vocabulary: &'a Vocabulary) -> Self {
-        Self { k, vocabulary, known: RefCell::default(), chain: RefCell::default() }
+        Self {
+            k,
+            vocabulary,
+            known: RefCell::default(),
+            chain: RefCell::default(),
+            snapshot: OnceCell::new(),
+        }
     }
 
     /// The value of an expression, which may be just a quantity's name.
@@ -51,6 +93,11 @@ impl<'a> Scope<'a> {
         self.k
     }
 
+    pub(crate) fn snapshot(&self) -> &Snapshot<'a> {
+        let parts = self.vocabulary.parts.as_ref().expect("only the quantities of parts ask for a snapshot");
+        self.snapshot.get_or_init(|| parts.physics().snapshot(self.k))
+    }
+
     /// Adds a name that only the terms from here on may read.
     pub(crate) fn provide(&self, name: &str, value: Value) {
         self.known.borrow_mut().insert(name.to_owned(), value);
@@ -61,13 +108,15 @@ impl<'a> Scope<'a> {
         self.known.borrow().keys().cloned().collect()
     }
 
-    pub(crate) fn is_quantity(&self, name: &str) -> bool {
-        self.vocabulary.quantities.contains_key(name)
+    /// Whether this is the name of a quantity that is not a quaternion.
+    pub(crate) fn is_plain_quantity(&self, name: &str) -> bool {
+        self.vocabulary.get(name).is_some_and(|quantity| !quantity.quaternion)
+            && !name.ends_with("orientation")
     }
 
     /// Every name that can be read.
     pub(crate) fn names(&self) -> BTreeSet<String> {
-        let Vocabulary { quantities, definitions } = self.vocabulary;
+        let Vocabulary { quantities, definitions, .. } = self.vocabulary;
         quantities.keys().chain(definitions.keys()).cloned().chain(self.names_read()).collect()
     }
 
@@ -76,8 +125,8 @@ impl<'a> Scope<'a> {
         if let Some(value) = self.known.borrow().get(name) {
             return Ok(Some(value.clone()));
         }
-        let value = match (self.vocabulary.quantities.get(name), self.vocabulary.definitions.get(name)) {
-            (Some(quantity), _) => (quantity.compute)(self.k),
+        let value = match (self.vocabulary.find(name)?, self.vocabulary.definitions.get(name)) {
+            (Some(quantity), _) => (quantity.compute)(self),
             (None, Some(definition)) => self.work_out(name, definition)?,
             (None, None) => return Ok(None),
         };

@@ -3,9 +3,16 @@
 //! A model is constant. All that changes, per-world parameters included, is in fields of one state
 //! buffer that the caller owns.
 
+pub mod articulated;
 mod clock;
+mod draw;
+mod names;
 mod parameter;
 pub mod quadrotor;
 
 pub use clock::{Clock, Integrator, Simulation};
-pub use parameter::{Parameter, Randomization};
+pub use draw::Randomization;
+pub use names::{ByName, Names, Patterns, link_of, links};
+pub use parameter::Parameter;
+pub use rollcage_rigid as rigid;
+pub use rollcage_scene as scene;

@@ -1,36 +1,9 @@
 //! A model's parameters: each is a constant, or is drawn anew for each world and episode.
 
 use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_kernels::{
-    Constant, Context, Lanes, Layout, Real, Reals, Stage, Stream, Trace, Vec3, kernel, purpose,
-};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use rollcage_kernels::{Constant, Context, Lanes, Layout, Real, Reals, Stage, Stream, Trace, Vec3, kernel};
 
-/// How a parameter is drawn when an episode begins. Give one of `uniform`, `scale`, `offset` and `std`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-#[non_exhaustive]
-pub struct Randomization {
-    /// The value is uniform in this range.
-    pub uniform: Option<[f64; 2]>,
-    /// The value is the robot's, times a factor that is uniform in this range.
-    pub scale: Option<[f64; 2]>,
-    /// The value is the robot's, plus an amount that is uniform in this range.
-    pub offset: Option<[f64; 2]>,
-    /// The value is normal about the robot's, with this standard deviation.
-    pub std: Option<f64>,
-    /// One draw serves all the components, instead of one each.
-    pub together: bool,
-    /// An expression from 0 to 1, such as a curriculum, that blends from the robot's value to the draw.
-    pub strength: Option<String>,
-}
-
-/// No normal draw is further from its mean than this many deviations.
-const NORMAL_TAIL: f64 = 5.77;
-
-/// The step of the draws, which keeps them apart from the noise that a parameter of that name sizes.
-const BEFORE_THE_START: i32 = -1;
+use crate::draw::{Drawn, Randomization};
 
 /// A physical constant with one or more components.
 #[derive(Clone, Debug)]
@@ -41,16 +14,6 @@ pub struct Parameter {
     nominal: Vec<f64>,
     values: Values,
     drawn: Option<Drawn>,
-}
-
-#[derive(Clone, Debug)]
-struct Drawn {
-    /// Each component is `start + width * draw`.
-    starts: Vec<f64>,
-    widths: Vec<f64>,
-    normal: bool,
-    together: bool,
-    blended: bool,
 }
 
 impl Parameter {
@@ -67,42 +30,13 @@ impl Parameter {
 
     /// Makes the parameter per-world. Every value that can be drawn must be within its bound.
     pub(crate) fn randomize(&mut self, how: &Randomization, state: &mut Layout) -> Result<(), Invalid> {
-        let line = |range: [f64; 2], nominal: f64| match how {
-            Randomization { uniform: Some(_), .. } => (range[0], range[1] - range[0]),
-            Randomization { scale: Some(_), .. } => (nominal * range[0], nominal * (range[1] - range[0])),
-            _ => (nominal + range[0], range[1] - range[0]),
-        };
-        let (starts, widths): (Vec<f64>, Vec<f64>) = match (how.uniform, how.scale, how.offset, how.std) {
-            (Some(range), None, None, None)
-            | (None, Some(range), None, None)
-            | (None, None, Some(range), None) => {
-                if range[0] > range[1] {
-                    return Err(Invalid::new("", format!("the range {range:?} runs from high to low")));
-                }
-                self.nominal.iter().map(|nominal| line(range, *nominal)).unzip()
-            }
-            (None, None, None, Some(std)) => {
-                Bound::NonNegative.check("std", std)?;
-                self.nominal.iter().map(|nominal| (*nominal, std)).unzip()
-            }
-            _ => return Err(Invalid::new("", "give exactly one of `uniform`, `scale`, `offset` and `std`")),
-        };
-        if how.scale.is_some() && self.is_zero() {
-            return Err(Invalid::new(
-                "scale",
-                format!("would do nothing, since `robot.{}` is zero", self.name),
-            )
-            .help("give the robot a value, or use `uniform`"));
+        if let Some(key) = how.parameter.as_ref().map(|_| "parameter").or(how.names.as_ref().map(|_| "names"))
+        {
+            return Err(Invalid::new(key, "would do nothing for a quadrotor"));
         }
-
+        self.drawn = Some(Drawn::new(how, &self.nominal, self.bound, &format!("`robot.{}`", self.name))?);
         self.values = Values::PerWorld(state.reals(&format!("robot.{}", self.name), self.nominal.len()));
-        let (normal, blended) = (how.std.is_some(), how.strength.is_some());
-        self.drawn = Some(Drawn { starts, widths, normal, together: how.together, blended });
-        self.bound.check_all("", &self.extremes()).map_err(|fault| {
-            let help =
-                if normal { "a normal draw has tails; use `scale` or `uniform`" } else { "narrow the range" };
-            Invalid::new("", format!("every value that can be drawn {}", fault.message)).help(help)
-        })
+        Ok(())
     }
 
     /// The key in a scenario's `robot` and `randomize` tables.
@@ -127,12 +61,7 @@ impl Parameter {
 
     /// The least and the greatest value that one component can have.
     pub(crate) fn range(&self, component: usize) -> [f64; 2] {
-        let nominal = self.nominal[component];
-        let Some(drawn) = &self.drawn else { return [nominal; 2] };
-        let draws = if drawn.normal { [-NORMAL_TAIL, NORMAL_TAIL] } else { [0.0, 1.0] };
-        let [first, second] = draws.map(|draw| drawn.starts[component] + drawn.widths[component] * draw);
-        let third = if drawn.blended { nominal } else { first };
-        [first.min(second).min(third), first.max(second).max(third)]
+        self.drawn.as_ref().map_or([self.nominal[component]; 2], |drawn| drawn.range(component))
     }
 
     /// The least and the greatest value that any component can have.
@@ -153,14 +82,8 @@ impl Parameter {
 
     /// Draws this world's value, always from the nominal one, so that draws never compound.
     pub fn draw(&self, k: &Context<Trace>, stream: Stream<Trace>, strength: Real<Trace>) {
-        let (Some(drawn), Some(field)) = (&self.drawn, self.field()) else { return };
-        for (component, nominal) in self.nominal.iter().enumerate() {
-            let number = if drawn.together { 0 } else { component };
-            let draw = if drawn.normal { Stream::normal } else { Stream::uniform };
-            let value = draw(stream, BEFORE_THE_START, purpose(self.name), number)
-                .mul_add(drawn.widths[component], drawn.starts[component]);
-            let strength = strength.clamp(0.0, 1.0);
-            k.set(field, component, value * strength + *nominal * (1.0 - strength));
+        if let (Some(drawn), Some(field)) = (&self.drawn, self.field()) {
+            drawn.draw(k, stream, self.name, strength, field);
         }
     }
 }

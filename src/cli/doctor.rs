@@ -1,14 +1,16 @@
 //! `rollcage doctor`.
 
-use miette::{IntoDiagnostic, Result};
+use miette::{IntoDiagnostic, Result, bail};
 use rollcage_contract::{EnvError, Start, VecEnv};
 use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Device, Error};
+use rollcage_sim::articulated::{Batch, Job};
 use serde_json::json;
 
 use super::bench::random_actions;
 use super::{DeviceKind, Options, Outcome};
 use crate::Scenario;
+use crate::scenario::{Setup, Subject};
 
 const WORLDS: usize = 500;
 const STEPS: usize = 100;
@@ -17,6 +19,10 @@ const TOLERANCE: f64 = 1e-3;
 /// Rounding may end an episode a step apart in a few worlds, which then no longer compare.
 const MOST_PARTED: usize = WORLDS / 100;
 
+/// The quadruped's worlds, and the half-width of its servos' random targets, in rad.
+const QUADRUPEDS: usize = 40;
+const NOISE: f64 = 0.1;
+
 /// What each world gave at each step: whether its episode ended, and its reward and observations.
 type Trajectory = Vec<Vec<(bool, Vec<f64>)>>;
 
@@ -24,13 +30,16 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
     options.refuse_overrides("doctor")?;
     let scenario = Scenario::load("quadrotor-hover", &["episode.duration=0.6"], &Terms::default())?;
     let seed = options.seed.unwrap_or(0);
-    let reference =
-        fly(&scenario, &Device::reference(options.threads()).into_diagnostic()?, seed).into_diagnostic()?;
+    let Subject::Model(quadruped) = Subject::shipped("quadruped-floor")? else {
+        bail!("the quadruped is not a model")
+    };
+    let try_out = |device: &Device| Ok((fly(&scenario, device, seed)?, stand(&quadruped, device, seed)?));
+    let reference = try_out(&Device::reference(options.threads()).into_diagnostic()?).into_diagnostic()?;
 
     let mut outcome =
         Outcome::new(json!({ "version": env!("CARGO_PKG_VERSION"), "tolerance": TOLERANCE }), String::new());
     outcome.text = format!(
-        "Each device flies {WORLDS} worlds for {STEPS} steps, and is compared with the f64 reference.\n"
+        "Each device runs {WORLDS} quadrotors and {QUADRUPEDS} quadrupeds for {STEPS} steps, and is compared with the f64 reference.\n"
     );
     let (kinds, mut devices) =
         ([(DeviceKind::Cpu, "cpu"), (DeviceKind::Wgpu, "wgpu"), (DeviceKind::Cuda, "cuda")], Vec::new());
@@ -43,23 +52,27 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
             DeviceKind::Cuda => Device::cuda(0),
         };
         let description = device.as_ref().ok().map(Device::description);
-        let flown = device.map_err(EnvError::from).and_then(|device| fly(&scenario, &device, seed));
-        let compared = flown.map(|trajectory| compare(&reference, &trajectory));
+        let flown = device.map_err(EnvError::from).and_then(|device| try_out(&device));
+        let compared =
+            flown.map(|(flown, stood)| (compare(&reference.0, &flown), largest_error(&reference.1, &stood)));
         let (status, detail) = match &compared {
-            Ok((error, parted)) if *error <= TOLERANCE && *parted <= MOST_PARTED => {
-                ("ok", format!("largest error {error:.1e}"))
+            Ok(((error, parted), legged)) if error.max(*legged) <= TOLERANCE && *parted <= MOST_PARTED => {
+                ("ok", format!("largest error {error:.1e} in flight, and {legged:.1e} on legs"))
             }
-            Ok((error, parted)) => {
-                ("failed", format!("largest error {error:.1e}; episodes ended apart in {parted} worlds"))
-            }
+            Ok(((error, parted), legged)) => (
+                "failed",
+                format!(
+                    "largest error {error:.1e} in flight, and {legged:.1e} on legs; episodes ended apart in {parted} worlds"
+                ),
+            ),
             Err(EnvError::Device(Error::Unavailable { reason, .. })) => ("absent", reason.clone()),
             Err(error) => ("failed", error.to_string()),
         };
         outcome.code |= u8::from(status == "failed" || (status == "absent" && options.device.is_some()));
         let parts: Vec<&str> = description.iter().chain([&detail]).map(String::as_str).collect();
         outcome.text += &format!("  {name:<5} {status:<7} {}\n", parts.join(": "));
-        let error = compared.ok().map(|compared| compared.0);
-        devices.push(json!({ "device": name, "status": status, "description": description, "error": error, "detail": detail }));
+        let (error, legged) = compared.ok().map(|((error, _), legged)| (error, legged)).unzip();
+        devices.push(json!({ "device": name, "status": status, "description": description, "error": error, "articulated_error": legged, "detail": detail }));
     }
     outcome.json["devices"] = devices.into();
     Ok(outcome)
@@ -83,15 +96,36 @@ fn fly(scenario: &Scenario, device: &Device, seed: u64) -> std::result::Result<T
     Ok(trajectory)
 }
 
+/// The positions of each world after each step.
+fn stand(setup: &Setup, device: &Device, seed: u64) -> std::result::Result<Vec<f64>, EnvError> {
+    let model = &setup.scene.model;
+    let (start, noise) =
+        (model.keyframes.first().unwrap_or(&model.drawn), vec![NOISE; model.actuators.len()]);
+    let mut batch =
+        Batch::new(&setup.bare, &Job { worlds: QUADRUPEDS, seed, start, noise: &noise, stride: 1 }, device)?;
+    let mut positions = Vec::new();
+    for step in 0..STEPS as u64 {
+        batch.advance(QUADRUPEDS, step == 0, &start.ctrl, step / 10)?;
+        let [qpos, ..] = batch.read()?;
+        positions.extend(qpos);
+    }
+    Ok(positions)
+}
+
+fn largest_error(expected: &[f64], found: &[f64]) -> f64 {
+    let errors =
+        expected.iter().zip(found).map(|(expected, found)| (found - expected).abs() / (1.0 + expected.abs()));
+    errors.fold(0.0, |largest, error| if error.is_nan() { f64::MAX } else { largest.max(error) })
+}
+
 /// The largest error, and the number of worlds in which an episode ended at another step.
 fn compare(reference: &Trajectory, trajectory: &Trajectory) -> (f64, usize) {
     let (mut largest, mut parted) = (0.0_f64, [false; WORLDS]);
     for (expected, found) in reference.iter().zip(trajectory) {
         for ((expected, found), parted) in expected.iter().zip(found).zip(&mut parted) {
             *parted |= expected.0 != found.0;
-            for (expected, found) in expected.1.iter().zip(&found.1).filter(|_| !*parted) {
-                let error = (found - expected).abs() / (1.0 + expected.abs());
-                largest = largest.max(if error.is_nan() { f64::MAX } else { error });
+            if !*parted {
+                largest = largest.max(largest_error(&expected.1, &found.1));
             }
         }
     }
@@ -109,5 +143,13 @@ mod tests {
             fly(&scenario, &Device::cpu(1).unwrap(), 0).unwrap()
         };
         assert!(compare(&flown("robot.mass=0.027"), &flown("robot.mass=0.0271")).0 > TOLERANCE);
+
+        let stood = |gravity: &str| {
+            let subject = Subject::load("quadruped-floor".as_ref(), &[gravity], &Terms::default());
+            let Ok(Subject::Model(setup)) = subject else { panic!("the quadruped does not load") };
+            stand(&setup, &Device::cpu(1).unwrap(), 0).unwrap()
+        };
+        let [right, wrong] = ["simulation.gravity=[0,0,-9.81]", "simulation.gravity=[0,0,-9.9]"].map(stood);
+        assert!(largest_error(&right, &wrong) > TOLERANCE);
     }
 }

@@ -1,20 +1,21 @@
 //! `rollcage init`.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
-use miette::{Result, miette};
+use miette::{IntoDiagnostic, Result, miette};
 use rollcage_contract::settings::Invalid;
 use serde_json::json;
 
 use super::{Options, Outcome};
 use crate::files::{failure, write_whole};
+use crate::scenario::Subject;
 use crate::scenario::shipped::{self, SCENARIOS};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// The shipped scenario to copy; without it, they are listed
+    /// The shipped scenario or model to copy; without it, they are listed
     name: Option<String>,
-    /// The file to write, or a folder to put it in [default: NAME.toml]
+    /// The scenario's file, or a folder to put it in; models go beside it [default: NAME.toml]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }
@@ -28,24 +29,61 @@ pub(super) fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
             Ok(list())
         };
     };
-    let text = shipped::find(SCENARIOS, name).ok_or_else(|| {
-        let fault = Invalid::unknown("", "scenario", name, shipped::names(SCENARIOS));
-        miette!(help = fault.help.clone().unwrap_or_default(), "{fault}")
-    })?;
-
-    let path = match &arguments.out {
-        Some(file) if !file.is_dir() => file.clone(),
-        folder => folder.clone().unwrap_or_default().join(format!("{name}.toml")),
-    };
-    if path.symlink_metadata().is_ok() {
-        return Err(miette!(help = "choose another file with --out", "{} exists already", path.display()));
+    let text = shipped::find(SCENARIOS, name);
+    if text.is_none() && shipped::model(name).is_none() {
+        let known = shipped::names(SCENARIOS).chain(shipped::models().map(|model| model.0));
+        let fault = Invalid::unknown("", "scenario", name, known);
+        return Err(miette!(help = fault.help.clone().unwrap_or_default(), "{fault}"));
     }
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .map_err(|error| failure("make the folder of", &path, &error))?;
-    write_whole(&path, text.as_bytes())?;
-    let text = format!("Wrote {0}. Edit it, then: rollcage train {0}", path.display());
-    Ok(Outcome::new(json!({ "file": path.to_string_lossy() }), text))
+
+    let (mut files, out) = (Vec::new(), arguments.out.clone().unwrap_or_default());
+    let mut folder = out.clone();
+    if let Some(text) = text {
+        let path =
+            if arguments.out.is_some() && !out.is_dir() { out } else { out.join(format!("{name}.toml")) };
+        folder = path.parent().unwrap_or(&folder).to_owned();
+        files.push((path, text.as_bytes().to_vec()));
+    }
+    let subject = Subject::shipped(name)?;
+    for (path, source) in subject.scene().iter().flat_map(|scene| &scene.files) {
+        let content = source.read(path).into_diagnostic()?.into_owned();
+        files.push((folder.join(within_shipped(path)), content));
+    }
+
+    // Scenarios share models, so one that is there already, unchanged, is no obstacle.
+    let is_there =
+        |(path, content): &(PathBuf, Vec<u8>)| std::fs::read(path).is_ok_and(|old| old == *content);
+    let new: Vec<_> = files
+        .iter()
+        .enumerate()
+        .filter(|(at, file)| *at == 0 || !is_there(file))
+        .map(|(_, file)| file)
+        .collect();
+    if let Some((path, _)) = new.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        return Err(miette!(help = "choose another place with --out", "{} exists already", path.display()));
+    }
+    for (path, content) in new.iter().rev() {
+        path.parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .map_err(|error| failure("make the folder of", path, &error))?;
+        write_whole(path, content)?;
+    }
+    let names: Vec<_> = files.iter().map(|(path, _)| path.to_string_lossy()).collect();
+    let next = if text.is_some() { "train" } else { "inspect" };
+    let text = format!("Wrote {}. Edit it, then: rollcage {next} {}", names.join(", "), names[0]);
+    Ok(Outcome::new(json!({ "file": names[0], "files": names }), text))
+}
+
+/// A shipped file's path from the folder of them all.
+fn within_shipped(path: &Path) -> PathBuf {
+    path.components().skip(1).fold(PathBuf::new(), |mut within, part| {
+        if part == Component::ParentDir {
+            _ = within.pop()
+        } else {
+            within.push(part)
+        }
+        within
+    })
 }
 
 /// Each scenario's first line says what it is.
@@ -55,8 +93,12 @@ fn list() -> Outcome {
         SCENARIOS.iter().map(|(name, text)| format!("  {name:<20} {}\n", about(text))).collect();
     let scenarios: Vec<_> =
         SCENARIOS.iter().map(|(name, text)| json!({ "name": name, "about": about(text) })).collect();
+    let models: Vec<&str> = shipped::models().map(|model| model.0).collect();
     Outcome::new(
-        json!({ "scenarios": scenarios }),
-        format!("Shipped scenarios:\n{lines}To copy one: rollcage init NAME"),
+        json!({ "scenarios": scenarios, "models": models }),
+        format!(
+            "Shipped scenarios:\n{lines}Shipped models: {}\nTo copy one: rollcage init NAME",
+            models.join(", ")
+        ),
     )
 }

@@ -1,13 +1,16 @@
 //! The command line.
 
 mod bench;
+mod controls;
 mod doctor;
+mod drive;
 mod eval;
 mod init;
 mod inspect;
 mod progress;
 mod resume;
 mod signals;
+mod simulate;
 mod train;
 
 use std::io::Write;
@@ -22,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Scenario;
+use crate::scenario::Subject;
 
 /// A robot simulator and reinforcement-learning trainer.
 #[derive(Parser)]
@@ -39,11 +43,13 @@ enum Command {
     Train(train::Arguments),
     /// Evaluate a run's policy on fixed start states
     Eval(eval::Arguments),
-    /// Measure how fast a scenario is simulated
+    /// Step a model or a scenario, and write its states as CSV
+    Simulate(simulate::Arguments),
+    /// Measure how fast a model or a scenario is simulated
     Bench(bench::Arguments),
-    /// Show a scenario or a run as it is resolved
+    /// Show a model, a scenario or a run as it is resolved
     Inspect(inspect::Arguments),
-    /// Copy out a shipped scenario to edit, or list them
+    /// Copy out a shipped scenario or model to edit, or list them
     Init(init::Arguments),
     /// List the devices, and check each against the reference
     Doctor,
@@ -64,7 +70,7 @@ struct Options {
     /// The precision of the simulation; f64 is the slow reference, on the CPU only [default: f32]
     #[arg(long, global = true)]
     precision: Option<Precision>,
-    /// Change one setting of the scenario, such as train.steps=1e6; may be repeated
+    /// Change one setting, such as train.steps=1e6 or simulation.timestep=0.001; may be repeated
     #[arg(long = "set", global = true, value_name = "KEY=VALUE")]
     overrides: Vec<String>,
     /// Print the result as one JSON object
@@ -143,6 +149,14 @@ impl Options {
         Ok(scenario)
     }
 
+    /// The same for what may be a model.
+    fn subject(&self, path: &Path, terms: &Terms) -> Result<Subject> {
+        let overrides: Vec<&str> = self.overrides.iter().map(String::as_str).collect();
+        let subject = Subject::load(path, &overrides, terms)?;
+        subject.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        Ok(subject)
+    }
+
     fn refuse_overrides(&self, command: &str) -> Result<()> {
         if self.overrides.is_empty() { Ok(()) } else { bail!("--set would do nothing for `{command}`") }
     }
@@ -181,6 +195,7 @@ pub fn main(terms: &Terms) -> ExitCode {
     let outcome = match command {
         Command::Train(arguments) => train::run(&arguments, &options, terms),
         Command::Eval(arguments) => eval::run(&arguments, &options, terms),
+        Command::Simulate(arguments) => simulate::run(&arguments, &options, terms),
         Command::Bench(arguments) => bench::run(&arguments, &options, terms),
         Command::Inspect(arguments) => inspect::run(&arguments, &options, terms),
         Command::Init(arguments) => init::run(&arguments, &options),

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::{Target, tell};
 use crate::Scenario;
-use crate::run::{Checkpoint, Run};
+use crate::run::{Checkpoint, Copies, Run};
 
 /// The settings that the saved state was made for, or that act only when training begins.
 const FIXED: [&str; 9] = [
@@ -70,7 +70,11 @@ impl Earlier {
             return Ok(Vec::new());
         };
         let checkpoint = Checkpoint::read(&path)?;
-        let changes = differences(&self.scenario.resolved(), &scenario.resolved());
+        let mut changes = differences(&self.scenario.resolved(), &scenario.resolved());
+        let earlier = Copies::of(&self.scenario)?;
+        changes.extend(
+            run.copies.changed(&earlier).map(|path| (path.clone(), "the file has changed".to_owned())),
+        );
         let lines = |wanted: &dyn Fn(&str) -> bool| -> Vec<String> {
             changes
                 .iter()

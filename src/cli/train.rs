@@ -18,7 +18,7 @@ use crate::Scenario;
 use crate::files::{write_json, write_whole};
 use crate::report::{self, Flights, count};
 use crate::run::metrics::{self, Log, Row};
-use crate::run::{Checkpoint, Run};
+use crate::run::{Checkpoint, Copies, Run};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -48,9 +48,15 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     scenario.settings.seed = options.seed.or(kept).unwrap_or(scenario.settings.seed);
     let target = options.target(earlier.as_ref().map(|earlier| earlier.target).unwrap_or_default());
 
+    let copies = Copies::of(&scenario)?;
+    scenario
+        .rebuild(copies.shelf(), terms)
+        .into_diagnostic()
+        .wrap_err("cannot make the scene from copies of its files")?;
     let devices = options.devices(target)?;
     let (mut task, mut trainer) = prepare(&scenario, &devices)?;
-    let run = Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume)?;
+    let run =
+        Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume, copies)?;
     let changes = match &earlier {
         Some(earlier) => earlier.restore(&run, &scenario, &mut trainer, &mut task)?,
         None if !run.checkpoints().is_empty() => bail!("{} is missing", run.scenario_file().display()),

@@ -38,7 +38,7 @@ impl Flights {
     ) -> Result<Self> {
         let goal = model.commands().next().map(|name| format!("{name}.position"));
         let mut task = Task::new(model, cpu, EPISODES, seed).into_diagnostic()?;
-        let expression = format!("[time, base.position, {}]", goal.as_deref().unwrap_or("0, 0, 0"));
+        let expression = format!("[time, {}, {}]", model.tracked(), goal.as_deref().unwrap_or("0, 0, 0"));
         let mut probe = task.probe(&expression).into_diagnostic()?;
         let mut actor = Actor::new(policy, weights, &task, cpu).into_diagnostic()?;
 

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 pub(crate) mod metrics;
+mod models;
 mod tensorboard;
 
 use std::fs::{self, File, TryLockError};
@@ -13,6 +14,7 @@ use miette::{Result, bail, miette};
 use serde_json::{Value, json};
 
 pub(crate) use self::checkpoint::Checkpoint;
+pub(crate) use self::models::Copies;
 use crate::Scenario;
 use crate::files::{failure, is_unfinished, write_json, write_whole};
 
@@ -29,6 +31,8 @@ pub(crate) struct Run {
     pub(crate) folder: PathBuf,
     /// Held while training, so that two jobs cannot write to one run.
     lock: Option<File>,
+    /// The files of the scene that is being trained in, as they were when training started.
+    pub(crate) copies: Copies,
 }
 
 impl Run {
@@ -51,7 +55,7 @@ impl Run {
             };
             bail!("{} is not a run: {reason}", path.display());
         }
-        let run = Self { folder, lock: None };
+        let run = Self { folder, lock: None, copies: Copies::default() };
         run.manifest()?;
         Ok((run, checkpoint))
     }
@@ -78,7 +82,7 @@ impl Run {
     }
 
     /// Takes a folder for training. It may hold a run only if that is to be resumed, and nothing else.
-    pub(crate) fn claim(folder: &Path, resume: bool) -> Result<Self> {
+    pub(crate) fn claim(folder: &Path, resume: bool, copies: Copies) -> Result<Self> {
         let is_leftover = |path: &PathBuf| is_unfinished(path) || path.ends_with(LOCK);
         let refuse_if_taken = || match (Self::is_at(folder), resume) {
             (true, true) => Ok(()),
@@ -103,7 +107,7 @@ impl Run {
         }
         refuse_if_taken()?;
 
-        let run = Self { folder: folder.to_owned(), lock: Some(lock) };
+        let run = Self { folder: folder.to_owned(), lock: Some(lock), copies };
         for path in [entries(folder), entries(&run.checkpoint_folder())]
             .concat()
             .iter()
@@ -153,7 +157,8 @@ impl Run {
     }
 
     fn write_scenario(&self, scenario: &Scenario) -> Result<()> {
-        let (path, text) = (self.scenario_file(), scenario.to_toml());
+        self.copies.write(&self.folder)?;
+        let (path, text) = (self.scenario_file(), scenario.to_toml_with(&json!(self.copies.table())));
         if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
             Ok(())
         } else {

@@ -10,6 +10,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::error::Source;
+use super::paths::{COPIES, anchor_all};
 use super::{FORMAT, ScenarioError, shipped};
 use crate::files::read_text;
 
@@ -90,6 +91,11 @@ impl Layers {
             remove(&mut self.settings, key)
                 .map_err(|fault| located(self, fault.within(&format!("remove.{position}"))))?;
         }
+        // A file that is named anew is read anew, and not from a copy.
+        let files = anchor_all(&mut table, folder);
+        if let Some(Value::Object(copies)) = self.settings.get_mut(COPIES) {
+            copies.retain(|path, _| !files.contains(path));
+        }
         merge(&mut self.settings, table);
         self.places.extend(places);
         Ok(())
@@ -120,7 +126,8 @@ impl Layers {
     fn locate_in(&self, places: &HashMap<String, Place>, fault: &Invalid) -> ScenarioError {
         let mut keys = std::iter::successors(Some(fault.key.as_str()), |key| Some(key.rsplit_once('.')?.0));
         let Some((key, place)) = keys.find_map(|key| Some((key, places.get(key)?))) else {
-            return ScenarioError::new(format!("{}: {fault}", self.sources[0].name), fault.help.clone());
+            let file = self.sources.first().map_or(String::new(), |source| format!("{}: ", source.name));
+            return ScenarioError::new(format!("{file}{fault}"), fault.help.clone());
         };
         let source = &self.sources[place.source];
         let written = &source.text[place.value.clone()];
@@ -143,9 +150,12 @@ impl Layers {
 /// A scenario's text, and the folder that its own paths start from.
 fn open(folder: &Path, name: &Path) -> std::result::Result<(Source, PathBuf), Invalid> {
     let path = folder.join(name);
-    if let Some(text) = shipped::find(shipped::SCENARIOS, &name.to_string_lossy()).filter(|_| !path.is_file())
-    {
-        return Ok((Source { name: name.display().to_string(), text: text.to_owned() }, PathBuf::new()));
+    let short = name.strip_prefix(shipped::FOLDER).unwrap_or(name).to_string_lossy();
+    if let Some(text) = shipped::find(shipped::SCENARIOS, &short).filter(|_| !path.is_file()) {
+        return Ok((
+            Source { name: name.display().to_string(), text: text.to_owned() },
+            shipped::FOLDER.into(),
+        ));
     }
     let text = read_text(&path, LARGEST_FILE).map_err(|error| {
         let fault = Invalid::new("", format!("cannot read {}: {error}", path.display()));
@@ -153,7 +163,12 @@ fn open(folder: &Path, name: &Path) -> std::result::Result<(Source, PathBuf), In
         if path.exists() {
             fault
         } else {
-            fault.help(format!("give a file, or a shipped scenario: {}", shipped.join(", ")))
+            let models: Vec<&str> = shipped::models().map(|model| model.0).collect();
+            fault.help(format!(
+                "give a file, or a shipped scenario: {}; the shipped models are {}",
+                shipped.join(", "),
+                models.join(", ")
+            ))
         }
     })?;
     Ok((Source { name: path.display().to_string(), text }, path.parent().unwrap_or(folder).to_owned()))

@@ -2,22 +2,29 @@
 
 mod error;
 mod layers;
+mod paths;
 #[cfg(test)]
 mod reference;
+mod setup;
 pub(crate) mod shipped;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rollcage_contract::settings::{self, Bound, Invalid};
 use rollcage_envs::{TaskConfig, TaskModel, Terms};
 use rollcage_policies::{PolicyConfig, PpoConfig};
+use rollcage_sim::articulated::Shelf;
+use rollcage_sim::scene::Source;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use self::error::ScenarioError;
 use self::layers::Layers;
+use self::paths::COPIES;
+pub(crate) use self::setup::{Setup, Subject};
 
 /// The version of the scenario format.
 const FORMAT: u32 = 1;
@@ -35,6 +42,10 @@ pub(crate) struct Settings {
     pub(crate) train: PpoConfig,
     pub(crate) eval: EvalConfig,
     pub(crate) checkpoints: CheckpointConfig,
+    /// Written in a run's `scenario.toml`: for each file of the scene, by its path, a copy that is read instead.
+    #[serde(skip_serializing)]
+    #[schemars(!skip_serializing)]
+    copies: IndexMap<String, PathBuf>,
 }
 
 /// The evaluation after training, and the default for `rollcage eval`.
@@ -72,7 +83,6 @@ impl Default for CheckpointConfig {
 /// A scenario that has been read and checked.
 pub struct Scenario {
     name: String,
-    task: TaskConfig,
     model: Arc<TaskModel>,
     pub(crate) settings: Settings,
 }
@@ -81,11 +91,21 @@ impl Scenario {
     /// Reads a file or a shipped scenario, and then applies `overrides`, each written `key=value`.
     /// `terms` are those that it may name.
     pub fn load(path: impl AsRef<Path>, overrides: &[&str], terms: &Terms) -> Result<Self, ScenarioError> {
+        if setup::is_model(path.as_ref()) {
+            let help = "write a scenario that names it as `robot.file`; `rollcage init arm-reach` gives one to start from";
+            return Err(ScenarioError::new(
+                format!("{} is a model, and has no task", path.as_ref().display()),
+                Some(help.to_owned()),
+            ));
+        }
         let mut layers = Layers::default();
         layers.add_scenario(path.as_ref())?;
         overrides.iter().try_for_each(|assignment| layers.add_override(assignment))?;
-        let name = path.as_ref().file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Self::from_settings(name, layers.settings.clone(), terms).map_err(|fault| layers.locate(&fault))
+        Self::from_layers(path.as_ref(), &layers, terms)
+    }
+
+    fn from_layers(path: &Path, layers: &Layers, terms: &Terms) -> Result<Self, ScenarioError> {
+        Self::from_settings(stem(path), layers.settings.clone(), terms).map_err(|fault| layers.locate(&fault))
     }
 
     fn from_settings(name: String, all: Map<String, Value>, terms: &Terms) -> Result<Self, Invalid> {
@@ -99,13 +119,26 @@ impl Scenario {
         let (task, settings): (TaskConfig, Settings) =
             (settings::read(&task.into())?, settings::read(&own.into())?);
 
-        let model = TaskModel::new(&task, terms)?;
+        let read = |(path, copy): (&String, &PathBuf)| {
+            let content = Source::default().read(copy).map(|content| (path.into(), content.into_owned()));
+            content.map_err(|error| Invalid::new(path, error).within(COPIES))
+        };
+        let copies = Shelf::of_copies(settings.copies.iter().map(read).collect::<Result<_, _>>()?);
+        let model = TaskModel::with_shelves(&task, terms, &[copies, shipped::shelf()])?;
         settings.policy.check(model.contract())?;
         settings.train.check(model.contract().agents)?;
         Bound::Between(1.0, 1e7).check("eval.episodes", settings.eval.episodes as f64)?;
         Bound::NonNegative.check("checkpoints.every", settings.checkpoints.every)?;
         Bound::Positive.check("checkpoints.keep", settings.checkpoints.keep as f64)?;
-        Ok(Self { name, task, model: Arc::new(model), settings })
+        Ok(Self { name, model: Arc::new(model), settings })
+    }
+
+    /// Makes its scene anew from copies of its files, as a run will when it is next opened.
+    pub(crate) fn rebuild(&mut self, copies: Shelf, terms: &Terms) -> Result<(), Invalid> {
+        if self.model.scene().is_some() {
+            self.model = Arc::new(TaskModel::with_shelves(self.model.config(), terms, &[copies])?);
+        }
+        Ok(())
     }
 
     /// The file's name, without its folder and extension.
@@ -118,9 +151,9 @@ impl Scenario {
         &self.model
     }
 
-    /// Every setting, defaults included, with no reference to another file.
+    /// Every setting, defaults included, with no reference to another scenario.
     pub(crate) fn resolved(&self) -> Value {
-        let parts = [json!({ "format": FORMAT }), json!(self.task), json!(self.settings)];
+        let parts = [json!({ "format": FORMAT }), json!(self.model.config()), json!(self.settings)];
         let entries = parts
             .into_iter()
             .filter_map(|part| if let Value::Object(entries) = part { Some(entries) } else { None });
@@ -129,8 +162,22 @@ impl Scenario {
 
     /// [`resolved`](Self::resolved) as a scenario file.
     pub(crate) fn to_toml(&self) -> String {
-        toml::to_string(&self.resolved()).expect("what was read from TOML can be written as TOML")
+        self.to_toml_with(&json!(self.settings.copies))
     }
+
+    /// The same, with its files read from these copies.
+    pub(crate) fn to_toml_with(&self, copies: &Value) -> String {
+        let mut all = self.resolved();
+        if copies.as_object().is_some_and(|copies| !copies.is_empty()) {
+            all[COPIES] = copies.clone();
+        }
+        toml::to_string(&all).expect("what was read from TOML can be written as TOML")
+    }
+}
+
+/// A file's name, without its folder and extension.
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn keys<T: JsonSchema>() -> Vec<String> {

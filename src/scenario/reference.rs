@@ -3,18 +3,19 @@
 use std::fmt::Write;
 
 use rollcage_envs::{TaskConfig, Terms, functions};
-use schemars::JsonSchema;
+use rollcage_sim::articulated::PARAMETERS;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::Value;
 
 use super::{FORMAT, Scenario, Settings, shipped};
 
+fn generator() -> SchemaGenerator {
+    SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator()
+}
+
 fn schema<T: JsonSchema>() -> Value {
-    SchemaSettings::default()
-        .with(|settings| settings.inline_subschemas = true)
-        .into_generator()
-        .into_root_schema_for::<T>()
-        .to_value()
+    generator().into_root_schema_for::<T>().to_value()
 }
 
 fn about(schema: &Value) -> String {
@@ -26,6 +27,7 @@ fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 fn choices(schema: &Value) -> impl Iterator<Item = &Value> {
+    let schema = if schema["anyOf"][1]["type"] == "null" { &schema["anyOf"][0] } else { schema };
     schema["oneOf"].as_array().into_iter().flatten()
 }
 
@@ -36,16 +38,23 @@ fn type_name(schema: &Value) -> String {
         (Some("array"), None) => format!("array of {}", type_name(&schema["items"])),
         (Some("object"), _) => "table".to_owned(),
         (Some(kind), _) => kind.to_owned(),
-        (None, _) if schema["anyOf"].is_array() => "number or string".to_owned(),
+        (None, _) if schema["anyOf"].is_array() => {
+            let kinds =
+                schema["anyOf"].as_array().into_iter().flatten().filter(|kind| kind["type"] != "null");
+            kinds.map(type_name).collect::<Vec<_>>().join(" or ")
+        }
         (None, _) => "string".to_owned(),
     }
 }
 
 fn rows(page: &mut String, prefix: &str, table: &Value) {
     for (key, schema) in properties(table) {
-        if schema["properties"].is_object() {
+        let named = (format!("{key}.NAME"), &schema["additionalProperties"]);
+        if let Some((key, inner)) =
+            [(key.clone(), schema), named].iter().find(|(_, inner)| inner["properties"].is_object())
+        {
             writeln!(page, "| `{prefix}{key}` | table | | {} |", about(schema)).unwrap();
-            rows(page, &format!("{prefix}{key}."), schema);
+            rows(page, &format!("{prefix}{key}."), inner);
             continue;
         }
         let default = match &schema["default"] {
@@ -72,7 +81,9 @@ fn rows(page: &mut String, prefix: &str, table: &Value) {
 const HEADER: &str = "| Key | Type | Default | Meaning |\n|---|---|---|---|\n";
 
 fn tables(page: &mut String, schema: &Value) {
-    for (name, outer) in properties(schema).filter(|(_, schema)| schema["type"] == "object") {
+    for (name, outer) in
+        properties(schema).filter(|(_, schema)| schema["type"] == "object" && !about(schema).is_empty())
+    {
         let (mut title, mut table) = (name.clone(), outer);
         while table["additionalProperties"].is_object() {
             table = &table["additionalProperties"];
@@ -81,7 +92,7 @@ fn tables(page: &mut String, schema: &Value) {
         writeln!(page, "\n### `{title}`\n\n{}", about(outer)).unwrap();
         if table["properties"].is_object() {
             *page += &format!("\n{HEADER}");
-            if name == "robot" {
+            if table["properties"]["rotor_spins"].is_object() {
                 let presets: Vec<String> =
                     shipped::names(shipped::ROBOTS).map(|name| format!("`\"{name}\"`")).collect();
                 let meaning = "Sets a shipped robot's keys, before those beside it";
@@ -90,6 +101,55 @@ fn tables(page: &mut String, schema: &Value) {
             rows(page, "", table);
         }
     }
+}
+
+/// A table of those of a shipped scenario's quantities that are `wanted`.
+fn listed(scenario: &str, wanted: impl Fn(&str) -> bool) -> String {
+    let mut table =
+        "| Name | Size | Unit | Frame | On board | Meaning |\n|---|---|---|---|---|---|\n".to_owned();
+    let scenario = Scenario::load(scenario, &[], &Terms::default()).unwrap();
+    for (name, quantity, size) in scenario.model().quantities() {
+        let (name, on_board) =
+            (name.replace("goal.", "COMMAND."), if quantity.privileged { "" } else { "yes" });
+        let (unit, frame, meaning) = (quantity.unit, quantity.frame.unwrap_or_default(), &quantity.meaning);
+        if wanted(name.split('.').next().unwrap()) {
+            writeln!(table, "| `{name}` | {size} | {unit} | {frame} | {on_board} | {meaning} |").unwrap();
+        }
+    }
+    table
+}
+
+fn quantities() -> String {
+    let of_quadrotor = |group: &str| ["base", "rotors", "air", "sensor"].contains(&group);
+    let mut page = format!(
+        "\n## Quantities\n\nA real robot can know those that are marked on board. Sizes are for four rotors.\n\n{}\
+         | `robot.KEY` | | | | | This world's value of any number in a quadrotor's `robot`, or of an articulated robot's `randomize.KEY`. |\n\
+         | `curriculum.NAME` | 1 | | | | The curriculum's present value. |\n\
+         | `failed`, `succeeded` | 1 | | | | Conditions, for rewards and metrics only: the episode has just ended that way. |\n\
+         | `pi` | 1 | | | yes | π. |\n\n### Of a quadrotor\n\n{}\n### Of an articulated robot\n\n\
+         Sizes are for the shipped quadruped. `joints.*` are the robot's hinges and slides, in its file's order.\n\n{}\
+         | `sensor.NAME` | | | | by its kind | A sensor of the model's file. |\n\
+         | `state.act` | | mixed | | | The actuators' activations, if any has one. |\n\
+         \n### Of the parts of a scene\n\nWrite `body.NAME.position`, or `body[\"PATTERN\"].position` for the values of all \
+         that match, one after another. Only those of joints are on board, but for their accelerations.\n\n\
+         | Name | Of | Unit | Frame | Meaning |\n|---|---|---|---|---|\n",
+        listed("quadrotor-hover", |group| !of_quadrotor(group) && group != "robot" && group != "curriculum"),
+        listed("quadrotor-hover", of_quadrotor),
+        listed("quadruped-stand", |group| ["base", "joints", "imu", "state"].contains(&group)),
+    );
+    let mut kinds = indexmap::IndexMap::<_, Vec<String>>::new();
+    for [kind, name, unit, frame, meaning] in TaskConfig::part_quantities() {
+        let kind = if kind == "contact" {
+            "`contact[\"A\"]`, `contact[\"A\", \"B\"]`".to_owned()
+        } else {
+            format!("`{kind}`")
+        };
+        kinds.entry([name, unit, frame, meaning]).or_default().push(kind);
+    }
+    for ([name, unit, frame, meaning], kinds) in kinds {
+        writeln!(page, "| `{name}` | {} | {unit} | {frame} | {meaning} |", kinds.join(", ")).unwrap();
+    }
+    page
 }
 
 fn page() -> String {
@@ -104,22 +164,21 @@ fn page() -> String {
     );
     tables(&mut page, &schema::<TaskConfig>());
     tables(&mut page, &schema::<Settings>());
-
-    page += "\n## Quantities\n\nSizes are for four rotors. A real robot can know those that are marked on board.\n\n\
-             | Name | Size | Unit | Frame | On board | Meaning |\n|---|---|---|---|---|---|\n";
-    let hover = Scenario::load("quadrotor-hover", &[], &Terms::default()).unwrap();
-    for (name, quantity, size) in
-        hover.model().quantities().into_iter().filter(|quantity| !quantity.0.starts_with("robot."))
+    for (robot, schema) in
+        ["a quadrotor", "an articulated robot"].into_iter().zip(TaskConfig::robot_schemas(generator))
     {
-        let (name, on_board) =
-            (name.replace("goal.", "COMMAND."), if quantity.privileged { "" } else { "yes" });
-        let (unit, frame, meaning) = (quantity.unit, quantity.frame.unwrap_or_default(), &quantity.meaning);
-        writeln!(page, "| `{name}` | {size} | {unit} | {frame} | {on_board} | {meaning} |").unwrap();
+        writeln!(page, "\n## Keys of {robot}").unwrap();
+        tables(&mut page, &schema);
     }
-    page += "| `robot.KEY` | | | | | This world's value of any number in `robot`. |\n\
-             | `curriculum.NAME` | 1 | | | | The curriculum's present value. |\n\
-             | `failed`, `succeeded` | 1 | | | | Conditions, for rewards and metrics only: the episode has just ended that way. |\n\
-             | `pi` | 1 | | | yes | π. |\n\n## Functions\n\n| Call | Result |\n|---|---|\n";
+    page += "\n## Parameters of an articulated robot\n\nWhat `randomize` can draw. Without `names`, it is drawn for each of the \
+             robot's parts that has it. A geom is named by its own name or its body's, and an actuator by its own or its \
+             joint's. A slide has N and m for N·m and rad.\n\n| Parameter | Unit | Meaning |\n|---|---|---|\n";
+    PARAMETERS
+        .iter()
+        .for_each(|(name, unit, meaning)| writeln!(page, "| `{name}` | {unit} | {meaning} |").unwrap());
+
+    page += &quantities();
+    page += "\n## Functions\n\n| Call | Result |\n|---|---|\n";
     functions().for_each(|(usage, meaning)| writeln!(page, "| `{usage}` | {meaning} |").unwrap());
 
     page += "\n## Built-in terms\n";

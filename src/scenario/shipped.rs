@@ -1,16 +1,40 @@
-//! The scenarios and robots that are built into the program.
+//! The scenarios, robots and models that are built into the program.
+
+use rollcage_sim::articulated;
+use rollcage_sim::scene::Source;
 
 macro_rules! embed {
-    ($folder:literal: $($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../../examples/", $folder, $name, ".toml")))),*]
+    ($folder:literal, $extension:literal: $($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../examples/", $folder, $name, $extension)))),*]
     };
 }
 
 /// Each with its name and its text.
 pub(crate) type Shelf = &'static [(&'static str, &'static str)];
 
-pub(crate) const SCENARIOS: Shelf = embed!("": "quadrotor-hover", "quadrotor-figure8", "quadrotor-rates");
-pub(super) const ROBOTS: Shelf = embed!("robots/": "crazyflie", "quad-500");
+pub(crate) const SCENARIOS: Shelf = embed!("", ".toml": "quadrotor-hover", "quadrotor-figure8", "quadrotor-rates", "quadruped-stand", "arm-reach");
+pub(super) const ROBOTS: Shelf = embed!("robots/", ".toml": "crazyflie", "quad-500");
+/// Each by its folder and its name.
+const MODELS: Shelf =
+    embed!("", ".xml": "robots/quadruped", "robots/arm", "scenes/quadruped-floor", "scenes/arm-cubes");
+
+/// What stands for the folder of the shipped files, in a path.
+pub(crate) const FOLDER: &str = "rollcage:";
+
+/// Each model's name and its path.
+pub(crate) fn models() -> impl Iterator<Item = (&'static str, String)> {
+    names(MODELS).map(|path| (path.rsplit('/').next().unwrap_or(path), format!("{FOLDER}/{path}.xml")))
+}
+
+/// The path of the model of this name.
+pub(crate) fn model(name: &str) -> Option<String> {
+    models().find(|model| model.0 == name).map(|model| model.1)
+}
+
+/// Where those paths lead.
+pub(crate) fn shelf() -> articulated::Shelf {
+    Source::memory(models().zip(MODELS).map(|((_, path), (_, text))| (path, text.as_bytes()))).into()
+}
 
 pub(crate) fn find(shelf: Shelf, name: &str) -> Option<&'static str> {
     shelf.iter().find(|entry| entry.0 == name).map(|entry| entry.1)

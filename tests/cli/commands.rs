@@ -1,5 +1,3 @@
-use std::process::Command;
-
 use crate::support::{Folder, in_repository};
 
 #[test]
@@ -12,11 +10,25 @@ fn init_copies_out_each_shipped_scenario_and_overwrites_nothing() {
             folder.read(&format!("{name}.toml")),
             std::fs::read(in_repository(&format!("examples/{name}.toml"))).unwrap()
         );
-        assert_eq!(folder.json(&format!("inspect {name}.toml")), folder.json(&format!("inspect {name}")));
+        let [mut copy, shipped] =
+            [".toml", ""].map(|extension| folder.json(&format!("inspect {name}{extension}")));
+        if let Some(file) = copy.pointer_mut("/scenario/robot/file") {
+            assert!(
+                std::path::Path::new(file.as_str().unwrap()).is_file(),
+                "the copy must use the copied model"
+            );
+            *file = shipped["scenario"]["robot"]["file"].clone();
+        }
+        assert_eq!(copy, shipped);
     }
     folder.write("quadrotor-hover.toml", "mine");
     folder.refuses("init quadrotor-hover", &["exists already"]);
     assert_eq!(folder.text("quadrotor-hover.toml"), "mine");
+    folder.write("robots/arm.xml", "mine");
+    folder.refuses("init arm-cubes", &["arm.xml exists already"]);
+    assert!(!folder.path("scenes/arm-cubes.xml").exists());
+    folder.run("init arm-cubes --out new");
+    assert_eq!(folder.json("inspect new/scenes/arm-cubes.xml"), folder.json("inspect arm-cubes"));
     folder.refuses("init hover", &["did you mean `quadrotor-hover`?"]);
 }
 
@@ -81,9 +93,7 @@ fn tensorboard_and_safetensors_read_a_resumed_run() {
     let folder = Folder::new();
     folder.run("train small.toml --out run --set train.steps=9000");
     folder.run("train small.toml --out run --resume");
-    let mut python = Command::new(std::env::var_os("ROLLCAGE_TEST_PYTHON").unwrap_or("python3".into()));
-    let output = python.arg(in_repository("tests/cli/read_run.py")).arg(folder.path("run")).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    folder.python("read_run.py", &["run"]);
 }
 
 #[test]

@@ -109,3 +109,16 @@ fn a_program_outside_the_crates_trains_with_a_term_of_its_own() {
     assert!((watts / hovering - 1.0).abs() < 0.1 && eval["success_rate"].as_f64().unwrap() > 0.9, "{eval}");
     folder.refuses("eval run", &["unknown term `rotor_power`"]);
 }
+
+/// Each is compared with a policy that has barely been trained, so that the task is known not to be free.
+#[test]
+#[ignore = "takes a minute; run by `cargo xtask test`"]
+fn the_quadruped_learns_to_stand_and_the_arm_to_reach() {
+    let folder = Folder::new();
+    for name in ["quadruped-stand", "arm-reach"] {
+        let [before, after] = [" --set train.steps=1", ""].map(|steps| {
+            folder.json(&format!("train {name}{steps}"))["eval"]["success_rate"].as_f64().unwrap()
+        });
+        assert!(before < 0.4 && after >= 0.9, "{name}: from {before} to {after}");
+    }
+}

@@ -74,6 +74,24 @@ impl Folder {
         );
     }
 
+    /// Runs a script of this folder of tests, and returns what it prints.
+    #[track_caller]
+    pub(crate) fn python(&self, script: &str, arguments: &[&str]) -> String {
+        let mut python = Command::new(std::env::var_os("ROLLCAGE_TEST_PYTHON").unwrap_or("python3".into()));
+        python.current_dir(self.0.path()).arg(in_repository("tests/cli").join(script)).args(arguments);
+        let output = python.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The header and the rows of a file that `simulate` wrote.
+    pub(crate) fn table(&self, name: &str) -> (Vec<String>, Vec<Vec<f64>>) {
+        let text = self.text(name);
+        let mut lines = text.lines().map(|line| line.split(','));
+        let header = lines.next().unwrap().map(str::to_owned).collect();
+        (header, lines.map(|cells| cells.map(|cell| cell.parse().unwrap()).collect()).collect())
+    }
+
     /// Starts training, and returns once the run has logged this many iterations.
     pub(crate) fn start(&self, arguments: &str, run: &str, iterations: usize) -> Child {
         let child = self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();

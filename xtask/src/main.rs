@@ -49,6 +49,11 @@ fn test() -> Result<()> {
 
     let mut tests = cargo("test --locked --workspace --no-fail-fast -- --include-ignored");
     tests.env("ROLLCAGE_TEST_PYTHON", python.program()).env("LD_LIBRARY_PATH", python.library_path()?);
+    tests.env("PATH", python.search_path()?);
+    if !Path::new("../shared/corpus").is_dir() {
+        eprintln!("There is no ../shared/corpus, so the tests with `corpus` in their names are skipped.");
+        tests.args(["--skip", "corpus"]);
+    }
     // A cache of its own, so that the tests leave the developer's alone.
     run(tests.env("ROLLCAGE_CACHE", setup::target()?.join("cache")))
 }

@@ -77,7 +77,17 @@ impl Python {
             output(self.program(), &["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
         let nvrtc = Path::new(&packages.context("the virtual environment's Python does not run")?)
             .join("nvidia/cu13/lib");
-        let existing = std::env::var_os("LD_LIBRARY_PATH");
-        Ok(std::env::join_paths([nvrtc].into_iter().chain(existing.iter().flat_map(std::env::split_paths)))?)
+        in_front(nvrtc, "LD_LIBRARY_PATH")
     }
+
+    /// The search path, with the environment's programs in front.
+    pub(crate) fn search_path(&self) -> Result<OsString> {
+        in_front(self.0.join("bin"), "PATH")
+    }
+}
+
+/// The folders of an environment variable, after one more.
+fn in_front(folder: PathBuf, variable: &str) -> Result<OsString> {
+    let existing = std::env::var_os(variable);
+    Ok(std::env::join_paths([folder].into_iter().chain(existing.iter().flat_map(std::env::split_paths)))?)
 }

@@ -75,7 +75,7 @@ fn resolve(name: &str, scope: &Scope<'_>) -> Result<Value, Invalid> {
     }
     let (stem, letters) = name.rsplit_once('.').unwrap_or((name, ""));
     if let Some(value) = scope.lookup(stem)? {
-        if value.size() == 4 && scope.is_quantity(stem) && !stem.ends_with("orientation") {
+        if value.size() == 4 && scope.is_plain_quantity(stem) {
             return Err(Invalid::new("", format!("`{stem}` is not a quaternion, so it has no `.{letters}`"))
                 .help("use `[0]` to `[3]`"));
         }

@@ -2,12 +2,14 @@
 
 mod evaluate;
 mod functions;
+mod names;
 mod parser;
 mod tokens;
 
 use std::ops::Range;
 
 pub use functions::functions;
+pub(crate) use names::{part_name, split_name};
 pub(crate) use parser::parse;
 
 /// A parsed expression, with the bytes of the text that it came from.
@@ -15,6 +17,13 @@ pub(crate) use parser::parse;
 pub(crate) struct Expression {
     form: Form,
     range: Range<usize>,
+}
+
+impl Expression {
+    /// The name that it is, if it is only that.
+    pub(crate) fn name(&self) -> Option<&str> {
+        if let Form::Name(name) = &self.form { Some(name) } else { None }
+    }
 }
 
 #[derive(Debug)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rollcage_contract::settings::Invalid;
 
+use super::names::quoted_name;
 use super::tokens::{self, Token};
 use super::{Expression, Form, Operator};
 
@@ -165,7 +166,7 @@ impl<'a> Parser<'a> {
             Token::Word(name) if self.take(Token::Symbol("(")) => {
                 Form::Call(name.to_owned(), self.list(")", depth)?)
             }
-            Token::Word(name) => Form::Name(name.to_owned()),
+            Token::Word(name) => Form::Name(self.name(name)?),
             Token::Symbol("[") => Form::List(self.list("]", depth)?),
             _ => {
                 let inner = self.expression(0, depth + 1)?;
@@ -174,6 +175,21 @@ impl<'a> Parser<'a> {
             }
         };
         Ok(self.finish(start, form))
+    }
+
+    /// A first word, with the patterns in quotes that may follow it.
+    fn name(&mut self, word: &str) -> Result<String, Invalid> {
+        if self.peek() != Token::Symbol("[") || !matches!(self.tokens[self.next + 1].0, Token::Text(_)) {
+            return Ok(word.to_owned());
+        }
+        let mut patterns = Vec::new();
+        while self.take(Token::Symbol(if patterns.is_empty() { "[" } else { "," })) {
+            let Token::Text(pattern) = self.peek() else { return Err(self.expected("a name in quotes")) };
+            patterns.push(pattern);
+            self.next += 1;
+        }
+        self.close("]")?;
+        Ok(quoted_name(word, &patterns))
     }
 
     fn list(&mut self, closing: &'static str, depth: usize) -> Result<Vec<Expression>, Invalid> {

@@ -8,6 +8,8 @@ use rollcage_contract::settings::Invalid;
 pub(super) enum Token<'a> {
     Number(f64),
     Word(&'a str),
+    /// What stands between two quotes.
+    Text(&'a str),
     Symbol(&'static str),
     End,
 }
@@ -33,6 +35,10 @@ pub(super) fn split(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Invali
                     .find(|next: char| !next.is_ascii_alphanumeric() && next != '_')
                     .unwrap_or(rest.len());
                 (Token::Word(&rest[..len]), len)
+            } else if first == '"' || first == '\'' {
+                let unclosed = || fault(rest.len(), "the quote is not closed".to_owned());
+                let (inner, _) = rest[1..].split_once(first).ok_or_else(unclosed)?;
+                (Token::Text(inner), inner.len() + 2)
             } else if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
                 (Token::Symbol(symbol), symbol.len())
             } else {

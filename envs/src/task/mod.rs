@@ -26,6 +26,7 @@ pub struct Task {
     step: Program,
     reset: Program,
     faults: Sum,
+    overflows: Option<Sum>,
     /// Made when first used: a program for physics alone, and one that copies worlds into a spare state.
     physics: Option<Program>,
     copier: Option<(Program, Buffer)>,
@@ -37,7 +38,8 @@ impl Task {
         if worlds == 0 {
             return Err(EnvError::Argument("a task needs at least one world".to_owned()));
         }
-        device.check_room((model.values_per_world() as u64).saturating_mul(worlds as u64))?;
+        let values = model.values_per_world() + model.robot.scratch_values(device);
+        device.check_room((values as u64).saturating_mul(worlds as u64))?;
         let mut layout = Layout::new(1);
         let request = layout.ints("request", 1);
         let mut task = Self {
@@ -46,9 +48,10 @@ impl Task {
             settings: device.table(&model.settings)?,
             requests: device.buffer(&layout, worlds)?,
             request,
-            step: device.program(vec![model.act(), model.robot.stage(), model.settle()])?,
+            step: device.program(vec![model.act(), model.robot.stage(device), model.settle()])?,
             reset: device.program(vec![model.reset(request)])?,
             faults: Sum::new(device, model.watch.faulted, worlds)?,
+            overflows: model.watch.overflow().map(|field| Sum::new(device, field, worlds)).transpose()?,
             physics: None,
             copier: None,
         };
@@ -64,17 +67,32 @@ impl Task {
         let program = match &mut self.physics {
             Some(program) => program,
             empty => {
-                empty.insert(self.state.device().program(vec![self.model.drive(), self.model.robot.stage()])?)
+                let device = self.state.device();
+                empty.insert(device.program(vec![self.model.drive(), self.model.robot.stage(device)])?)
             }
         };
-        program
-            .run(self.state.worlds(), [Bind::Nothing, Bind::Read(actions), Bind::Write(&mut self.state)])?;
-        Ok(self.model.robot.substeps())
+        let (worlds, state) = (self.state.worlds(), Bind::Write(&mut self.state));
+        program.run(worlds, [Bind::Nothing, Bind::Read(actions), state, Bind::Table(&self.settings)])?;
+        Ok(self.model.robot.pace().1)
     }
 
     /// The worlds that have diverged, each with what led to its last divergence.
     pub fn diverged(&self) -> Result<Vec<Diverged>, EnvError> {
         Ok(self.model.watch.diverged(&self.state)?)
+    }
+
+    fn check_contacts(&mut self) -> Result<(), EnvError> {
+        let (Some(sum), Some(field), Some((_, capacity))) =
+            (&mut self.overflows, self.model.watch.overflow(), self.model.robot.overflow())
+        else {
+            return Ok(());
+        };
+        if sum.of(&self.state)?[0] == 0.0 {
+            return Ok(());
+        }
+        let needs = self.state.read(field)?.into_iter().map(|needed| needed as usize).enumerate();
+        let (world, needed) = needs.rev().max_by_key(|(_, needed)| *needed).unwrap_or_default();
+        Err(EnvError::Overflow { world, needed, capacity })
     }
 
     fn check_buffer(&self, role: &str, buffer: &Buffer, layout: &Layout) -> Result<(), EnvError> {
@@ -167,6 +185,7 @@ impl VecEnv for Task {
     }
 
     fn check(&mut self) -> Result<(), EnvError> {
+        self.check_contacts()?;
         if self.faults.of(&self.state)?[0] == 0.0 {
             return Ok(());
         }

@@ -5,7 +5,7 @@ use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Stage};
 
 use super::Task;
 use crate::Scope;
-use crate::model::rehearse;
+use crate::rehearsal::rehearse;
 
 /// An expression that is ready to be read in every world of one task. Made by [`Task::probe`].
 pub struct Probe {
@@ -18,8 +18,13 @@ impl Task {
     /// Prepares to read an expression, such as `base.position`.
     pub fn probe(&self, expression: &str) -> Result<Probe, EnvError> {
         let vocabulary = &self.model.vocabulary;
-        let (size, _) = rehearse(vocabulary, |scope| Ok(scope.get(expression)?.size()))
+        let (size, names) = rehearse(vocabulary, |scope| Ok(scope.get(expression)?.size()))
             .map_err(|fault| EnvError::Argument(fault.to_string()))?;
+        if let Some((name, _)) = vocabulary.unmeasured(&names).first() {
+            return Err(EnvError::Argument(format!(
+                "`{name}` is measured only if one of the task's terms reads it"
+            )));
+        }
         let mut layout = Layout::new(0);
         let field = layout.reals("probe", size);
         let stage = Stage::recorded("probe", |k| {

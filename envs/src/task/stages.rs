@@ -30,10 +30,7 @@ impl TaskModel {
             let given: Vec<_> =
                 (0..self.actions[0].len()).map(|row| (0, k.get(self.step_layout.action, row))).collect();
             copy(k, self.actions[0], self.actions[1]);
-            self.command(k)
-                .into_iter()
-                .enumerate()
-                .for_each(|(row, value)| k.set(self.actions[0], row, value));
+            self.command(k, true);
             self.watch.inspect(k, &given, self.moment(k));
             self.watch.before_step(k);
         })
@@ -41,17 +38,20 @@ impl TaskModel {
 
     /// The part of [`act`](Self::act) that physics needs.
     pub(super) fn drive(&self) -> Stage {
-        Stage::recorded("drive", |k| drop(self.command(k)))
+        Stage::recorded("drive", |k| self.command(k, false))
     }
 
-    /// Counts the step and gives the robot its action. Returns the action after clipping.
-    fn command(&self, k: &Context<Trace>) -> Vec<Real<Trace>> {
+    /// Counts the step and gives the robot its action, which is `noted` after clipping.
+    fn command(&self, k: &Context<Trace>, noted: bool) {
         let given = (0..self.actions[0].len()).map(|row| k.get(self.step_layout.action, row));
         let action: Vec<Real<Trace>> =
             given.map(|value| value.is_finite().select(value.clamp(-1.0, 1.0), 0.0)).collect();
+        if noted {
+            action.iter().enumerate().for_each(|(row, value)| k.set(self.actions[0], row, *value));
+        }
+        checked(self.robot.disturb(&Scope::new(k, &self.vocabulary), false));
         self.clock.tick(k);
         self.robot.command(k, &action);
-        action
     }
 
     pub(super) fn settle(&self) -> Stage {
@@ -113,14 +113,11 @@ impl TaskModel {
         let strength = |key: &str| {
             self.strengths.get(key).map_or(1.0.into(), |strength| checked(strength.number(&curricula)))
         };
-        for parameter in self.robot.parameters.all() {
-            parameter.draw(k, stream, strength(&format!("randomize.{}", parameter.name())));
-        }
         self.commands.iter().for_each(|command| command.reset(k));
-        for (row, value) in self.robot.reset(k, &self.config.start, strength("start")).into_iter().enumerate()
-        {
+        for (row, value) in self.robot.reset(k, &strength).into_iter().enumerate() {
             self.actions.iter().for_each(|action| k.set(*action, row, value));
         }
+        checked(self.robot.disturb(&Scope::new(k, &self.vocabulary), true));
         self.judge.reset(k);
         self.advance_observations(&Scope::new(k, &self.vocabulary), true);
     }

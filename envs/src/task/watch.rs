@@ -1,14 +1,11 @@
-//! Keeping watch for worlds that diverge and for values that are not finite.
+//! Keeping watch for worlds that diverge or run out of room for contacts, and for values that are not finite.
 
 use indexmap::IndexMap;
 use rollcage_kernels::{Buffer, Context, Int, Ints, Layout, Mask, Real, Reals, Result, Trace};
-use rollcage_sim::quadrotor::Quadrotor;
+use rollcage_sim::articulated::is_unsound;
 use serde::Serialize;
 
-use crate::robot::moving_parts;
-
-/// A world has diverged when the sizes of its positions and velocities add up to more than this.
-const LIMIT: f64 = 1e7;
+use crate::robot::Robot;
 
 /// The last world state that led to a divergence.
 #[derive(Clone, Debug, Serialize)]
@@ -40,21 +37,19 @@ pub(crate) struct Watch {
     pub(super) faulted: Reals,
     /// The number of the first such value, and its moment.
     pub(super) fault: Ints,
+    /// Where physics notes a lack of room for contacts, and the most that a sound step has needed.
+    overflow: Option<(Ints, Reals)>,
 }
 
 impl Watch {
-    pub(crate) fn new(robot: &Quadrotor, action: Reals, state: &mut Layout) -> Self {
+    pub(crate) fn new(robot: &dyn Robot, action: Reals, state: &mut Layout) -> Self {
         let (mut moving, mut sources) = (Vec::new(), vec![("action".to_owned(), action)]);
-        for (name, part) in moving_parts(robot) {
+        for (name, part) in robot.moving_parts() {
             let before = state.reals(&format!("watch.before.{name}"), part.len());
             moving.push((part, before));
             sources.push((name.to_owned(), before));
         }
-        let parameters = robot.parameters.all().into_iter();
-        sources.extend(
-            parameters
-                .filter_map(|parameter| Some((format!("robot.{}", parameter.name()), parameter.field()?))),
-        );
+        sources.extend(robot.circumstances());
         let keep = |(name, source): (String, Reals)| {
             let kept = state.reals(&format!("watch.diverged.{name}"), source.len());
             (name, source, kept)
@@ -65,7 +60,13 @@ impl Watch {
             divergence: state.ints("watch.divergence", 3),
             faulted: state.reals("watch.faulted", 1),
             fault: state.ints("watch.fault", 3),
+            overflow: robot.overflow().map(|(noted, _)| (noted, state.reals("watch.overflow", 1))),
         }
+    }
+
+    /// Zero, or else the most contacts that the world has needed and had no room for.
+    pub(super) fn overflow(&self) -> Option<Reals> {
+        self.overflow.map(|(_, kept)| kept)
     }
 
     pub(super) fn before_step(&self, k: &Context<Trace>) {
@@ -73,9 +74,7 @@ impl Watch {
     }
 
     pub(super) fn is_unsound(&self, k: &Context<Trace>) -> Mask<Trace> {
-        let values = self.moving.iter().flat_map(|(part, _)| (0..part.len()).map(|row| k.get(*part, row)));
-        let total = values.fold(Real::from(0.0), |total, value| total + value.abs());
-        !total.is_finite() | total.gt(LIMIT)
+        is_unsound(k, self.moving.iter().map(|(part, _)| *part))
     }
 
     /// Finds the worlds that the step has ruined, and keeps what led to it.
@@ -86,6 +85,11 @@ impl Watch {
             let record = [k.get(self.divergence, 0) + 1, moment[0], moment[1]];
             record.into_iter().enumerate().for_each(|(row, value)| k.set(self.divergence, row, value));
         });
+        // A world that has flown apart may touch anything, and that must not stop the others.
+        if let Some((noted, kept)) = self.overflow {
+            k.set(kept, 0, k.get(kept, 0).max(diverged.select(0.0, k.get(noted, 0).to_real())));
+            k.set(noted, 0, 0);
+        }
         diverged
     }
 

@@ -1,5 +1,6 @@
-//! Quadrotor tasks, through the interface that a trainer uses.
+//! Tasks, through the interface that a trainer uses.
 
+mod articulated;
 mod control;
 mod episodes;
 mod expressions;

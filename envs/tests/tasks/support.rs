@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use rollcage_contract::settings::{self, Invalid};
 use rollcage_contract::{Start, Step, VecEnv};
-use rollcage_envs::{Task, TaskModel, Terms};
+use rollcage_envs::{Task, TaskConfig, TaskModel, Terms};
 use rollcage_kernels::{Buffer, Device, Reals, Values};
 use serde_json::Value;
 
@@ -26,9 +26,14 @@ fn merge(below: &mut Value, above: Value) {
 
 /// A Crazyflie at rest with the least of a task, under some further TOML.
 pub(crate) fn model(layers: &[&str]) -> Result<TaskModel, Invalid> {
+    TaskModel::new(&config(CRAZYFLIE, layers)?, &Terms::default())
+}
+
+/// A robot with the least of a task, under some further TOML.
+pub(crate) fn config(robot: &str, layers: &[&str]) -> Result<TaskConfig, Invalid> {
     let mut all = Value::Null;
-    [CRAZYFLIE, LEAST].iter().chain(layers).for_each(|layer| merge(&mut all, toml::from_str(layer).unwrap()));
-    TaskModel::new(&settings::read(&all)?, &Terms::default())
+    [robot, LEAST].iter().chain(layers).for_each(|layer| merge(&mut all, toml::from_str(layer).unwrap()));
+    settings::read(&all)
 }
 
 pub(crate) struct Rig {
@@ -39,7 +44,11 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub(crate) fn on(device: &Device, worlds: usize, layers: &[&str]) -> Self {
-        let mut task = Task::new(&Arc::new(model(layers).unwrap()), device, worlds, 0).unwrap();
+        Self::of(model(layers).unwrap(), device, worlds)
+    }
+
+    pub(crate) fn of(model: TaskModel, device: &Device, worlds: usize) -> Self {
+        let mut task = Task::new(&Arc::new(model), device, worlds, 0).unwrap();
         let (actions, mut out) = task.buffers().unwrap();
         task.reset(&vec![Start::Next; worlds], &mut out).unwrap();
         Self { task, actions, out }

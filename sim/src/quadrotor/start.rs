@@ -1,13 +1,14 @@
 //! The state in which an episode begins.
 
-use std::f64::consts::{FRAC_PI_2, PI, TAU};
+use std::f64::consts::PI;
 
 use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_kernels::{Context, Quat, Real, Stream, Trace, Vec3, purpose};
+use rollcage_kernels::{Context, Quat, Real, Trace, Vec3, purpose};
 
 use super::dynamics::{Body, rotor_wrenches};
 use super::integrate::inverse_inertias;
 use super::{Quadrotor, StartConfig};
+use crate::draw::{rotation_within, uniform};
 
 impl StartConfig {
     /// Checks each number.
@@ -33,7 +34,7 @@ impl Quadrotor {
             Vec3::from_fn(|axis| uniform(stream, name, axis).mul_add(2.0, -1.0) * range[axis] * strength)
         };
         let scattered = uniform(stream, "start.centered", 0).ge(start.centered_share).to_real();
-        let (axis, angle) = rotation_within(stream, start.max_angle.min(PI));
+        let (axis, angle) = rotation_within(stream, "start", start.max_angle.min(PI));
         let [x, y, z] = start.position;
         let body = Body {
             position: spread("start.position", start.position_range).mul_add(scattered, Vec3::new(x, y, z)),
@@ -62,27 +63,4 @@ impl Quadrotor {
         self.control.reset(k, &action, body.angular_velocity + self.parameters.gyro_bias.vec3(k, 0));
         action
     }
-}
-
-fn uniform(stream: Stream<Trace>, name: &str, number: usize) -> Real<Trace> {
-    stream.uniform(0, purpose(name), number)
-}
-
-/// An axis and an angle, uniform over the rotations by at most `limit`.
-fn rotation_within(stream: Stream<Trace>, limit: f64) -> (Vec3<Trace>, Real<Trace>) {
-    let height = uniform(stream, "start.axis", 0).mul_add(2.0, -1.0);
-    let (sine, cosine) = (uniform(stream, "start.axis", 1) * TAU).sin_cos();
-    let radius = (1.0 - height * height).max(0.0).sqrt();
-
-    // The share of rotations below θ is in proportion to θ − sin θ = θ³·g(θ)/6, where g is near 1.
-    // Solving for θ by iteration takes no loop that ends at random, as rejection would.
-    let g = |angle: Real<Trace>| {
-        let factors = [156.0, 110.0, 72.0, 42.0, 20.0];
-        factors.iter().fold(Real::from(1.0), |sum, factor| 1.0 - angle.square() * sum * (1.0 / factor))
-    };
-    let target = uniform(stream, "start.angle", 0) * g(limit.into());
-    let rounds = if limit <= FRAC_PI_2 + 0.01 { 4 } else { 10 };
-    let angle = (0..rounds)
-        .fold(Real::from(limit), |angle, _| ((target / g(angle)).ln() * (1.0 / 3.0)).exp() * limit);
-    (Vec3::new(radius * cosine, radius * sine, height), angle)
 }

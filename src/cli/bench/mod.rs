@@ -1,5 +1,7 @@
 //! `rollcage bench`.
 
+mod model;
+
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -9,35 +11,62 @@ use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Bind, Buffer, Stage, Stream, TableLayout, purpose};
 use serde_json::json;
 
-use super::{Options, Outcome, Target};
+use super::{Options, Outcome, Target, drive};
 use crate::report::count;
+use crate::scenario::Subject;
 
 /// Random actions are drawn beforehand for this many steps, and used in turn.
 const DRAWS: usize = 7;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A scenario file or a shipped scenario's name
-    scenario: PathBuf,
+    /// An MJCF, URDF or xacro file, a scenario file, or a shipped model's or scenario's name
+    #[arg(value_name = "MODEL|SCENARIO")]
+    subject: PathBuf,
     /// How many worlds
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u64).range(1..))]
     worlds: u64,
-    /// How long each of the two measurements lasts
-    #[arg(long, value_name = "S", default_value_t = 1.0)]
-    seconds: f64,
+    /// How long each measurement lasts [default: 1]. That of a model goes on to the end of an episode
+    #[arg(long, value_name = "S")]
+    seconds: Option<f64>,
+    /// For a model: take this many steps in each world, instead of going by time
+    #[arg(long, value_name = "N", conflicts_with = "seconds", value_parser = clap::value_parser!(u64).range(1..=1 << 31))]
+    steps: Option<u64>,
+    /// For a model: the steps after which every world starts again [default: 1000, or the rows of --controls]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 31))]
+    episode: Option<u64>,
+    #[command(flatten, next_help_heading = "For a model [default: ±0.3 about the keyframe `home`]")]
+    drive: drive::Arguments,
+}
+
+impl Arguments {
+    fn seconds(&self) -> f64 {
+        self.seconds.unwrap_or(1.0)
+    }
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
-    if !(arguments.seconds > 0.0 && arguments.seconds.is_finite()) {
+    let began = Instant::now();
+    if !(arguments.seconds() > 0.0 && arguments.seconds().is_finite()) {
         bail!("--seconds must be a positive number");
     }
-    let (scenario, device) = (
-        options.scenario(&arguments.scenario, terms)?,
-        options.devices(options.target(Target::default()))?.worlds,
-    );
+    let subject = options.subject(&arguments.subject, terms)?;
+    let device = options.devices(options.target(Target::default()))?.worlds;
     let (worlds, seed) = (arguments.worlds as usize, options.seed.unwrap_or(0));
+    let scenario = match subject {
+        Subject::Model(setup) => return model::run(&setup, arguments, &device, seed, began),
+        Subject::Scenario(scenario) => scenario,
+    };
+    if let Some(flag) = arguments
+        .drive
+        .given()
+        .or(arguments.steps.map(|_| "--steps"))
+        .or(arguments.episode.map(|_| "--episode"))
+    {
+        bail!("{flag} is for a model, and would do nothing for a scenario");
+    }
     let speeds = device.keep_awake(|| {
-        measure(&mut Task::new(scenario.model(), &device, worlds, seed)?, seed, arguments.seconds)
+        measure(&mut Task::new(scenario.model(), &device, worlds, seed)?, seed, arguments.seconds())
     });
     let [physics, env] = speeds.into_diagnostic().wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
 
@@ -64,7 +93,11 @@ fn measure(task: &mut Task, seed: u64, seconds: f64) -> std::result::Result<[f64
     task.reset(&starts, &mut step)?;
     let env =
         speed(task, seconds, |task, number| task.step(&actions[number % DRAWS], &mut step).map(|()| 1))?;
-    Ok([physics, env])
+    // Speed does not depend on what the terms come to, but contacts that were dropped would flatter it.
+    match task.check() {
+        Ok(()) | Err(EnvError::NotFinite { .. }) => Ok([physics, env]),
+        Err(error) => Err(error),
+    }
 }
 
 /// Times `advance`, which returns the steps that it took in each world, after a few calls to warm up.

@@ -1,38 +1,68 @@
 //! `rollcage inspect`.
 
+mod model;
+
 use std::path::{Path, PathBuf};
 
-use miette::Result;
+use miette::{Result, bail};
 use rollcage_contract::Contract;
 use rollcage_envs::Terms;
 use serde_json::json;
 
-use super::{Options, Outcome};
+use super::{Options, Outcome, tell};
+use crate::Scenario;
+use crate::files::{refuse_to_replace, write_whole};
 use crate::report::{count, figure};
 use crate::run::{Checkpoint, Run, metrics};
+use crate::scenario::Subject;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A scenario file, a shipped scenario's name, a run's folder or a checkpoint
+    /// A model, a scenario file, a shipped model's or scenario's name, a run's folder or a checkpoint
     file: PathBuf,
+    /// Write the whole scene as one MJCF file, for MuJoCo
+    #[arg(long, value_name = "OUT")]
+    mjcf: Option<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     let path = &arguments.file;
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors")) {
         options.refuse_overrides("inspect CHECKPOINT")?;
-        checkpoint(path)
-    } else if path.is_dir() && (Run::is_at(path) || path.components().count() > 1) {
+        if arguments.mjcf.is_some() {
+            bail!("a checkpoint has no scene for --mjcf to write; name its run");
+        }
+        return checkpoint(path);
+    }
+    if path.is_dir() && (Run::is_at(path) || path.components().count() > 1) {
         options.refuse_overrides("inspect RUN")?;
-        run_folder(path)
-    } else {
-        scenario(path, options, terms)
+        if let Some(out) = &arguments.mjcf {
+            write_mjcf(&options.subject(&Run::open(path)?.0.scenario_file(), terms)?, path, out)?;
+        }
+        return run_folder(path);
+    }
+    let subject = options.subject(path, terms)?;
+    if let Some(out) = &arguments.mjcf {
+        write_mjcf(&subject, path, out)?;
+    }
+    match subject {
+        Subject::Model(setup) => Ok(model::run(&setup)),
+        Subject::Scenario(loaded) => scenario(*loaded, options),
     }
 }
 
+fn write_mjcf(subject: &Subject, path: &PathBuf, out: &Path) -> Result<()> {
+    let Some(scene) = subject.scene() else {
+        bail!("--mjcf is for a robot from a file; a quadrotor's rotors have no form in MJCF");
+    };
+    refuse_to_replace(out, scene.files.keys().chain([path]))?;
+    write_whole(out, scene.model.to_mjcf().as_bytes())?;
+    tell(&format!("Wrote {}", out.display()));
+    Ok(())
+}
+
 /// The text is the resolved scenario under comments, so it can be saved and trained.
-fn scenario(path: &Path, options: &Options, terms: &Terms) -> Result<Outcome> {
-    let mut scenario = options.scenario(path, terms)?;
+fn scenario(mut scenario: Scenario, options: &Options) -> Result<Outcome> {
     scenario.settings.seed = options.seed.unwrap_or(scenario.settings.seed);
     let (model, contract) = (scenario.model(), scenario.model().contract());
     let [actor, critic] = scenario.settings.policy.graphs(contract).map(|graph| graph.parameter_count());
@@ -46,7 +76,7 @@ fn scenario(path: &Path, options: &Options, terms: &Terms) -> Result<Outcome> {
     let quantities: Vec<_> = (model.quantities().into_iter())
         .map(|(name, quantity, size)| json!({ "name": name, "size": size, "unit": quantity.unit, "frame": quantity.frame, "privileged": quantity.privileged }))
         .collect();
-    let json = json!({
+    let mut json = json!({
         "kind": "scenario",
         "name": scenario.name(),
         "scenario": scenario.resolved(),
@@ -54,6 +84,9 @@ fn scenario(path: &Path, options: &Options, terms: &Terms) -> Result<Outcome> {
         "quantities": quantities,
         "warnings": model.warnings(),
     });
+    if let Some(scene) = model.scene() {
+        json["model"] = model::describe(&scene.model);
+    }
     Ok(Outcome::new(json, format!("{comments}\n{}", scenario.to_toml())))
 }
 

@@ -1,26 +1,109 @@
-//! The quadrotor's quantities.
+//! The quadrotor and its quantities.
 
 use std::sync::Arc;
 
-use rollcage_kernels::{Context, Reals, Trace, Vec3};
-use rollcage_sim::quadrotor::{Quadrotor, Sensor};
+use indexmap::IndexMap;
+use rollcage_contract::Action;
+use rollcage_contract::settings::Invalid;
+use rollcage_kernels::{Context, Device, Layout, Real, Reals, Stage, Trace, Vec3};
+use rollcage_sim::quadrotor::{ActionConfig, Quadrotor, QuadrotorConfig, Sensor, StartConfig};
+use rollcage_sim::{Clock, Randomization, Simulation};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+use super::Robot;
 use crate::quantity::Quantities;
+use crate::scope::Vocabulary;
 use crate::{Quantity, Value};
 
-/// The fields that physics advances, by the names of their quantities.
-pub(crate) fn moving_parts(robot: &Quadrotor) -> [(&'static str, Reals); 5] {
-    let state = robot.state;
-    [
-        ("base.position", state.position),
-        ("base.orientation", state.orientation),
-        ("base.velocity", state.velocity),
-        ("base.angular_velocity", state.angular_velocity),
-        ("rotors.speed", state.rotor_speeds),
-    ]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct QuadrotorTables {
+    robot: QuadrotorConfig,
+    #[serde(default)]
+    simulation: Simulation,
+    #[serde(default)]
+    action: ActionConfig,
+    #[serde(default)]
+    start: StartConfig,
 }
 
-pub(crate) fn quantities(robot: &Quadrotor) -> Quantities {
+impl QuadrotorTables {
+    pub(super) fn build(
+        &self,
+        randomize: &IndexMap<String, Randomization>,
+        clock: Clock,
+        state: &mut Layout,
+    ) -> Result<Box<dyn Robot>, Invalid> {
+        let robot = Quadrotor::new(&self.robot, &self.action, &self.simulation, randomize, clock, state)?;
+        self.start.check()?;
+        Ok(Box::new(InFlight { robot, start: self.start.clone(), clock, rate: self.simulation.control_rate }))
+    }
+}
+
+struct InFlight {
+    robot: Quadrotor,
+    start: StartConfig,
+    clock: Clock,
+    rate: f64,
+}
+
+impl Robot for InFlight {
+    fn pace(&self) -> (f64, usize) {
+        (self.rate, self.robot.substeps())
+    }
+
+    fn action(&self) -> Action {
+        self.robot.action()
+    }
+
+    fn name_quantities(&self, vocabulary: &mut Vocabulary) {
+        vocabulary.quantities.extend(quantities(&self.robot));
+    }
+
+    fn moving_parts(&self) -> Vec<(&'static str, Reals)> {
+        let state = self.robot.state;
+        vec![
+            ("base.position", state.position),
+            ("base.orientation", state.orientation),
+            ("base.velocity", state.velocity),
+            ("base.angular_velocity", state.angular_velocity),
+            ("rotors.speed", state.rotor_speeds),
+        ]
+    }
+
+    fn circumstances(&self) -> Vec<(String, Reals)> {
+        let parameters = self.robot.parameters.all().into_iter();
+        parameters
+            .filter_map(|parameter| Some((format!("robot.{}", parameter.name()), parameter.field()?)))
+            .collect()
+    }
+
+    fn start_strength(&self) -> Option<&str> {
+        self.start.strength.as_deref()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.robot.warnings().to_vec()
+    }
+
+    fn reset(&self, k: &Context<Trace>, strength: &dyn Fn(&str) -> Real<Trace>) -> Vec<f64> {
+        for parameter in self.robot.parameters.all() {
+            parameter.draw(k, self.clock.stream(k), strength(&format!("randomize.{}", parameter.name())));
+        }
+        self.robot.reset(k, &self.start, strength("start"))
+    }
+
+    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
+        self.robot.command(k, action);
+    }
+
+    fn stage(&self, _: &Device) -> Stage {
+        self.robot.stage()
+    }
+}
+
+fn quantities(robot: &Quadrotor) -> Quantities {
     let (state, shared) = (robot.state, Arc::new(robot.clone()));
     let in_body = move |k: &Context<Trace>, vector: Vec3<Trace>| -> Value {
         (k.get_quat(state.orientation).to_matrix().transpose() * vector).into()

@@ -1,0 +1,187 @@
+//! A robot from a file, in its scene.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rollcage_contract::settings::Invalid;
+use rollcage_contract::{Action, Contract, Joint};
+use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace};
+use rollcage_sim::articulated::{
+    ActionConfig, Articulated, Composed, Demands, ObjectConfig, RobotConfig, SceneConfig, SimulationConfig,
+    StartConfig,
+};
+use rollcage_sim::scene::model::{Frame, SensorKind};
+use rollcage_sim::{Clock, Randomization};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::forces::{Force, ForceConfig, Mocap, MocapConfig};
+use super::{Parts, Robot};
+use crate::quantity::check_name;
+use crate::scope::Vocabulary;
+use crate::{Quantity, Scope};
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ArticulatedTables {
+    robot: RobotConfig,
+    /// What else is in the world. Give one of `shape`, `file` and `files`. A shape or a mesh is a body and a
+    /// geom called NAME; the names in a model get the prefix `NAME/`.
+    #[serde(default)]
+    scene: IndexMap<String, ObjectConfig>,
+    #[serde(default)]
+    simulation: SimulationConfig,
+    #[serde(default)]
+    action: ActionConfig,
+    #[serde(default)]
+    start: StartConfig,
+    /// Forces on bodies: the sum of an expression and of random pushes. Each gives the quantities
+    /// `forces.NAME.force` and `forces.NAME.torque`.
+    #[serde(default)]
+    forces: IndexMap<String, ForceConfig>,
+    /// Where the mocap body NAME is put, when an episode begins and before each step.
+    #[serde(default)]
+    mocap: IndexMap<String, MocapConfig>,
+}
+
+impl ArticulatedTables {
+    pub(super) fn scene_config(&self) -> SceneConfig {
+        SceneConfig {
+            robot: self.robot.clone(),
+            scene: self.scene.clone(),
+            simulation: self.simulation.clone(),
+        }
+    }
+
+    pub(super) fn build(
+        &self,
+        scene: &Composed,
+        randomize: &IndexMap<String, Randomization>,
+        sensors: &[SensorKind],
+        clock: Clock,
+        state: &mut Layout,
+    ) -> Result<Box<dyn Robot>, Invalid> {
+        randomize.keys().try_for_each(|name| check_name("randomize", name))?;
+        self.forces.keys().try_for_each(|name| check_name("forces", name))?;
+        let pushes = self
+            .forces
+            .iter()
+            .map(|(name, force)| force.push(scene).map_err(|fault| fault.within(&format!("forces.{name}"))));
+        let pushes = pushes.collect::<Result<Vec<_>, _>>()?;
+        let Self { simulation, action, start, .. } = self;
+        let demands = Demands { simulation, action, start, randomize, pushes: &pushes, sensors };
+        let robot = Articulated::new(scene.clone(), demands, clock, state)?;
+
+        let fields = self.forces.iter().zip(&robot.physics.state().pushes);
+        let forces =
+            fields.map(|((name, config), field)| Force::new(name, config, *field, robot.control_rate, clock));
+        let mocaps = self.mocap.iter().map(|(name, config)| Mocap::new(name, config, &robot));
+        let (forces, mocaps) = (forces.collect::<Result<_, _>>()?, mocaps.collect::<Result<_, _>>()?);
+        Ok(Box::new(InScene {
+            robot: Arc::new(robot),
+            forces,
+            mocaps,
+            start_strength: start.strength.clone(),
+        }))
+    }
+}
+
+struct InScene {
+    robot: Arc<Articulated>,
+    forces: Vec<Force>,
+    mocaps: Vec<Mocap>,
+    start_strength: Option<String>,
+}
+
+impl Robot for InScene {
+    fn pace(&self) -> (f64, usize) {
+        (self.robot.control_rate, self.robot.substeps)
+    }
+
+    fn action(&self) -> Action {
+        self.robot.action().clone()
+    }
+
+    fn name_quantities(&self, vocabulary: &mut Vocabulary) {
+        let parts = Parts(Arc::clone(&self.robot));
+        vocabulary.quantities.extend(parts.whole());
+        for draw in self.robot.draws() {
+            let quantity = Quantity::stored("This world's values of the parameter.", draw.unit, draw.field);
+            vocabulary.quantities.insert(format!("robot.{}", draw.name), quantity.privileged());
+        }
+        self.forces.iter().for_each(|force| force.add_quantities(&mut vocabulary.quantities));
+        vocabulary.parts = Some(parts);
+    }
+
+    fn moving_parts(&self) -> Vec<(&'static str, Reals)> {
+        let state = self.robot.physics.state();
+        [("state.qpos", state.qpos), ("state.qvel", state.qvel), ("state.act", state.act)]
+            .into_iter()
+            .filter(|(_, field)| !field.is_empty())
+            .collect()
+    }
+
+    fn circumstances(&self) -> Vec<(String, Reals)> {
+        let state = self.robot.physics.state();
+        let given = [("state.ctrl".to_owned(), state.ctrl), ("state.mocap".to_owned(), state.mocap)];
+        let draws = self.robot.draws().iter().map(|draw| (format!("robot.{}", draw.name), draw.field));
+        let forces = self.forces.iter().flat_map(Force::fields);
+        given.into_iter().chain(draws).chain(forces).filter(|(_, field)| !field.is_empty()).collect()
+    }
+
+    fn start_strength(&self) -> Option<&str> {
+        self.start_strength.as_deref()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.robot.warnings()
+    }
+
+    fn reset(&self, k: &Context<Trace>, strength: &dyn Fn(&str) -> Real<Trace>) -> Vec<f64> {
+        self.robot.reset(k, strength);
+        self.robot.action().neutral.clone()
+    }
+
+    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
+        self.robot.command(k, action);
+    }
+
+    fn stage(&self, device: &Device) -> Stage {
+        self.robot.physics.step(device, self.robot.substeps)
+    }
+
+    fn disturb(&self, scope: &Scope<'_>, begins: bool) -> Result<(), Invalid> {
+        // All are worked out from the same state, before any of them changes it.
+        let forces = self.forces.iter().filter(|_| !begins).map(|force| force.values(scope));
+        let values = forces
+            .chain(self.mocaps.iter().map(|mocap| mocap.values(scope)))
+            .collect::<Result<Vec<_>, _>>()?;
+        for (field, values) in values {
+            values.into_iter().enumerate().for_each(|(row, value)| scope.context().set(field, row, value));
+        }
+        Ok(())
+    }
+
+    fn describe(&self, contract: &mut Contract) {
+        let (scene, pose) = (&self.robot.scene, self.robot.default_pose());
+        let joints = scene.joints().into_iter().map(|joint| &scene.model.joints[joint]);
+        contract.joints = joints.map(|joint| Joint::new(&joint.name, pose.qpos[joint.qpos])).collect();
+        contract.imu = match scene.imu {
+            Frame::Site(site) => Some(scene.model.sites[site].name.clone()),
+            Frame::Body(body) => Some(scene.model.bodies[body].name.clone()),
+            _ => None,
+        };
+    }
+
+    fn scratch_values(&self, device: &Device) -> usize {
+        self.robot.physics.scratch_values(device)
+    }
+
+    fn overflow(&self) -> Option<(Ints, usize)> {
+        Some((self.robot.physics.state().overflow, self.robot.physics.contact_capacity()))
+    }
+
+    fn scene(&self) -> Option<&Composed> {
+        Some(&self.robot.scene)
+    }
+}

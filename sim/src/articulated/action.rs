@@ -1,0 +1,278 @@
+//! From a policy's outputs to the actuators' controls.
+
+use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_contract::{Action, Drive, DriveKind};
+use rollcage_kernels::{Context, Real, Reals, Trace};
+use rollcage_scene::Model;
+use rollcage_scene::model::{JointKind, Keyframe, Transmission};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Composed;
+use super::actuators::{self, Law, overlap, single_joints};
+use crate::{ByName, Names, Patterns};
+
+/// What the policy's outputs command: `offset + scale × output`, with the output from −1 to 1. Joints come
+/// first, then actuators, each in the order of its patterns.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct ActionConfig {
+    /// `"position"`, `"velocity"` or `"torque"` of joints, or `"actuators"` for the file's own controls. If it
+    /// is not given, `joints` take positions, and without `joints` it is `"actuators"`.
+    pub kind: Option<ByName<ActionKind>>,
+    /// Patterns for the joints. If not given, they are the robot's joints that have an actuator, or all if
+    /// none has. A joint that mimics another takes no action.
+    pub joints: Option<Patterns>,
+    /// Patterns for actuators whose controls are commanded as they are. Those that nothing commands hold the
+    /// start's control.
+    pub actuators: Option<Patterns>,
+    /// How far an output of 1 moves the command. Without it the outputs span the joint's limits, the force
+    /// limit, or the range of the control.
+    pub scale: Option<ByName<f64>>,
+    /// The command for an output of 0. If not given, it is the position or control at the start, or else zero.
+    pub offset: Option<ByName<f64>>,
+    /// A keyframe that the offsets are taken from instead.
+    pub keyframe: Option<String>,
+    /// Bounds on the command, in its own unit.
+    pub clip: Option<ByName<[f64; 2]>>,
+}
+
+/// A kind of command.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ActionKind {
+    /// A target for a joint's position servo.
+    Position,
+    /// A target for a joint's velocity servo.
+    Velocity,
+    /// A joint's torque or force. Its actuator becomes a plain motor, with the same limit.
+    Torque,
+    /// The controls of the file's own actuators.
+    Actuators,
+}
+
+/// What one output commands.
+#[derive(Clone, Debug)]
+pub(super) struct Channel {
+    name: String,
+    actuator: usize,
+    /// The joint and its actuator's law, unless the control is commanded as it is.
+    joint: Option<(usize, Law)>,
+    kind: DriveKind,
+}
+
+impl ActionConfig {
+    /// Finds what each output commands, and fits the actuators to it.
+    pub(super) fn channels(&self, scene: &mut Composed) -> Result<Vec<Channel>, Invalid> {
+        let only_actuators = matches!(self.kind, Some(ByName::All(ActionKind::Actuators)));
+        if only_actuators && self.joints.is_some() {
+            return Err(Invalid::new("joints", "would do nothing, since `action.kind` is \"actuators\"")
+                .help("name actuators in `action.actuators`"));
+        }
+        let has_joints = !only_actuators && (self.kind.is_some() || self.joints.is_some());
+        let mut channels = if has_joints { self.joint_channels(scene)? } else { Vec::new() };
+
+        let model = &scene.model;
+        let chosen = match &self.actuators {
+            Some(patterns) => {
+                Names::actuators(model).find(patterns).map_err(|fault| fault.within("actuators"))?
+            }
+            None if has_joints => Vec::new(),
+            None => (0..model.actuators.len()).collect(),
+        };
+        for actuator in chosen {
+            let name = actuator_name(model, actuator);
+            if channels.iter().any(|channel| channel.actuator == actuator) {
+                return Err(Invalid::new(
+                    "actuators",
+                    format!("`{name}` is commanded through its joint already"),
+                ));
+            }
+            channels.push(Channel { name, actuator, joint: None, kind: DriveKind::Control });
+        }
+        if channels.is_empty() {
+            return Err(Invalid::new("", "the robot has nothing to command")
+                .help("give its joints servos in `robot.actuators`, or set `action.kind = \"torque\"`"));
+        }
+        Ok(channels)
+    }
+
+    fn joint_channels(&self, scene: &mut Composed) -> Result<Vec<Channel>, Invalid> {
+        let (mut joints, model) = (scene.joints(), &mut scene.model);
+        let is_driven = |joint: &usize| actuators::on_joint(model, *joint).next().is_some();
+        if let Some(patterns) = &self.joints {
+            joints = single_joints(model).find(patterns).map_err(|fault| fault.within("joints"))?;
+        } else if joints.iter().any(is_driven) {
+            joints.retain(is_driven);
+        }
+        let joints = actuators::without_mimics(model, &joints).map_err(|fault| fault.within("joints"))?;
+        let commanded = Names::joints(model).only("commanded joint", |joint| joints.contains(&joint));
+        let kinds = commanded.assign("kind", self.kind.as_ref())?;
+
+        let mut channels = Vec::new();
+        for joint in joints {
+            let (name, actuator) = (model.joints[joint].name.clone(), actuators::provide(model, joint)?);
+            let mut law = Law::of(&model.actuators[actuator]);
+            let fault = |message: &str, help: &str| {
+                Err(Invalid::new("kind", format!("the joint `{name}` {message}")).help(help))
+            };
+            let kind = match kinds.get(&joint).copied().unwrap_or(ActionKind::Position) {
+                ActionKind::Position if law.is_some_and(|law| law.kp > 0.0) => DriveKind::Position,
+                ActionKind::Position => {
+                    return fault("has no position servo", "give it `kp` and `kd` in `robot.actuators.NAME`");
+                }
+                ActionKind::Velocity if law.is_some_and(|law| law.kp == 0.0 && law.kd > 0.0) => {
+                    DriveKind::Velocity
+                }
+                ActionKind::Velocity => {
+                    return fault(
+                        "has no velocity servo",
+                        "give it `kd`, and `kp = 0`, in `robot.actuators.NAME`",
+                    );
+                }
+                ActionKind::Torque if scene.servos.contains(&joint) => {
+                    return fault(
+                        "takes a torque, so its gains would do nothing",
+                        "take them out of `robot.actuators`",
+                    );
+                }
+                ActionKind::Torque => DriveKind::Torque,
+                ActionKind::Actuators => {
+                    return fault("is not an actuator", "name actuators in `action.actuators`");
+                }
+            };
+            if kind == DriveKind::Torque && law.is_none_or(|law| law.kp + law.kd > 0.0) {
+                actuators::set_gains(model, joint, 0.0, 0.0)?;
+                law = Law::of(&model.actuators[actuator]);
+            }
+            let name = if name.is_empty() { format!("joint_{joint}") } else { name };
+            channels.push(Channel { name, actuator, joint: law.map(|law| (joint, law)), kind });
+        }
+        Ok(channels)
+    }
+}
+
+/// An actuator's name, or else its joint's, or else its number.
+pub fn actuator_name(model: &Model, at: usize) -> String {
+    let actuator = &model.actuators[at];
+    match actuator.transmission {
+        _ if !actuator.name.is_empty() => actuator.name.clone(),
+        Transmission::Joint(joint)
+            if !model.joints[joint].name.is_empty() && actuators::on_joint(model, joint).count() == 1 =>
+        {
+            model.joints[joint].name.clone()
+        }
+        _ => format!("actuator_{at}"),
+    }
+}
+
+impl Channel {
+    /// The command that leaves a keyframe as it is.
+    fn rest(&self, model: &Model, key: &Keyframe) -> f64 {
+        match self.joint {
+            Some((joint, _)) if self.kind == DriveKind::Position => key.qpos[model.joints[joint].qpos],
+            Some(_) => 0.0,
+            None => key.ctrl[self.actuator],
+        }
+    }
+
+    /// Its unit, the range that it spans without a scale, and its entry in the contract.
+    fn describe(&self, model: &Model) -> (&'static str, Option<[f64; 2]>, Drive) {
+        let (actuator, mut drive) = (&model.actuators[self.actuator], Drive::default());
+        let Some((joint, law)) = self.joint else {
+            drive.clip = actuator.control_range.filter(|_| model.options.flags.clampctrl);
+            return ("1", actuator.control_range, drive);
+        };
+        let (joint, targets) = (&model.joints[joint], law.targets(actuator));
+        (drive.kind, drive.kp, drive.kd) = (self.kind, Some(law.kp), Some(law.kd));
+        drive.clip = targets.filter(|_| model.options.flags.clampctrl);
+        drive.force_range = overlap(actuators::force_range(actuator), joint.actuator_force_range);
+        let (units, range) = match self.kind {
+            DriveKind::Position => (["rad", "m"], overlap(joint.limit.map(|limit| limit.range), targets)),
+            DriveKind::Velocity => (["rad/s", "m/s"], targets),
+            _ => (["N·m", "N"], drive.force_range),
+        };
+        (units[usize::from(joint.kind == JointKind::Slide)], range, drive)
+    }
+}
+
+/// The outputs' meaning, and where they go.
+#[derive(Clone, Debug)]
+pub(super) struct Control {
+    channels: Vec<Channel>,
+    pub(super) action: Action,
+}
+
+impl Control {
+    pub(super) fn new(
+        config: &ActionConfig,
+        channels: Vec<Channel>,
+        model: &Model,
+        start: &Keyframe,
+    ) -> Result<Self, Invalid> {
+        let names = Names::new(
+            "commanded joint or actuator",
+            channels.iter().map(|channel| channel.name.as_str()).enumerate(),
+        );
+        let (scales, offsets) =
+            (names.assign("scale", config.scale.as_ref())?, names.assign("offset", config.offset.as_ref())?);
+        let clips = names.assign("clip", config.clip.as_ref())?;
+        let key = match &config.keyframe {
+            Some(_) if scales.is_empty() => {
+                return Err(Invalid::new("keyframe", "would do nothing without `action.scale`"));
+            }
+            Some(name) => {
+                &model.keyframes
+                    [Names::keyframes(model).one(name).map_err(|fault| fault.within("keyframe"))?]
+            }
+            None => start,
+        };
+
+        let mut action = Action::default();
+        for (at, channel) in channels.iter().enumerate() {
+            let ((unit, whole, mut drive), name) = (channel.describe(model), &channel.name);
+            let range = match (scales.get(&at), offsets.get(&at), whole) {
+                (Some(scale), offset, _) => {
+                    Bound::Positive.check("scale", scale.abs())?;
+                    let offset = offset.copied().unwrap_or(channel.rest(model, key));
+                    Bound::Any.check("offset", offset)?;
+                    [offset - scale, offset + scale]
+                }
+                (None, Some(_), _) => {
+                    return Err(Invalid::new("offset", format!("needs an `action.scale` for `{name}`")));
+                }
+                (None, None, Some(whole)) if whole[0] < whole[1] => whole,
+                (None, None, _) => {
+                    return Err(Invalid::new("", format!("`{name}` has no limits for the action to span"))
+                        .help("give it an `action.scale`"));
+                }
+            };
+            drive.clip = overlap(drive.clip, clips.get(&at).copied());
+            let reach = overlap(drive.clip, Some([range[0].min(range[1]), range[0].max(range[1])]));
+            if let (Some([low, high]), Some(clip)) = (reach, drive.clip)
+                && low >= high
+            {
+                let message = format!(
+                    "the action for `{name}` would do nothing, since it spans {range:?} and is clipped to {clip:?}"
+                );
+                return Err(Invalid::new(if clips.contains_key(&at) { "clip" } else { "scale" }, message));
+            }
+            action.push(name, unit, range, channel.rest(model, start));
+            action.drives.push(drive);
+        }
+        Ok(Self { channels, action })
+    }
+
+    /// Sets the controls from outputs that are from −1 to 1.
+    pub(super) fn command(&self, k: &Context<Trace>, outputs: &[Real<Trace>], controls: Reals) {
+        for (at, (channel, output)) in self.channels.iter().zip(outputs).enumerate() {
+            let (low, high) = (self.action.low[at], self.action.high[at]);
+            let command = output.mul_add(0.5 * (high - low), 0.5 * (high + low));
+            let command = self.action.drives[at].clip.map_or(command, |[low, high]| command.clamp(low, high));
+            let [factor, addend] = channel.joint.map_or([1.0, 0.0], |(_, law)| law.control());
+            k.set(controls, channel.actuator, command.mul_add(factor, addend));
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The robot and the things around it, as one model.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use rollcage_contract::settings::Invalid;
+use rollcage_scene::model::{Frame, Pose};
+use rollcage_scene::scene::Body;
+use rollcage_scene::{Import, Model, Scene, Source};
+
+use super::config::ObjectConfig;
+use super::objects::refusal;
+use super::{SceneConfig, Shelf};
+use crate::Names;
+
+/// A scenario's whole scene, with its changes to the actuators and to the simulation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Composed {
+    /// The model. The robot's bodies come first.
+    pub model: Model,
+    /// The body that stands for the robot as a whole.
+    pub base: usize,
+    /// Where the robot's inertial sensor is.
+    pub imu: Frame,
+    /// Each file that it was made from, and where that was found.
+    pub files: IndexMap<PathBuf, Source>,
+    /// Each model's file, and how it was read.
+    pub(super) imports: Vec<(PathBuf, Import)>,
+    /// How many bodies are the robot's, the world included.
+    own_bodies: usize,
+    /// The joints to which the scenario has given gains.
+    pub(super) servos: Vec<usize>,
+}
+
+impl Composed {
+    /// Reads the files, each from the first of `shelves` that has it, or else from the disk.
+    pub fn new(config: &SceneConfig, shelves: &[Shelf]) -> Result<Self, Invalid> {
+        let robot = config.robot.as_object();
+        let mut scene = place_robot(&robot, config, shelves).map_err(|fault| fault.within("robot"))?;
+        let own_bodies = scene.all::<Body>().count();
+        let mut tables = vec![("robot".to_owned(), &robot)];
+        for (name, object) in &config.scene {
+            let table = format!("scene.{name}");
+            add(&mut scene, &table, name, object, shelves).map_err(|fault| fault.within(&table))?;
+            tables.push((table, object));
+        }
+        config.simulation.apply(&mut scene.options).map_err(|fault| fault.within("simulation"))?;
+
+        let model = scene.compile().map_err(|error| {
+            let names =
+                |object: &ObjectConfig| object.paths().any(|path| error.origin.file.as_deref() == Some(path));
+            match tables.iter().find(|(_, object)| names(object)) {
+                Some((table, _)) => refusal(table, &format!("{table}.file"), &error),
+                None => {
+                    refusal("robot", if config.scene.is_empty() { "robot.file" } else { "scene" }, &error)
+                }
+            }
+        })?;
+        let is_copy =
+            |object: &ObjectConfig| object.paths().any(|path| Shelf::with(path, shelves).is_of_copies());
+        for (table, object) in tables.iter().filter(|(_, object)| !is_copy(object)) {
+            let is_used = |feature: &&String| {
+                model.warnings.iter().any(|said| said.contains(&format!("`{feature}` is waived")))
+            };
+            if let Some(feature) = object.waive.iter().find(|feature| !is_used(feature)) {
+                return Err(Invalid::new(
+                    &format!("{table}.waive"),
+                    format!("would do nothing, since no `{feature}` is refused"),
+                ));
+            }
+        }
+
+        // The disk may have a file that a shelf has too, so only the shelves that were used count.
+        let objects = || tables.iter().flat_map(|(_, object)| object.paths().map(move |path| (object, path)));
+        let used: Vec<Shelf> = objects().map(|(_, path)| Shelf::with(path, shelves)).collect();
+        let files =
+            scene.files().into_iter().map(|path| (path.clone(), Shelf::with(&path, &used).source)).collect();
+        let models = objects().filter(|(object, _)| object.is_model());
+        let imports = models.map(|(object, path)| (path.clone(), object.import(path, shelves))).collect();
+        let mut composed =
+            Self { model, base: 0, imu: Frame::Body(0), files, imports, own_bodies, servos: Vec::new() };
+        composed.fit(config).map_err(|fault| fault.within("robot"))?;
+        Ok(composed)
+    }
+
+    /// Finds the base and the inertial sensor, and changes the actuators.
+    fn fit(&mut self, config: &SceneConfig) -> Result<(), Invalid> {
+        let model = &self.model;
+        let first_moving = (1..self.own_bodies).find(|body| !model.bodies[*body].joints.is_empty());
+        let is_free = |body: &usize| {
+            model.bodies[*body].joints.clone().any(|joint| model.joints[joint].kind.dofs() == 6)
+        };
+        let usual = first_moving.and_then(|body| Some(body).filter(is_free).or(model.lineage(body).last()));
+        self.base = match &config.robot.base_body {
+            Some(name) => Names::bodies(model).one(name).map_err(|fault| fault.within("base_body"))?,
+            None => usual.unwrap_or(usize::from(self.own_bodies > 1)),
+        };
+        self.imu = match &config.robot.imu {
+            Some(name) => (Names::sites(model).one(name).map(Frame::Site))
+                .or_else(|fault| Names::bodies(model).one(name).map(Frame::Body).map_err(|_| fault))
+                .map_err(|fault| fault.within("imu"))?,
+            None => Frame::Body(self.base),
+        };
+        for (name, change) in &config.robot.actuators {
+            self.servos.extend(
+                change.apply(&mut self.model).map_err(|fault| fault.within(&format!("actuators.{name}")))?,
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether a body is from the robot's file.
+    pub(super) fn owns(&self, body: usize) -> bool {
+        (1..self.own_bodies).contains(&body)
+    }
+
+    /// The robot's hinges and slides.
+    pub fn joints(&self) -> Vec<usize> {
+        let joints = self.model.joints.iter().enumerate();
+        joints
+            .filter(|(_, joint)| self.owns(joint.body) && joint.kind.dofs() == 1)
+            .map(|(at, _)| at)
+            .collect()
+    }
+}
+
+/// Whether a geom can touch another.
+pub fn collides(model: &Model, geom: usize) -> bool {
+    model.geoms[geom].contype | model.geoms[geom].conaffinity != 0
+        || model.pairs.iter().any(|pair| pair.geoms.contains(&geom))
+}
+
+fn place_robot(robot: &ObjectConfig, config: &SceneConfig, shelves: &[Shelf]) -> Result<Scene, Invalid> {
+    let name = config.robot.file.file_stem().unwrap_or_default().to_string_lossy();
+    let (alone, placement) = (robot.load("robot", &name, shelves)?, robot.placement()?);
+    if placement.pose == Pose::identity() {
+        return Ok(alone);
+    }
+    let mut scene = Scene::new(&alone.name);
+    scene.attach(alone, &placement).map_err(|error| refusal("robot", "position", &error))?;
+    Ok(scene)
+}
+
+fn add(
+    scene: &mut Scene,
+    table: &str,
+    name: &str,
+    object: &ObjectConfig,
+    shelves: &[Shelf],
+) -> Result<(), Invalid> {
+    let mut placement = object.placement()?;
+    if object.is_model() {
+        placement.prefix = format!("{name}/");
+    } else if scene.find::<Body>(name).is_some() || scene.find::<rollcage_scene::scene::Geom>(name).is_some()
+    {
+        return Err(Invalid::new("", format!("the scene has a body or geom called `{name}` already")));
+    }
+    scene
+        .attach(object.load(table, name, shelves)?, &placement)
+        .map_err(|error| refusal(table, "parent", &error))
+}

@@ -1,0 +1,153 @@
+//! A robot of bodies and joints in a scene, as a task drives it. `docs/tasks.md` describes its settings.
+
+mod action;
+mod actuators;
+mod batch;
+mod compose;
+mod config;
+mod objects;
+mod randomize;
+mod shelf;
+mod simulation;
+mod start;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rollcage_contract::Action;
+use rollcage_contract::settings::Invalid;
+use rollcage_kernels::{Context, Layout, Real, Trace};
+use rollcage_rigid::{Physics, Push};
+use rollcage_scene::model::{Frame, Keyframe, Pose, Sensor, SensorKind, Shape, Site, Vector};
+
+use self::action::Control;
+pub use self::action::{ActionConfig, actuator_name};
+pub use self::actuators::ActuatorConfig;
+pub use self::batch::{Bare, Batch, Faults, Job, is_unsound};
+pub use self::compose::{Composed, collides};
+pub use self::config::{ObjectConfig, RobotConfig, SceneConfig};
+pub use self::objects::is_mesh;
+use self::randomize::Randomizer;
+pub use self::randomize::{Draw, PARAMETERS};
+pub use self::shelf::Shelf;
+pub use self::simulation::SimulationConfig;
+use self::start::Start;
+pub use self::start::StartConfig;
+use crate::draw::uniform;
+use crate::{Clock, Randomization};
+
+/// What a task asks of its scene.
+#[derive(Clone, Copy)]
+pub struct Demands<'a> {
+    /// How time is stepped.
+    pub simulation: &'a SimulationConfig,
+    /// What the policy commands.
+    pub action: &'a ActionConfig,
+    /// How an episode begins.
+    pub start: &'a StartConfig,
+    /// What an episode draws anew.
+    pub randomize: &'a IndexMap<String, Randomization>,
+    /// The bodies that forces are applied to.
+    pub pushes: &'a [Push],
+    /// What physics is to measure at each step. It measures nothing else.
+    pub sensors: &'a [SensorKind],
+}
+
+/// The constant model.
+pub struct Articulated {
+    /// The scene, with its actuators fitted to the action, and with its files' sensors.
+    pub scene: Composed,
+    /// Its physics, whose sensors are those that were demanded.
+    pub physics: Physics,
+    /// Actions a second.
+    pub control_rate: f64,
+    /// Physics steps in a control step.
+    pub substeps: usize,
+    /// A site of the physics' model, where the inertial sensor is.
+    pub imu_site: usize,
+    control: Control,
+    start: Start,
+    randomizer: Randomizer,
+    clock: Clock,
+}
+
+impl Articulated {
+    /// Checks the settings, and adds the scene's fields to `layout`.
+    pub fn new(
+        mut scene: Composed,
+        demands: Demands<'_>,
+        clock: Clock,
+        layout: &mut Layout,
+    ) -> Result<Self, Invalid> {
+        let within = |table: &'static str| move |fault: Invalid| fault.within(table);
+        let (control_rate, substeps) =
+            demands.simulation.pace(scene.model.options.timestep).map_err(within("simulation"))?;
+        let channels = demands.action.channels(&mut scene).map_err(within("action"))?;
+        let start = Start::new(demands.start, &scene).map_err(within("start"))?;
+        let control =
+            Control::new(demands.action, channels, &scene.model, &start.key).map_err(within("action"))?;
+        let randomizer = Randomizer::new(demands.randomize, &scene, layout).map_err(within("randomize"))?;
+
+        let mut model = scene.model.clone();
+        let imu_site = if let Frame::Site(site) = scene.imu { site } else { model.sites.len() };
+        if let Frame::Body(body) = scene.imu {
+            let size = Vector::repeat(0.005);
+            model.sites.push(Site {
+                name: String::new(),
+                body,
+                shape: Shape::Sphere,
+                size,
+                pose: Pose::identity(),
+            });
+        }
+        let sensor = |kind: &SensorKind| Sensor { name: String::new(), kind: kind.clone(), cutoff: None };
+        model.sensors = demands.sensors.iter().map(sensor).collect();
+        let mut settings = demands.simulation.settings();
+        (settings.varied, settings.pushes) = (randomizer.varied.clone(), demands.pushes.to_vec());
+        let physics = Physics::new(Arc::new(model), &settings, layout)
+            .map_err(|error| Invalid::new("robot.file", error))?;
+        Ok(Self { scene, physics, control_rate, substeps, imu_site, control, start, randomizer, clock })
+    }
+
+    /// What the policy commands.
+    pub fn action(&self) -> &Action {
+        &self.control.action
+    }
+
+    /// The state about which episodes begin.
+    pub fn default_pose(&self) -> &Keyframe {
+        &self.start.key
+    }
+
+    /// The tables of `randomize`.
+    pub fn draws(&self) -> &[Draw] {
+        &self.randomizer.draws
+    }
+
+    /// What is odd about the scene, though it can be simulated.
+    pub fn warnings(&self) -> Vec<String> {
+        [&self.scene.model.warnings[..], &self.randomizer.warnings].concat()
+    }
+
+    /// Hands over the next action, whose values are from −1 to 1.
+    pub fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
+        self.control.command(k, action, self.physics.state().ctrl);
+    }
+
+    /// Draws the parameters and a start state, after the clock has restarted. `strength` gives that of a
+    /// table, by its key.
+    pub fn reset(&self, k: &Context<Trace>, strength: &dyn Fn(&str) -> Real<Trace>) {
+        let (model, state, stream) = (&self.scene.model, self.physics.state(), self.clock.stream(k));
+        self.physics.reset(k, &self.start.key);
+        self.randomizer.draw(k, state, stream, strength);
+        for (number, (choice, field)) in model.choices.iter().zip(&state.choices).enumerate() {
+            let count = choice.inertials.len();
+            k.set(
+                *field,
+                0,
+                (uniform(stream, "start.choice", number) * count as f64).to_int().min(count as i32 - 1),
+            );
+        }
+        self.start.draw(k, model, state, stream, strength("start"));
+    }
+}

@@ -1,0 +1,67 @@
+//! Files that are read from memory: those built into the program, and a run's copies.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::{IndexMap, IndexSet};
+use rollcage_scene::{Error, Scene, Source};
+
+use super::Composed;
+
+/// Where some paths lead. The default is the disk.
+#[derive(Clone, Debug, Default)]
+pub struct Shelf {
+    pub(super) source: Source,
+    /// For copies: every folder that holds one, since any may be a ROS package.
+    pub(super) folders: Vec<PathBuf>,
+}
+
+impl From<Source> for Shelf {
+    fn from(source: Source) -> Self {
+        Self { source, folders: Vec::new() }
+    }
+}
+
+impl Shelf {
+    /// What [`Composed::copies`] gave.
+    pub fn of_copies(copies: IndexMap<PathBuf, Vec<u8>>) -> Self {
+        let folders: IndexSet<&Path> = copies.keys().flat_map(|path| path.ancestors().skip(1)).collect();
+        Self { folders: folders.into_iter().map(Path::to_owned).collect(), source: Source::memory(copies) }
+    }
+
+    pub(super) fn is_of_copies(&self) -> bool {
+        !self.folders.is_empty()
+    }
+
+    /// The first of `shelves` that has a file, or else the disk.
+    pub(super) fn with(file: &Path, shelves: &[Self]) -> Self {
+        shelves.iter().find(|shelf| shelf.source.has(file)).cloned().unwrap_or_default()
+    }
+}
+
+impl Composed {
+    /// The content of all that is needed to make the scene again, by the paths that it is known by.
+    pub fn copies(&self) -> Result<IndexMap<PathBuf, Vec<u8>>, Error> {
+        let mut copies = IndexMap::new();
+        for (path, source) in &self.files {
+            let manifests = path.ancestors().skip(1).map(|folder| folder.join("package.xml"));
+            for path in manifests.filter(|manifest| source.has(manifest)).chain([path.clone()]) {
+                let content = source.read(&path)?.into_owned();
+                copies.insert(path, content);
+            }
+        }
+        // Xacro takes another program, which reads the disk. Such a model is kept as MJCF.
+        let shelf = Shelf::of_copies(copies.clone());
+        for (path, import) in &self.imports {
+            let from_copies = rollcage_scene::Import {
+                source: shelf.source.clone(),
+                packages: shelf.folders.clone(),
+                ..import.clone()
+            };
+            if Scene::load(path, &from_copies).is_err() {
+                copies.insert(path.clone(), Scene::load(path, import)?.compile()?.to_mjcf().into_bytes());
+            }
+        }
+        copies.sort_keys();
+        Ok(copies)
+    }
+}

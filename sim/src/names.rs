@@ -1,0 +1,194 @@
+//! Picking the parts of a model by their names.
+
+use indexmap::IndexMap;
+use rollcage_contract::settings::Invalid;
+use rollcage_scene::Model;
+use rollcage_scene::model::Frame;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+/// One pattern or several. In a pattern `*` stands for any text, and `?` for any one character.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string, or an array of strings")]
+pub enum Patterns {
+    /// One.
+    One(String),
+    /// Several, in order.
+    Several(Vec<String>),
+}
+
+impl Patterns {
+    /// Each of them.
+    pub fn all(&self) -> &[String] {
+        match self {
+            Self::One(pattern) => std::slice::from_ref(pattern),
+            Self::Several(patterns) => patterns,
+        }
+    }
+}
+
+/// One value for all, or a table from patterns to values, in which a later pattern wins.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(untagged, expecting = "expected one value of this key's kind, or a table from names to such values")]
+pub enum ByName<T> {
+    /// For all.
+    All(T),
+    /// By pattern.
+    Each(IndexMap<String, T>),
+}
+
+/// Some parts of one kind, each with its position in the model's list. A part may have several names.
+#[derive(Clone, Debug)]
+pub struct Names<'a> {
+    noun: &'a str,
+    parts: Vec<(usize, &'a str)>,
+}
+
+macro_rules! lists {
+    ($($list:ident: $noun:literal,)*) => {$(
+        #[doc = concat!("Every ", $noun, ".")]
+        pub fn $list(model: &'a Model) -> Self {
+            Self::new($noun, model.$list.iter().map(|part| part.name.as_str()).enumerate())
+        }
+    )*};
+}
+
+impl<'a> Names<'a> {
+    /// `noun` is what a message calls one of them.
+    pub fn new(noun: &'a str, parts: impl IntoIterator<Item = (usize, &'a str)>) -> Self {
+        Self { noun, parts: parts.into_iter().collect() }
+    }
+
+    lists! {
+        bodies: "body",
+        joints: "joint",
+        geoms: "geom",
+        sites: "site",
+        actuators: "actuator",
+        sensors: "sensor",
+        keyframes: "keyframe",
+    }
+
+    /// Every geom, by its own name and by its [link's](link_of).
+    pub fn surfaces(model: &'a Model) -> Self {
+        let geoms = model.geoms.iter().enumerate();
+        Self::new(
+            "geom or body",
+            geoms.flat_map(|(at, geom)| [(at, geom.name.as_str()), (at, link_of(model, at))]),
+        )
+    }
+
+    pub(crate) fn noun(&self) -> &'a str {
+        self.noun
+    }
+
+    /// Those that pass a test, under another noun.
+    pub fn only(self, noun: &'a str, keep: impl Fn(usize) -> bool) -> Self {
+        Self::new(noun, self.parts.into_iter().filter(|part| keep(part.0)))
+    }
+
+    /// The part that has just this name.
+    pub fn one(&self, name: &str) -> Result<usize, Invalid> {
+        let found = self.parts.iter().find(|part| part.1 == name && !name.is_empty());
+        found.map(|part| part.0).ok_or_else(|| self.unknown(name))
+    }
+
+    /// The parts that a pattern matches, in the model's order. To match none is an error.
+    pub fn matching(&self, pattern: &str) -> Result<Vec<usize>, Invalid> {
+        let (wild, is_name) = (WildMatch::new(pattern), self.one(pattern).is_ok());
+        let matches =
+            |name: &str| if is_name { name == pattern } else { !pattern.is_empty() && wild.matches(name) };
+        let mut found: Vec<usize> =
+            self.parts.iter().filter(|part| matches(part.1)).map(|part| part.0).collect();
+        found.dedup();
+        if found.is_empty() { Err(self.unknown(pattern)) } else { Ok(found) }
+    }
+
+    /// The parts that any of the patterns match, pattern by pattern, and each once.
+    pub fn find(&self, patterns: &Patterns) -> Result<Vec<usize>, Invalid> {
+        let mut found = indexmap::IndexSet::new();
+        for pattern in patterns.all() {
+            found.extend(self.matching(pattern)?);
+        }
+        if found.is_empty() {
+            return Err(Invalid::new("", format!("names no {}", self.noun)));
+        }
+        Ok(found.into_iter().collect())
+    }
+
+    /// The value that the setting `key` gives to each part that it gives one.
+    pub(crate) fn assign<T: Clone>(
+        &self,
+        key: &str,
+        setting: Option<&ByName<T>>,
+    ) -> Result<IndexMap<usize, T>, Invalid> {
+        let mut values = IndexMap::new();
+        match setting {
+            None => {}
+            Some(ByName::All(_)) if self.parts.is_empty() => {
+                return Err(Invalid::new(key, format!("would do nothing, since there is no {}", self.noun)));
+            }
+            Some(ByName::All(value)) => values.extend(self.parts.iter().map(|part| (part.0, value.clone()))),
+            Some(ByName::Each(table)) => {
+                for (pattern, value) in table {
+                    let parts =
+                        self.matching(pattern).map_err(|fault| fault.within(&format!("{key}.{pattern}")))?;
+                    values.extend(parts.into_iter().map(|part| (part, value.clone())));
+                }
+            }
+        }
+        Ok(values)
+    }
+
+    fn unknown(&self, pattern: &str) -> Invalid {
+        let known: indexmap::IndexSet<&str> =
+            self.parts.iter().map(|part| part.1).filter(|name| !name.is_empty()).collect();
+        let mut fault = Invalid::unknown("", self.noun, pattern, known);
+        if pattern.contains(['*', '?']) {
+            fault.message = format!("no {} matches `{pattern}`", self.noun);
+        }
+        if pattern.contains(".*") {
+            return fault.help("a pattern is not a regular expression: write `*` for any text");
+        }
+        fault
+    }
+}
+
+/// A geom's name without the numbers that tell one link's geoms apart, as in `foot/0`.
+fn stem(mut name: &str) -> &str {
+    while let Some((stem, _)) = name.rsplit_once('/').filter(|(_, last)| last.parse::<u32>().is_ok()) {
+        name = stem;
+    }
+    name
+}
+
+/// Whether a body is made of URDF links, each of which leaves a site and geoms of its name.
+fn has_links(model: &Model, body: usize) -> bool {
+    let is_site = |name: &str| {
+        !name.is_empty() && model.sites.iter().any(|site| site.body == body && site.name == name)
+    };
+    let mut solid =
+        model.geoms.iter().filter(|geom| geom.body == body && geom.contype | geom.conaffinity != 0);
+    is_site(&model.bodies[body].name) && solid.all(|geom| is_site(stem(&geom.name)))
+}
+
+/// The name of a geom's body, or of its own link where fixed joints have merged several into that body.
+pub fn link_of(model: &Model, geom: usize) -> &str {
+    let geom = &model.geoms[geom];
+    if has_links(model, geom.body) { stem(&geom.name) } else { &model.bodies[geom.body].name }
+}
+
+/// Each body, followed by the links that were merged into it, with their frames.
+pub fn links(model: &Model) -> Vec<(&str, Frame)> {
+    let mut links = Vec::new();
+    for (at, body) in model.bodies.iter().enumerate() {
+        links.push((body.name.as_str(), Frame::Body(at)));
+        if has_links(model, at) {
+            let merged =
+                model.sites.iter().enumerate().filter(|(_, site)| site.body == at && site.name != body.name);
+            links.extend(merged.map(|(at, site)| (site.name.as_str(), Frame::Site(at))));
+        }
+    }
+    links
+}

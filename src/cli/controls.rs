@@ -1,0 +1,143 @@
+//! Reading a table of controls, as spreadsheets, NumPy and pandas save one.
+
+use std::path::Path;
+
+use miette::{Result, bail, miette};
+
+use crate::files::{failure, read_text};
+
+const LARGEST_FILE: u64 = 1 << 30;
+
+/// The names of a first column that holds no control.
+const INDEXES: [&str; 5] = ["", "time", "t", "step", "index"];
+
+/// A line's number and its cells.
+type Line = (u64, Vec<String>);
+
+/// The file's rows, each with a value for each of `names`. `steps` are those that were asked for.
+pub(super) fn read(path: &Path, names: &[String], steps: Option<u64>) -> Result<Vec<Vec<f64>>> {
+    let text = read_text(path, LARGEST_FILE).map_err(|error| failure("read", path, &error))?;
+    let (mut lines, file) =
+        (split(&text, names.len()).map_err(|error| failure("read", path, &error))?, path.display());
+    if names.is_empty() && lines.is_empty() {
+        return Ok(vec![Vec::new(); steps.unwrap_or(0) as usize]);
+    }
+
+    // pandas heads unnamed columns with their numbers.
+    let counts = |cells: &[String]| cells.iter().enumerate().all(|(at, cell)| *cell == at.to_string());
+    let is_header =
+        lines.first().is_some_and(|(_, cells)| match cells.iter().all(|cell| number(cell).is_none()) {
+            false if cells[0].is_empty() => counts(&cells[1..]),
+            false => {
+                counts(cells)
+                    && cells.len() > 1
+                    && steps.map_or(cells.len() > 2, |steps| lines.len() as u64 == steps + 1)
+            }
+            true => true,
+        });
+    let header = is_header.then(|| lines.remove(0));
+    let (width, columns) = match &header {
+        Some((line, cells)) => {
+            (cells.len(), columns(cells, names).map_err(|fault| miette!("{file}:{line}: {fault}"))?)
+        }
+        None => (names.len(), (0..names.len()).collect()),
+    };
+
+    let mut rows = Vec::new();
+    for (line, cells) in &lines {
+        if cells.len() != width {
+            let help = format!("give one column for each of: {}", names.join(", "));
+            return Err(miette!(
+                help = help,
+                "{file}:{line}: there are {} values, and {width} are needed",
+                cells.len()
+            ));
+        }
+        let value = |column: &usize| {
+            let finite = number(&cells[*column]).filter(|value| (*value as f32).is_finite());
+            finite.ok_or_else(|| {
+                miette!("{file}:{line}: `{}` in column {} is not a finite number", cells[*column], column + 1)
+            })
+        };
+        rows.push(columns.iter().map(value).collect::<Result<_>>()?);
+    }
+    match steps {
+        _ if rows.is_empty() => bail!("{file} has no row of controls"),
+        Some(steps) if (rows.len() as u64) < steps => Err(miette!(
+            help = "give a row for each step, or lower --steps",
+            "{file} has {} rows of controls, and {steps} steps need one each",
+            rows.len()
+        )),
+        _ => Ok(rows),
+    }
+}
+
+/// A decimal comma counts as a point. It can be in a cell only if it does not part the cells.
+fn number(cell: &str) -> Option<f64> {
+    cell.replace(',', ".").replace('−', "-").parse().ok()
+}
+
+/// The column of each control: by name if the header has the names, and else in order.
+fn columns(header: &[String], names: &[String]) -> std::result::Result<Vec<usize>, String> {
+    let skipped =
+        usize::from(header.len() == names.len() + 1 && INDEXES.contains(&header[0].to_lowercase().as_str()));
+    if header.len() != names.len() + skipped {
+        return Err(format!(
+            "there are {} columns, and {} controls: {}",
+            header.len(),
+            names.len(),
+            names.join(", ")
+        ));
+    }
+    let find = |name: &String| Some(skipped + header[skipped..].iter().position(|cell| cell == name)?);
+    if let Some(columns) = names.iter().map(find).collect() {
+        return Ok(columns);
+    }
+    match names.iter().enumerate().find(|(at, name)| find(name).is_some_and(|column| column != skipped + at))
+    {
+        Some((_, name)) => Err(format!(
+            "`{name}` is out of its order, and not every column is named after one of: {}",
+            names.join(", ")
+        )),
+        None => Ok((skipped..header.len()).collect()),
+    }
+}
+
+/// The cells of each line that is neither blank nor a comment.
+fn split(text: &str, wanted: usize) -> csv::Result<Vec<Line>> {
+    let is_content = |line: &str| {
+        !line.trim().is_empty() && !line.trim_start().starts_with('#') && !line.starts_with("sep=")
+    };
+    let numbered = || (1..).zip(text.lines()).filter(|(_, line)| is_content(line));
+    let last = numbered().last().map_or("", |(_, line)| line);
+    let delimiter = [b';', b'\t', b','].into_iter().find(|delimiter| last.as_bytes().contains(delimiter));
+
+    let mut lines: Vec<Line> = match delimiter {
+        None if wanted > 1 => {
+            numbered().map(|(at, line)| (at, line.split_whitespace().map(str::to_owned).collect())).collect()
+        }
+        _ => {
+            let content = numbered().map(|(_, line)| line).collect::<Vec<_>>().join("\n");
+            let mut reader = csv::ReaderBuilder::new();
+            reader
+                .has_headers(false)
+                .flexible(true)
+                .trim(csv::Trim::All)
+                .delimiter(delimiter.unwrap_or(b','));
+            let records = numbered().zip(reader.from_reader(content.as_bytes()).into_records());
+            records
+                .map(|((at, _), record)| Ok((at, record?.iter().map(str::to_owned).collect())))
+                .collect::<csv::Result<_>>()?
+        }
+    };
+    for (_, cells) in &mut lines {
+        while cells.last().is_some_and(String::is_empty) {
+            cells.pop();
+        }
+    }
+    // A spreadsheet saves the empty rows at the end of its range too.
+    while lines.last().is_some_and(|(_, cells)| cells.is_empty()) {
+        lines.pop();
+    }
+    Ok(lines)
+}

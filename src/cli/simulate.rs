@@ -1,0 +1,252 @@
+//! `rollcage simulate`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
+use rollcage_contract::{Start, VecEnv};
+use rollcage_envs::{Task, Terms};
+use rollcage_kernels::{Device, Stream};
+use rollcage_sim::articulated::{Batch, Job};
+use serde_json::{Value, json};
+
+use super::drive::{self, Plan};
+use super::{Options, Outcome, Target};
+use crate::Scenario;
+use crate::files::{failure, refuse_to_replace, write_with};
+use crate::report::figure;
+use crate::scenario::{Setup, Subject};
+
+/// How many steps may pass before a fault is looked for, when no row is written.
+const PATIENCE: u64 = 100;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// An MJCF, URDF or xacro file, a scenario file, or a shipped model's or scenario's name
+    #[arg(value_name = "MODEL|SCENARIO")]
+    subject: PathBuf,
+    /// Physics steps of a model, or control steps of a scenario [default: the rows of --controls, or one episode]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 31))]
+    steps: Option<u64>,
+    /// How many worlds. With several, each row starts with its world's number
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    worlds: u64,
+    /// Where to write a row after each step
+    #[arg(long, value_name = "CSV")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    drive: drive::Arguments,
+}
+
+/// Where the rows go, if anywhere.
+struct Table<'a> {
+    file: Option<&'a mut dyn Write>,
+    arguments: &'a Arguments,
+}
+
+impl Table<'_> {
+    fn write(&mut self, body: impl FnOnce(&mut dyn Write, usize) -> io::Result<()>) -> Result<()> {
+        let (Some(file), Some(path)) = (&mut self.file, &self.arguments.out) else { return Ok(()) };
+        body(file, self.arguments.worlds as usize).map_err(|error| failure("write", path, &error))
+    }
+
+    /// Each group is a name and a size. A group with no size is one column, with no number.
+    fn header(&mut self, groups: &[(&str, Option<usize>)]) -> Result<()> {
+        self.write(|file, worlds| {
+            write!(file, "{}time", if worlds > 1 { "world," } else { "" })?;
+            for (name, size) in groups {
+                match size {
+                    Some(size) => (0..*size).try_for_each(|at| write!(file, ",{name}_{at}"))?,
+                    None => write!(file, ",{name}")?,
+                }
+            }
+            writeln!(file)
+        })
+    }
+
+    /// Each group has all of world 0's values first. A number is written so that it reads back exactly.
+    fn rows(&mut self, time: f64, groups: &[Vec<f64>]) -> Result<()> {
+        self.write(|file, worlds| {
+            for world in 0..worlds {
+                if worlds > 1 {
+                    write!(file, "{world},")?;
+                }
+                write!(file, "{time:?}")?;
+                for value in groups
+                    .iter()
+                    .flat_map(|group| &group[world * (group.len() / worlds)..][..group.len() / worlds])
+                {
+                    write!(file, ",{value:?}")?;
+                }
+                writeln!(file)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    let subject = options.subject(&arguments.subject, terms)?;
+    let (device, seed) =
+        (options.devices(options.target(Target::default()))?.worlds, options.seed.unwrap_or(0));
+    let simulate = |file: Option<&mut dyn Write>| {
+        let table = Table { file: file.map(|file| file as &mut dyn Write), arguments };
+        match &subject {
+            Subject::Model(setup) => model(setup, arguments, &device, seed, table),
+            Subject::Scenario(scenario) => task(scenario, arguments, &device, seed, table),
+        }
+    };
+    let mut json = match &arguments.out {
+        Some(path) => {
+            let inputs = subject.scene().into_iter().flat_map(|scene| scene.files.keys());
+            refuse_to_replace(path, inputs.chain([&arguments.subject]).chain(&arguments.drive.controls))?;
+            write_with(path, |file| simulate(Some(file)))?
+        }
+        None => simulate(None)?,
+    };
+
+    let (worlds, time) = (arguments.worlds, figure(json["time"].as_f64().unwrap_or_default()));
+    let mut text = format!(
+        "Simulated {} steps, to {time} s, in {worlds} world{}.",
+        json["steps"],
+        if worlds > 1 { "s" } else { "" }
+    );
+    text += &arguments
+        .out
+        .as_ref()
+        .map_or(" To keep them, add --out CSV".to_owned(), |path| format!(" Wrote {}", path.display()));
+    (json["worlds"], json["device"]) = (worlds.into(), device.description().into());
+    json["out"] = json!(arguments.out.as_ref().map(|path| path.to_string_lossy()));
+    Ok(Outcome::new(json, text))
+}
+
+impl Arguments {
+    fn steps(&self, plan: &Plan) -> Option<u64> {
+        self.steps.or(self.drive.controls.as_ref().map(|_| plan.rows.len() as u64).filter(|rows| *rows > 0))
+    }
+}
+
+/// `steps × length`, as near as a number can be to it where the length is a whole part of a second.
+fn elapsed(steps: u64, length: f64) -> f64 {
+    let rate = length.recip().round();
+    if rate.recip() == length { steps as f64 / rate } else { steps as f64 * length }
+}
+
+fn diverged(count: usize, world: usize, step: &str) -> miette::Report {
+    let others = if count > 1 { format!(", and in {} other worlds", count - 1) } else { String::new() };
+    miette!(
+        help = "try a shorter step with --set simulation.timestep=S, or gentler controls",
+        "physics diverged in world {world} {step}{others}: its state was not finite, or beyond 1e7"
+    )
+}
+
+fn model(
+    setup: &Setup,
+    arguments: &Arguments,
+    device: &Device,
+    seed: u64,
+    mut table: Table<'_>,
+) -> Result<Value> {
+    let (model, worlds) = (&setup.scene.model, arguments.worlds as usize);
+    let start = arguments.drive.start(model, &model.drawn)?;
+    let plan = arguments.drive.plan_for(model, start, 0.0, arguments.steps)?;
+    let steps =
+        arguments.steps(&plan).ok_or_else(|| miette!("say how many steps to take, with --steps N"))?;
+    let job = Job { worlds, seed, start, noise: &plan.noise, stride: 1 };
+    let mut batch = Batch::new(&setup.bare, &job, device)
+        .into_diagnostic()
+        .wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
+
+    let time = |steps: u64| start.time + elapsed(steps, model.options.timestep);
+    table.header(&[
+        ("qpos", Some(model.nq())),
+        ("qvel", Some(model.nv())),
+        ("sensor", Some(model.readings())),
+    ])?;
+    for step in 1..=steps {
+        batch.advance(worlds, step == 1, plan.row(step - 1), (step - 1) / plan.hold).into_diagnostic()?;
+        if table.file.is_some() {
+            table.rows(time(step), &batch.read().into_diagnostic()?)?;
+        }
+        if table.file.is_some() || step % PATIENCE == 0 || step == steps {
+            let faults = batch.faults().into_diagnostic()?;
+            drive::check_contacts(setup, &faults)?;
+            if let Some((world, step)) = faults.diverged.iter().min_by_key(|(_, step)| *step) {
+                return Err(diverged(
+                    faults.diverged.len(),
+                    *world,
+                    &format!("at step {step} ({} s)", figure(time(*step))),
+                ));
+            }
+        }
+    }
+    let [qpos, qvel, _] = batch.read().into_diagnostic()?;
+    Ok(json!({ "steps": steps, "time": time(steps), "qpos": qpos[..model.nq()], "qvel": qvel[..model.nv()] }))
+}
+
+fn task(
+    scenario: &Scenario,
+    arguments: &Arguments,
+    device: &Device,
+    seed: u64,
+    mut table: Table<'_>,
+) -> Result<Value> {
+    if arguments.drive.keyframe.is_some() {
+        bail!("--keyframe is for a model; a scenario takes --set start.keyframe=NAME");
+    }
+    let (model, worlds) = (scenario.model(), arguments.worlds as usize);
+    let (action, layout) = (&model.contract().action, model.step_layout());
+    let ranges = vec![Some([-1.0, 1.0]); action.size()];
+    let plan = arguments.drive.plan(&action.names, &action.neutral, &ranges, 0.0, arguments.steps)?;
+    let steps = arguments.steps(&plan).unwrap_or(model.time_limit() as u64);
+    let mut task = Task::new(model, device, worlds, seed)
+        .into_diagnostic()
+        .wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
+    let (mut actions, mut out) = task.buffers().into_diagnostic()?;
+    task.reset(&vec![Start::Next; worlds], &mut out).into_diagnostic()?;
+
+    let (mut probes, mut groups) = (Vec::new(), Vec::new());
+    for name in model.state_names() {
+        let mut probe = task.probe(name).into_diagnostic()?;
+        groups.push((
+            name.trim_start_matches("state."),
+            Some(probe.read(&task).into_diagnostic()?.len() / worlds),
+        ));
+        probes.push(probe);
+    }
+    table.header(&[&groups[..], &[("reward", None), ("terminated", None), ("truncated", None)]].concat())?;
+    let time = |steps: u64| steps as f64 / model.contract().rate_hz;
+    for step in 1..=steps {
+        let of_world = |world: usize| {
+            let stream = Stream::of_seed(seed).derive(world as i32, ((step - 1) / plan.hold) as i32);
+            let draws = (0..).map(move |value| 2.0 * stream.uniform_pair(0, value)[0].value() - 1.0);
+            plan.row(step - 1)
+                .iter()
+                .zip(&plan.noise)
+                .zip(draws)
+                .map(|((value, noise), draw)| value + noise * draw)
+        };
+        actions
+            .write(layout.action, &(0..worlds).flat_map(of_world).collect::<Vec<_>>())
+            .into_diagnostic()?;
+        task.step(&actions, &mut out).into_diagnostic()?;
+        if table.file.is_some() {
+            let state = probes.iter_mut().map(|probe| probe.read(&task).into_diagnostic());
+            let results = [layout.reward, layout.terminated, layout.truncated]
+                .map(|field| out.values.read(field).into_diagnostic());
+            table.rows(time(step), &state.chain(results).collect::<Result<Vec<_>>>()?)?;
+        }
+        if step % PATIENCE == 0 || step == steps {
+            task.check().into_diagnostic()?;
+            let all = task.diverged().into_diagnostic()?;
+            if let Some(first) = all.first() {
+                return Err(diverged(
+                    all.len(),
+                    first.world,
+                    &format!("at step {} of its episode {}", first.step, first.episode),
+                ));
+            }
+        }
+    }
+    Ok(json!({ "steps": steps, "time": time(steps) }))
+}

@@ -1,0 +1,69 @@
+//! The paths in a scenario, each of which starts from the folder of the file that names it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::shipped;
+
+/// The table that leads from the path of a model's file to a copy of it.
+pub(super) const COPIES: &str = "copies";
+
+/// Makes each path of one layer hold in any folder. Returns those of models and meshes.
+pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<String> {
+    let mut files = Vec::new();
+    for (name, table) in
+        layer.iter_mut().filter_map(|(name, table)| Some((name.as_str(), table.as_object_mut()?)))
+    {
+        let objects = match name {
+            "robot" => vec![table],
+            "scene" => table.values_mut().filter_map(Value::as_object_mut).collect(),
+            COPIES => {
+                table.values_mut().flat_map(strings).for_each(|path| *path = anchor(folder, Path::new(path)));
+                continue;
+            }
+            _ => continue,
+        };
+        for (key, value) in objects
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| ["file", "files", "packages"].contains(&key.as_str()))
+        {
+            for path in strings(value) {
+                *path = if key == "file" {
+                    anchor_model(folder, Path::new(path))
+                } else {
+                    anchor(folder, Path::new(path))
+                };
+                files.push(path.clone());
+            }
+        }
+    }
+    files
+}
+
+fn strings(value: &mut Value) -> Vec<&mut String> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter_mut().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// A file, or the shipped model of that name if there is no such file.
+pub(super) fn anchor_model(folder: &Path, path: &Path) -> String {
+    let shipped = shipped::model(&path.to_string_lossy()).filter(|_| !folder.join(path).is_file());
+    shipped.unwrap_or_else(|| anchor(folder, path))
+}
+
+fn anchor(folder: &Path, path: &Path) -> String {
+    let whole = || -> PathBuf {
+        let folder = Path::new(".").join(folder);
+        folder.canonicalize().unwrap_or(folder).join(path)
+    };
+    match path.to_string_lossy() {
+        text if path.starts_with(shipped::FOLDER) => text.into_owned(),
+        text if folder == Path::new(shipped::FOLDER) => format!("{}/{text}", shipped::FOLDER),
+        _ => whole().to_string_lossy().into_owned(),
+    }
+}

@@ -1,0 +1,112 @@
+//! A model as the commands take it: a file or a shipped name, or a scenario that has only a scene.
+
+use std::path::Path;
+
+use rollcage_contract::settings::{self, Invalid};
+use rollcage_envs::Terms;
+use rollcage_sim::articulated::{Bare, Composed, SceneConfig, is_mesh};
+use serde_json::json;
+
+use super::layers::Layers;
+use super::paths::anchor_model;
+use super::{Scenario, ScenarioError, keys, shipped, stem};
+use crate::files::read_text;
+
+const EXTENSIONS: [&str; 4] = ["xml", "mjcf", "urdf", "xacro"];
+
+/// What a command was given.
+pub(crate) enum Subject {
+    Model(Box<Setup>),
+    Scenario(Box<Scenario>),
+}
+
+/// A scene with no task.
+pub(crate) struct Setup {
+    pub(crate) name: String,
+    pub(crate) scene: Composed,
+    pub(crate) bare: Bare,
+    /// The cap on the solver's iterations.
+    pub(crate) iterations: usize,
+}
+
+impl Subject {
+    pub(crate) fn load(path: &Path, overrides: &[&str], terms: &Terms) -> Result<Self, ScenarioError> {
+        let (mut layers, is_model) = (Layers::default(), is_model(path));
+        if is_model {
+            layers.settings.insert("robot".to_owned(), json!({ "file": anchor_model(Path::new(""), path) }));
+        } else {
+            layers.add_scenario(path)?;
+        }
+        overrides.iter().try_for_each(|assignment| layers.add_override(assignment))?;
+
+        let (settings, scene_keys) = (&layers.settings, keys::<SceneConfig>());
+        let has_file = settings.get("robot").is_some_and(|robot| robot.get("file").is_some());
+        let other = settings.keys().find(|key| !scene_keys.contains(key));
+        let setup = match other {
+            Some(key) if is_model => {
+                let help = format!("a model takes only the keys of {}", scene_keys.join(", "));
+                Err(Invalid::new(key, "would do nothing without a task").help(help))
+            }
+            None if has_file => Setup::new(stem(path), &layers),
+            _ => {
+                return Scenario::from_layers(path, &layers, terms)
+                    .map(|scenario| Self::Scenario(scenario.into()));
+            }
+        };
+        setup.map(|setup| Self::Model(setup.into())).map_err(|fault| match fault.key.as_str() {
+            "robot.file" if is_model => ScenarioError::new(fault.message, fault.help),
+            _ => layers.locate(&fault),
+        })
+    }
+
+    /// The shipped scenario or model of this name, whatever files the working folder has.
+    pub(crate) fn shipped(name: &str) -> Result<Self, ScenarioError> {
+        let path = shipped::model(name).unwrap_or(format!("{}/{name}", shipped::FOLDER));
+        Self::load(Path::new(&path), &[], &Terms::default())
+    }
+
+    /// Its scene, unless it is a quadrotor's.
+    pub(crate) fn scene(&self) -> Option<&Composed> {
+        match self {
+            Self::Model(setup) => Some(&setup.scene),
+            Self::Scenario(scenario) => scenario.model().scene(),
+        }
+    }
+
+    /// What is odd about it, though it can run.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        match self {
+            Self::Model(setup) => setup.scene.model.warnings.clone(),
+            Self::Scenario(scenario) => scenario.model().warnings(),
+        }
+    }
+}
+
+impl Setup {
+    fn new(name: String, layers: &Layers) -> Result<Self, Invalid> {
+        let config: SceneConfig = settings::read(&layers.settings.clone().into())?;
+        let paces = [
+            ("control_rate", config.simulation.control_rate.is_some()),
+            ("substeps", config.simulation.substeps.is_some()),
+        ];
+        if let Some((key, _)) = paces.into_iter().find(|(_, given)| *given) {
+            return Err(Invalid::new(key, "would do nothing without a task").within("simulation"));
+        }
+        let (scene, settings) = (Composed::new(&config, &[shipped::shelf()])?, config.simulation.settings());
+        let bare = Bare::new(&scene.model, &settings).map_err(|error| Invalid::new("robot.file", error))?;
+        Ok(Self { name, scene, bare, iterations: settings.iterations })
+    }
+}
+
+/// Goes by the extension, and without a known one by whether the file begins as XML does.
+pub(super) fn is_model(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match path.is_file() {
+        _ if is_mesh(path) || EXTENSIONS.contains(&extension.as_str()) => true,
+        true => {
+            extension != "toml"
+                && read_text(path, 1 << 28).is_ok_and(|text| text.trim_start().starts_with('<'))
+        }
+        false => shipped::model(&path.to_string_lossy()).is_some(),
+    }
+}
