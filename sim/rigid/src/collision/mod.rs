@@ -11,6 +11,8 @@ mod solid;
 mod spread;
 mod storage;
 mod terrain;
+#[cfg(test)]
+mod tests;
 mod vectors;
 
 use rollcage_kernels::{Ints, Part, Reals, Routine};

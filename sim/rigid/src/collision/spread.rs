@@ -9,7 +9,7 @@ const APART: f64 = 0.02;
 
 /// The tilt, in rad, below which the first point is chosen by its place and not by its depth, so that
 /// rounding does not change the points of a body at rest.
-const LEVEL: f64 = 0.02;
+const LEVEL: f64 = 0.004;
 
 /// Rows of `N` numbers that can be gone through.
 pub(super) trait Sequence<const N: usize> {

@@ -11,7 +11,7 @@ use crate::math::{K, Mask, Mat3, Real, Vec3};
 
 /// The share of the smaller solid's least half width by which a face is widened, so that edges which
 /// coincide are within each other's faces.
-const SLACK: f64 = 0.002;
+const SLACK: f64 = 0.0005;
 
 /// The cosine below which a face is too steep to have an inside.
 const STEEP: f64 = 0.05;
@@ -33,6 +33,8 @@ pub(in crate::collision) struct Face<'a> {
 pub(super) fn edge(from: Vec3, to: Vec3, heading: Vec3, side: f64, scale: Real) -> Edge {
     let (x, y) = (heading.y * -side, heading.x * side);
     let offset = (x.abs() + y.abs()) * (SLACK * scale) - x.mul_add(from.x, y * from.y);
+    // Both faces must run the same way round in the view, for each corner to be where some edge enters.
+    let (from, to) = if side > 0.0 { (from, to) } else { (to, from) };
     [from.x, from.y, from.z, to.x, to.y, to.z, x, y, offset]
 }
 
@@ -64,7 +66,7 @@ pub(in crate::collision) fn block_face(solid: &Solid, view: &Mat3, side: f64, sc
 
 impl Face<'_> {
     /// Where an edge of the other face enters this one, as a position midway and a distance.
-    fn entry(&self, k: &K, edge: Edge, side: f64, counts: Mask) -> [Real; 4] {
+    fn entry(&self, k: &K, edge: Edge, side: f64, least: Real, counts: Mask) -> [Real; 4] {
         let (from, to) = (leading(&edge), leading(&edge[3..]));
         let mut within = [0.0.into(), 1.0.into()];
         self.edges.fold(k, &mut within, &|within, [.., x, y, offset]| {
@@ -75,16 +77,19 @@ impl Face<'_> {
         });
         let point = (to - from).mul_add(within[0], from);
         let distance = (point - self.point).dot(self.normal) * (1.0 / (self.normal.z * side).max(STEEP));
+        let distance = distance.max(least);
         let exists = counts & within[0].le(within[1]);
         [point.x, point.y, distance.mul_add(-0.5 * side, point.z), exists.select(distance, FAR)]
     }
 }
 
 /// The corners of the region where two faces overlap, each a position and a distance. Some come twice,
-/// and some have a distance of `FAR`. A face whose edges are stored needs `room` for its results.
+/// and some have a distance of `FAR`. None is below `least`, the distance of the solids, though a steep face
+/// that has been widened may reach deeper. A face whose edges are stored needs `room` for its results.
 pub(in crate::collision) fn overlap<'a>(
     k: &K,
     faces: &[Face<'_>; 2],
+    least: Real,
     room: Option<&'a [Rows<4>; 2]>,
 ) -> List<'a, 4> {
     let is_level = [faces[0].normal.z.gt(STEEP), faces[1].normal.z.lt(-STEEP)];
@@ -93,12 +98,12 @@ pub(in crate::collision) fn overlap<'a>(
     let bounds = [has_inside[0], has_inside[1] | is_level[1] & !has_inside[0]];
     let corners = [(0, 1, -1.0), (1, 0, 1.0)].into_iter().flat_map(|(own, other, side)| {
         faces[own].edges.iter().map(move |run| match *run {
-            Run::One(edge) => Run::One(faces[other].entry(k, edge, side, bounds[other])),
+            Run::One(edge) => Run::One(faces[other].entry(k, edge, side, least, bounds[other])),
             Run::Stored(edges, count) => {
                 let (room, count) =
                     (&room.expect("stored edges come with room")[own], bounds[other].select_int(count, 0));
                 edges.each(k, count, |row, edge| {
-                    room.set(k, row, faces[other].entry(k, edge, side, true.into()))
+                    room.set(k, row, faces[other].entry(k, edge, side, least, true.into()))
                 });
                 Run::Stored(room, count)
             }

@@ -22,7 +22,7 @@ use super::carriers::Carriers;
 use super::spread::{Run, Sequence, spread};
 use super::storage::{Rows, Table};
 use super::vectors::{FAR, axis};
-use crate::math::{K, Real, Vec3};
+use crate::math::{K, Mask, Real, Vec3};
 
 /// The share of the smaller solid's least half width by which faces may miss the deepest point.
 const SHALLOWER: f64 = 0.001;
@@ -48,21 +48,21 @@ impl Shapes {
         }
     }
 
-    /// Up to four points of two faces, in their view. `witness` is the first solid's deepest point there,
-    /// at `distance` from the second, and stands in where the faces have nothing as deep.
+    /// Up to four points of two faces, in their view. `witness` is the first solid's deepest point there, at
+    /// `distance` from the second. If it is known, it stands in where the faces have nothing as deep.
     pub(super) fn patch(
         &self,
         k: &K,
         faces: &[Face<'_>; 2],
-        witness: Vec3,
+        (witness, is_known): (Vec3, Mask),
         distance: Real,
         margin: Real,
         scale: Real,
     ) -> [[Real; 4]; 4] {
-        let mut corners = overlap(k, faces, Some(&self.corners));
+        let mut corners = overlap(k, faces, distance, Some(&self.corners));
         let mut deepest = [Real::from(FAR)];
         corners.fold(k, &mut deepest, &|deepest, corner| deepest[0] = deepest[0].min(corner[3]));
-        let is_missed = deepest[0].gt(scale.mul_add(SHALLOWER, distance).min(margin));
+        let is_missed = is_known & deepest[0].gt(scale.mul_add(SHALLOWER, distance).min(margin));
         corners.push(Run::One([
             witness.x,
             witness.y,

@@ -41,7 +41,7 @@ pub(in crate::collision) struct Separation {
 impl Search {
     /// `supports` gives the first solid's farthest point in a direction, and the second's in the opposite one.
     pub(in crate::collision) fn run(&self, k: &K, supports: impl Fn(Vec3) -> [Vec3; 2]) -> Separation {
-        let tolerance = self.epsilon.max(1e-11) * self.extent;
+        let tolerance = (2.0 * self.epsilon).max(1e-11) * self.extent;
         // The nudge keeps the first ray off the edges of a symmetric arrangement.
         let ray =
             VectorCell::new(k, unit(Vec3::new(0.0031, 0.0047, 0.0083).mul_add(self.scale, self.between)));
@@ -49,7 +49,7 @@ impl Search {
         let (along, depth) = (k.cell(self.extent), k.cell(FAR));
         // The depth when the ray was last aimed, and the gap to the target in the step before.
         let (aimed, remaining) = (k.cell(FAR), k.cell(FAR));
-        let simplex = Simplex::new(k);
+        let (simplex, witness) = (Simplex::new(k), VectorCell::new(k, Vec3::zero()));
 
         k.repeat(STEPS, |step| {
             let [first, second] = supports(direction.get());
@@ -62,12 +62,16 @@ impl Search {
             let allowed = height.le(0.0).select(0.0, slant.gt(0.0).select(height / slant.max(NOTHING), FAR));
             let has_moved = allowed.lt(along.get());
             along.set(allowed.min(along.get()));
-            let gap = simplex.add([first - second, first], step.eq(0), ray.get() * along.get(), self.epsilon);
+            let [gap, source] =
+                simplex.add([first - second, first], step.eq(0), ray.get() * along.get(), self.epsilon);
             let (onwards, length) = unit_or(gap, normal.get());
 
+            let is_nearer = has_moved | length.lt(remaining.get());
+            witness.set(select(is_nearer, source, witness.get()));
+
             let is_apart = depth.get().lt(0.0);
-            let is_settled = is_apart & (remaining.get() + height).le(tolerance) | length.ge(remaining.get());
-            let has_landed = length.le(tolerance) | is_settled & !has_moved;
+            let is_settled = is_apart & !has_moved & (remaining.get() + height).le(tolerance);
+            let has_landed = length.le(tolerance) | is_settled | !is_nearer;
             k.exit_when(has_landed & (is_apart | (aimed.get() - depth.get()).le(tolerance)));
             ray.set(select(has_landed, normal.get(), ray.get()));
             along.set(has_landed.select(depth.get(), along.get()));
@@ -75,6 +79,6 @@ impl Search {
             direction.set(select(has_landed, normal.get(), onwards));
             remaining.set(has_landed.select(FAR, length));
         });
-        Separation { normal: normal.get(), distance: -depth.get(), witness: simplex.witness() }
+        Separation { normal: normal.get(), distance: -depth.get(), witness: witness.get() }
     }
 }

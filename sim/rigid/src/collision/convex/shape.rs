@@ -139,8 +139,9 @@ impl<'a> Convex<'a> {
                 (other, deepest, -heading),
                 (deepest, deepest, -across),
             ];
+            // It is widened more than a polygon, since the normal between two curved sides is less exact.
             for (number, (from, to, heading)) in ends.into_iter().enumerate() {
-                edges.set(k, number, edge(from, to, heading, side, scale));
+                edges.set(k, number, edge(from, to, heading, side, 8.0 * scale));
             }
             normal.set(unit_or(along.mul_add(-along.z, axis(2)) * side, axis(0)).0);
             point.set(deepest);

@@ -10,8 +10,6 @@ pub(super) type Corner = [Vec3; 2];
 pub(super) struct Simplex<'k> {
     /// The newest first.
     corners: [[VectorCell<'k>; 2]; 3],
-    /// The shares of the corners in the nearest point.
-    weights: VectorCell<'k>,
 }
 
 /// The nearest point of an edge or a face that has the newest corner.
@@ -38,18 +36,12 @@ impl Nearest {
 impl<'k> Simplex<'k> {
     pub(super) fn new(k: &'k K) -> Self {
         let cell = || VectorCell::new(k, Vec3::zero());
-        Self { corners: [(); 3].map(|()| [cell(), cell()]), weights: cell() }
-    }
-
-    /// The point of the first solid that the nearest point comes from.
-    pub(super) fn witness(&self) -> Vec3 {
-        let terms = self.corners.iter().zip(self.weights.get().to_array());
-        terms.fold(Vec3::zero(), |sum, (corner, weight)| corner[1].get().mul_add(weight, sum))
+        Self { corners: [(); 3].map(|()| [cell(), cell()]) }
     }
 
     /// Takes in a corner, and drops one that the nearest point to `target` has no share in. Returns the
-    /// vector from that point to the target, which must not be inside the solid.
-    pub(super) fn add(&self, corner: Corner, is_first: Mask, target: Vec3, epsilon: f64) -> Vec3 {
+    /// vector from that point to the target, which must not be inside the solid, and where the point comes from.
+    pub(super) fn add(&self, corner: Corner, is_first: Mask, target: Vec3, epsilon: f64) -> [Vec3; 2] {
         let old = self
             .corners
             .each_ref()
@@ -80,7 +72,7 @@ impl<'k> Simplex<'k> {
             let first = shares[i] - skew * second;
             let is_inside = first.min(second).ge(0.0)
                 & (first + second).le(1.0)
-                & width.gt(squares[j].mul_add((8.0 * epsilon).powi(2), NOTHING));
+                & width.min(squares[i]).gt(squares[j].mul_add((8.0 * epsilon).powi(2), NOTHING));
             let normal = edges[i].cross(across);
             let gap = normal * (offset.dot(normal) * inverses[i] * inverse);
             let weights = Vec3::from_fn(|at| {
@@ -105,9 +97,7 @@ impl<'k> Simplex<'k> {
             self.corners[1][part].set(select(drops_newest, old[1][part], old[0][part]));
             self.corners[2][part].set(select(keeps_oldest, old[2][part], old[1][part]));
         }
-        let (second, third) =
-            (drops_newest.select(weights.y, weights.x), keeps_oldest.select(weights.z, weights.y));
-        self.weights.set(Vec3::new(1.0 - second - third, second, third));
-        nearest.gap
+        let terms = old.into_iter().zip(weights.to_array());
+        [nearest.gap, terms.fold(corner[1], |sum, (old, weight)| (old[1] - corner[1]).mul_add(weight, sum))]
     }
 }

@@ -42,7 +42,8 @@ pub(super) fn boxes(meeting: &Meeting<'_>) {
             let (view, scale) = (basis(normal), least(own).min(least(other)));
             let faces =
                 [(first, 1.0), (second, -1.0)].map(|(solid, side)| block_face(solid, &view, side, scale));
-            meeting.put_patch(&view, spread(k, &overlap(k, &faces, None), axis(2), meeting.margin, scale));
+            meeting
+                .put_patch(&view, spread(k, &overlap(k, &faces, gap, None), axis(2), meeting.margin, scale));
         });
     });
 }

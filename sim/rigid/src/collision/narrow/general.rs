@@ -55,7 +55,10 @@ pub(super) fn convex(meeting: &Meeting<'_>, shapes: &Shapes, kinds: [&[Kind]; 2]
                 let view = basis(normal);
                 let faces = [(0, 1.0), (1, -1.0)]
                     .map(|(side, sign)| solids[side].face(&view, sign, scale, &shapes.edges[side]));
-                meeting.put_patch(&view, shapes.patch(k, &faces, view * witness, distance, margin, scale));
+                meeting.put_patch(
+                    &view,
+                    shapes.patch(k, &faces, (view * witness, true.into()), distance, margin, scale),
+                );
             });
         });
     });

@@ -2,7 +2,10 @@
 
 use super::meeting::{Meeting, Touch};
 use crate::collision::vectors::{NOTHING, axes, basis, select, unit_or};
-use crate::math::{Real, TINY, Vec3};
+use crate::math::{Real, Vec3};
+
+/// The sine below which two axes are parallel, as in MuJoCo.
+const PARALLEL: f64 = 1e-4;
 
 /// Where two balls touch that have the radii of the meeting's geoms.
 fn balls(meeting: &Meeting<'_>, first: Vec3, second: Vec3, otherwise: Vec3) -> Touch {
@@ -24,7 +27,7 @@ pub(super) fn sphere_capsule(meeting: &Meeting<'_>) {
         .put(0, balls(meeting, sphere.frame.position, axis.mul_add(along, capsule.frame.position), across));
 }
 
-/// The nearest points of the axes. Parallel capsules have two, from among their ends.
+/// The nearest points of the axes. Parallel capsules have two, at the ends of the length that they share.
 pub(super) fn capsules(meeting: &Meeting<'_>) {
     let k = meeting.k;
     let centers = meeting.solids.map(|solid| solid.frame.position);
@@ -34,8 +37,7 @@ pub(super) fn capsules(meeting: &Meeting<'_>) {
     let sine_squared = across.dot(across);
     let on_first = |t: Real| cosine.mul_add(t, u.dot(offset)).clamp(-a, a);
     let on_second = |s: Real| cosine.mul_add(s, -v.dot(offset)).clamp(-b, b);
-    let is_parallel =
-        (sine_squared * (a * b).square()).lt(TINY) | sine_squared.lt((8.0 * meeting.epsilon).powi(2));
+    let is_parallel = sine_squared.lt(PARALLEL * PARALLEL);
 
     k.when(!is_parallel, || {
         let t = on_second((offset.cross(v).dot(across) / sine_squared.max(NOTHING)).clamp(-a, a));
@@ -47,14 +49,9 @@ pub(super) fn capsules(meeting: &Meeting<'_>) {
         meeting.put(0, balls(meeting, first, select(crosses, first, second), normal));
     });
     k.when(is_parallel, || {
-        let found = k.int_cell(0);
-        for (s, t) in [(a, on_second(a)), (-a, on_second(-a)), (on_first(b), b), (on_first(-b), -b)] {
-            let touch = balls(meeting, u.mul_add(s, centers[0]), v.mul_add(t, centers[1]), basis(u).rows[0]);
-            k.when(touch.distance.lt(meeting.margin), || {
-                (0..2_usize)
-                    .for_each(|slot| k.when(found.get().eq(slot as i32), || meeting.put(slot, touch)));
-                found.set(found.get() + 1);
-            });
-        }
+        meeting.put_all([-b, b].map(|end| {
+            let s = cosine.abs().mul_add(end, u.dot(offset)).clamp(-a, a);
+            balls(meeting, u.mul_add(s, centers[0]), v.mul_add(on_second(s), centers[1]), basis(u).rows[0])
+        }));
     });
 }
