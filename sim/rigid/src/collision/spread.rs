@@ -101,3 +101,20 @@ pub(super) fn spread<const N: usize>(
     });
     [first, second, third, fourth]
 }
+
+/// The point that is farthest from all that are `chosen`, if it is apart from them. Rows are as for [`spread`].
+pub(super) fn another(
+    k: &K,
+    points: &impl Sequence<4>,
+    chosen: &[[Real; 4]],
+    margin: Real,
+    scale: Real,
+) -> [Real; 4] {
+    let (mut row, square) = points.best(k, |row| {
+        let squares = chosen.iter().map(|other| (row[0] - other[0]).square() + (row[1] - other[1]).square());
+        row[3].lt(margin).select(squares.reduce(Real::min).expect("some are chosen"), -FAR)
+    });
+    row[3] =
+        (square.gt((APART * scale).square()) & chosen[chosen.len() - 1][3].lt(margin)).select(row[3], FAR);
+    row
+}

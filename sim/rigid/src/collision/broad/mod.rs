@@ -1,4 +1,4 @@
-//! Culling: balls around whole carriers first, and then boxes and capsules around ever fewer geoms.
+//! Culling: capsules around whole carriers first, and then boxes and capsules around ever fewer geoms.
 
 mod plan;
 mod volume;
@@ -12,25 +12,28 @@ pub(super) use self::volume::{Volume, extent, smallest_block};
 use super::Variation;
 use super::carriers::Carriers;
 use super::storage::{Rows, Shortlist, Table};
-use super::vectors::{FAR, leading, map, pose_row, relative, row_frame};
+use super::vectors::{FAR, identity, leading, map, pose_row, relative, row_frame};
 use crate::contact::Pairs;
 use crate::math::{Index, K, Mask, Real, Transform, Vec3, vector};
 
 /// With this many bundles or fewer, each has its own code.
-const UNROLLED: usize = 200;
+const UNROLLED: usize = 160;
+
+/// So many bundles are tested before any is acted on, so that a wrongly guessed branch waits for none.
+const BATCH: usize = 5;
 
 pub(super) struct Broad {
     plan: Plan,
     /// By cluster: its body.
     bodies: Vec<usize>,
-    /// By cluster: its centre in the world, and a plane's normal.
-    centers: Rows<3>,
-    normals: Rows<3>,
+    /// By cluster: its [`Segment`].
+    segments: Rows<6>,
+    lengths: Table<f64, 1>,
     /// By bundle: its clusters, and whether the first is a plane.
     bundle_clusters: Table<i32, 3>,
     bundle_reach: Table<f64, 1>,
-    /// By bundle: its carriers, and the range of its tests.
-    bundle_tests: Table<i32, 4>,
+    /// By bundle: its carriers, the range of its tests, and one more than its candidate or else zero.
+    bundle_tests: Table<i32, 5>,
     /// By test: its groups, the test to skip to, and one more than its candidate or else zero.
     tests: Table<i32, 4>,
     test_reach: Table<f64, 1>,
@@ -71,15 +74,24 @@ impl Broad {
         });
         let bundle_tests = plan.bundles.iter().map(|bundle| {
             let [first, second] = bundle.clusters.map(|cluster| plan.clusters[cluster].carrier);
-            [first, second, bundle.tests.start, bundle.tests.end]
+            [
+                first,
+                second,
+                bundle.tests.start,
+                bundle.tests.end,
+                bundle.candidate.map_or(0, |candidate| candidate + 1),
+            ]
         });
         let tests = plan.tests.iter().map(|test| {
             [test.groups[0], test.groups[1], test.skip, test.candidate.map_or(0, |candidate| candidate + 1)]
         });
         Self {
             bodies: plan.clusters.iter().map(|cluster| carriers.bodies[cluster.carrier]).collect(),
-            centers: Rows::new(routine, plan.clusters.len()),
-            normals: Rows::new(routine, plan.clusters.len()),
+            segments: Rows::new(routine, plan.clusters.len()),
+            lengths: Table::reals(
+                routine,
+                plan.clusters.iter().map(|cluster| [plan.groups[cluster.group].bounds.capsule.half.z]),
+            ),
             bundle_clusters: Table::ints(routine, bundle_clusters),
             bundle_reach: Table::reals(routine, plan.bundles.iter().map(|bundle| [bundle.reach])),
             bundle_tests: Table::ints(routine, bundle_tests),
@@ -99,13 +111,20 @@ impl Broad {
     }
 
     pub(super) fn place(&self, k: &K, bodies: &[Transform]) {
-        for (number, cluster) in self.plan.clusters.iter().enumerate() {
-            let (frame, bounds) = (&bodies[self.bodies[number]], &self.plan.groups[cluster.group].bounds);
-            self.centers.set(k, number, frame.point(vector(&bounds.ball.0)).to_array());
-            if cluster.is_plane {
-                let normal = frame.rotation * vector(&(bounds.tightest.pose.rotation * Vector::z()));
-                self.normals.set(k, number, normal.to_array());
-            }
+        for (number, body) in self.bodies.iter().enumerate() {
+            let Segment { center, axis, .. } = self.segment(number, &bodies[*body]);
+            self.segments.set(k, number, [center.x, center.y, center.z, axis.x, axis.y, axis.z]);
+        }
+    }
+
+    /// The axis of a cluster's capsule, with its carrier at `frame`.
+    fn segment(&self, cluster: usize, frame: &Transform) -> Segment {
+        let capsule = self.plan.groups[self.plan.clusters[cluster].group].bounds.capsule;
+        let axis = frame.rotation * vector(&(capsule.pose.rotation * Vector::z()));
+        Segment {
+            center: frame.point(vector(&capsule.pose.translation.vector)),
+            axis,
+            length: capsule.half.z.into(),
         }
     }
 
@@ -114,42 +133,62 @@ impl Broad {
         self.bundles.clear(k);
         self.candidates.clear(k);
         if self.plan.bundles.len() <= UNROLLED {
-            for (number, bundle) in self.plan.bundles.iter().enumerate() {
-                let is_plane = self.plan.clusters[bundle.clusters[0]].is_plane.into();
-                self.try_bundle(
-                    k,
-                    number.into(),
-                    bundle.clusters.map(Index::from),
-                    is_plane,
-                    bundle.reach.into(),
-                );
-            }
+            self.try_each_bundle(k);
         } else {
-            k.repeat(self.plan.bundles.len(), |number| {
-                let [first, second, is_plane] = self.bundle_clusters.indices(k, number);
-                self.try_bundle(
-                    k,
-                    number,
-                    [first, second],
-                    is_plane.eq(1),
-                    self.bundle_reach.row(k, number)[0],
-                );
-            });
+            k.repeat(self.plan.bundles.len(), |number| self.try_bundle(k, number));
         }
-        self.bundles.each(k, |bundle, present| k.when(present, || self.descend(k, carriers, bundle)));
+        self.bundles.each(k, |bundle, present| {
+            let [.., candidate] = self.bundle_tests.indices(k, bundle);
+            k.when(present & candidate.eq(0), || self.descend(k, carriers, bundle));
+            k.when(present & !candidate.eq(0), || self.candidates.push(k, candidate - 1));
+        });
     }
 
-    fn try_bundle(&self, k: &K, bundle: Index, clusters: [Index; 2], is_plane: Mask, reach: Real) {
-        let [first, second] = clusters.map(|cluster| leading(&self.centers.get(k, cluster)));
-        let offset = second - first;
+    fn try_each_bundle(&self, k: &K) {
+        let segment = |cluster: usize| {
+            let fixed = self.segment(cluster, &identity());
+            if self.bodies[cluster] == 0 {
+                fixed
+            } else {
+                Segment::of(self.segments.get(k, cluster), fixed.length)
+            }
+        };
+        for (batch, bundles) in self.plan.bundles.chunks(BATCH).enumerate() {
+            let near = bundles.iter().map(|bundle| {
+                let ([first, second], reach) = (bundle.clusters.map(segment), bundle.reach.into());
+                let is_plane = self.plan.clusters[bundle.clusters[0]].is_plane;
+                if is_plane { second.is_near_plane(&first, reach) } else { first.is_near(&second, reach) }
+            });
+            for (place, near) in near.collect::<Vec<_>>().into_iter().enumerate() {
+                k.when(near, || self.bundles.push(k, batch * BATCH + place));
+            }
+        }
+    }
+
+    fn try_bundle(&self, k: &K, bundle: Index) {
+        let ([first, second, is_plane], [reach]) =
+            (self.bundle_clusters.indices(k, bundle), self.bundle_reach.row(k, bundle));
+        let segments = || {
+            [first, second]
+                .map(|cluster| Segment::of(self.segments.get(k, cluster), self.lengths.row(k, cluster)[0]))
+        };
         let keep = |near: Mask| k.when(near, || self.bundles.push(k, bundle));
-        k.when(is_plane, || keep(offset.dot(leading(&self.normals.get(k, clusters[0]))).lt(reach)));
-        k.when(!is_plane, || keep(offset.dot(offset).lt(reach.square())));
+        k.when(is_plane.eq(1), || {
+            let [plane, segment] = segments();
+            keep(segment.is_near_plane(&plane, reach));
+        });
+        k.when(is_plane.eq(0), || {
+            let [first, second] = segments();
+            let offset = second.center - first.center;
+            k.when(offset.dot(offset).lt((reach + first.length + second.length).square()), || {
+                keep(first.is_near(&second, reach))
+            });
+        });
     }
 
     /// Makes a bundle's tests. The block skips what no world needs, and a world sits out what it does not.
     fn descend(&self, k: &K, carriers: &Carriers, bundle: Index) {
-        let [first, second, start, end] = self.bundle_tests.indices(k, bundle);
+        let [first, second, start, end, _] = self.bundle_tests.indices(k, bundle);
         let frame = relative(&carriers.frame(k, first), &carriers.frame(k, second));
         let resume = k.int_cell(0);
         k.set_for_block(self.cursor, 0, start);
@@ -190,5 +229,41 @@ impl Broad {
         // A step of Newton's method leads to a better one.
         let curvature = axis.component_mul(axis).dot(map(gap, |gap| gap.eq(0.0).select(0.0, 1.0)));
         near & probe(along - slope / (curvature + 1e-9)).0
+    }
+}
+
+/// The axis of a capsule in the world, or a plane's normal.
+struct Segment {
+    center: Vec3,
+    axis: Vec3,
+    /// Half of it.
+    length: Real,
+}
+
+impl Segment {
+    fn of(row: [Real; 6], length: Real) -> Self {
+        Self { center: leading(&row), axis: leading(&row[3..]), length }
+    }
+
+    fn is_near(&self, other: &Self, reach: Real) -> Mask {
+        let (offset, cosine) = (other.center - self.center, self.axis.dot(other.axis));
+        let (ahead, behind) = (self.axis.dot(offset), other.axis.dot(offset));
+        let within = |along: Real, length: Real| {
+            if length.constant() == Some(0.0) { length } else { along.clamp(-length, length) }
+        };
+        let own =
+            within(cosine.mul_add(-behind, ahead) / cosine.mul_add(-cosine, 1.0).max(1e-6), self.length);
+        let theirs = within(cosine.mul_add(own, -behind), other.length);
+        let own = within(cosine.mul_add(theirs, ahead), self.length);
+        let gap = self.axis.mul_add(-own, other.axis.mul_add(theirs, offset));
+        gap.dot(gap).lt(reach.square())
+    }
+
+    fn is_near_plane(&self, plane: &Self, reach: Real) -> Mask {
+        (self.center - plane.center).dot(plane.axis).lt(self
+            .axis
+            .dot(plane.axis)
+            .abs()
+            .mul_add(self.length, reach))
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use rollcage_scene::Model;
 use rollcage_scene::model::Shape;
 
+use super::UNROLLED;
 use super::volume::{Ball, Bounds, balls, extent};
 use crate::collision::Variation;
 use crate::collision::carriers::Carriers;
@@ -16,6 +17,7 @@ const FEW: usize = 3;
 
 /// The share of their size by which bounds are widened against rounding.
 const SLACK: f64 = 1e-5;
+const ROUGH: f64 = 4e-3;
 
 /// Some geoms of one carrier.
 pub(super) struct Group {
@@ -25,7 +27,7 @@ pub(super) struct Group {
     parts: Vec<usize>,
 }
 
-/// A plane, or else all the other geoms of a carrier.
+/// Geoms of one carrier that are culled together. A plane is always alone.
 pub(super) struct Cluster {
     pub(super) carrier: usize,
     pub(super) group: usize,
@@ -35,8 +37,10 @@ pub(super) struct Cluster {
 /// Two clusters that have candidates between them, the larger first.
 pub(super) struct Bundle {
     pub(super) clusters: [usize; 2],
-    /// How near their centres must be, or the second's centre to the plane, in m.
+    /// How near the axes of their capsules must be, or the second's axis to the plane, in m.
     pub(super) reach: f64,
+    /// The candidate that passes with it, if there is nothing more to test.
+    pub(super) candidate: Option<usize>,
     pub(super) tests: Range<usize>,
 }
 
@@ -71,7 +75,7 @@ struct Item {
 impl Plan {
     pub(super) fn new(model: &Model, pairs: &Pairs, variation: &Variation<'_>, carriers: &Carriers) -> Self {
         let mut plan = Self::default();
-        let cluster_of = plan.add_clusters(model, variation, carriers);
+        let cluster_of = plan.add_clusters(model, variation, carriers, pairs.candidates.len() <= UNROLLED);
         for link in &pairs.links {
             let mut bundles: BTreeMap<[usize; 2], Vec<Item>> = BTreeMap::new();
             for candidate in link.candidates.clone() {
@@ -93,8 +97,15 @@ impl Plan {
         self.groups[group].bounds.ball.1
     }
 
-    /// Returns the cluster of each geom.
-    fn add_clusters(&mut self, model: &Model, variation: &Variation<'_>, carriers: &Carriers) -> Vec<usize> {
+    /// Returns the cluster of each geom. In a model that `is_small`, a sphere or capsule is a cluster by itself,
+    /// since its bundles' tests are exact.
+    fn add_clusters(
+        &mut self,
+        model: &Model,
+        variation: &Variation<'_>,
+        carriers: &Carriers,
+        is_small: bool,
+    ) -> Vec<usize> {
         let mut members: BTreeMap<(usize, Option<usize>), Vec<usize>> = BTreeMap::new();
         let mut shapes = vec![Vec::new(); model.geoms.len()];
         for (number, geom) in model.geoms.iter().enumerate() {
@@ -104,16 +115,16 @@ impl Plan {
                 (mount.pose.rotation * center + mount.pose.translation.vector, radius)
             };
             shapes[number] = balls(model, geom, greatest).into_iter().map(place).collect();
-            members
-                .entry((mount.carrier, (geom.shape == Shape::Plane).then_some(number)))
-                .or_default()
-                .push(number);
+            let is_alone = geom.shape == Shape::Plane
+                || is_small && matches!(geom.shape, Shape::Sphere | Shape::Capsule);
+            members.entry((mount.carrier, is_alone.then_some(number))).or_default().push(number);
         }
         let mut cluster_of = vec![0; model.geoms.len()];
-        for ((carrier, plane), geoms) in members {
+        for ((carrier, _), geoms) in members {
+            let is_plane = model.geoms[geoms[0]].shape == Shape::Plane;
             geoms.iter().for_each(|geom| cluster_of[*geom] = self.clusters.len());
             let group = self.add_group(geoms, &shapes, carriers);
-            self.clusters.push(Cluster { carrier, group, is_plane: plane.is_some() });
+            self.clusters.push(Cluster { carrier, group, is_plane });
         }
         cluster_of
     }
@@ -136,10 +147,19 @@ impl Plan {
 
     fn add_bundle(&mut self, clusters: [usize; 2], items: &[Item]) {
         let (groups, first) = (clusters.map(|cluster| self.clusters[cluster].group), self.tests.len());
-        let own = if self.clusters[clusters[0]].is_plane { 0.0 } else { self.radius(groups[0]) };
-        let reach = (own + self.radius(groups[1])) * (1.0 + SLACK) + widest_margin(items);
+        let [larger, smaller] = groups.map(|group| self.groups[group].bounds);
+        let reach = larger.capsule.radius + smaller.capsule.radius + widest_margin(items);
+        // The nearest points of two axes that are almost parallel are found only roughly.
+        let reach = reach + ROUGH * smaller.ball.1;
         self.add_tests(groups, items);
-        self.bundles.push(Bundle { clusters, reach, tests: first..self.tests.len() });
+
+        // The first test is left out where it would only repeat the bundle's own.
+        let is_capsule = larger.tightest.radius > 0.0 || self.clusters[clusters[0]].is_plane;
+        let is_repeat =
+            is_capsule && self.tests[first].groups == groups && self.tests[first].skip == self.tests.len();
+        let candidate = self.tests[first].candidate.filter(|_| is_repeat);
+        let tests = first + usize::from(is_repeat)..self.tests.len();
+        self.bundles.push(Bundle { clusters, reach, candidate, tests });
     }
 
     fn add_tests(&mut self, mut groups: [usize; 2], items: &[Item]) {

@@ -93,7 +93,11 @@ impl Bounds {
     /// Of all that is below a plane.
     pub(super) fn of_plane(pose: Pose) -> Self {
         let volume = Volume { pose, half: Vector::new(FAR, FAR, 0.0), radius: 0.0 };
-        Self { tightest: volume, capsule: volume, ball: (pose.translation.vector, FAR) }
+        Self {
+            tightest: volume,
+            capsule: Volume { half: Vector::zeros(), ..volume },
+            ball: (pose.translation.vector, FAR),
+        }
     }
 
     /// The best that lie along the axes of the balls' spread, of their frame, or of `hint`.

@@ -26,7 +26,7 @@ pub(super) type Cluster = (Vec<usize>, Volume);
 pub(super) fn clusters(vertices: &[Vector]) -> Vec<Cluster> {
     let mut pending = vec![(0..vertices.len()).collect::<Vec<_>>()];
     let mut sets = Vec::new();
-    let most = SMALL.max(vertices.len().isqrt());
+    let most = if vertices.len() > SMALL { (SMALL / 2).max((2 * vertices.len()).isqrt()) } else { SMALL };
     if vertices.len() > SMALL {
         let directions = (0..27)
             .map(|at| Vector::new((at % 3) as f64, (at / 3 % 3) as f64, (at / 9) as f64).add_scalar(-1.0));

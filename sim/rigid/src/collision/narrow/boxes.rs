@@ -2,9 +2,12 @@
 
 use super::meeting::Meeting;
 use crate::collision::convex::{block_face, overlap};
-use crate::collision::spread::spread;
+use crate::collision::spread::{another, spread};
 use crate::collision::vectors::{FAR, abs, axes, axis, basis, least, select, signed};
 use crate::math::{Real, Vec3};
+
+/// The squared sine of twice the angle by which two faces must be turned to get eight points: about 0.15 rad.
+const TURNED: f64 = 0.09;
 
 /// An axis, and the gap between the boxes along it.
 type Axis = (Vec3, Real);
@@ -42,8 +45,18 @@ pub(super) fn boxes(meeting: &Meeting<'_>) {
             let (view, scale) = (basis(normal), least(own).min(least(other)));
             let faces =
                 [(first, 1.0), (second, -1.0)].map(|(solid, side)| block_face(solid, &view, side, scale));
-            meeting
-                .put_patch(&view, spread(k, &overlap(k, &faces, gap, None), axis(2), meeting.margin, scale));
+            let corners = overlap(k, &faces, gap, None);
+            let four = spread(k, &corners, axis(2), meeting.margin, scale);
+            meeting.put_patch(&view, &four);
+            // Faces that are turned against each other overlap in an octagon, of which four corners are a poor
+            // base. A stack leans if it gets only some of the others, or if they come and go at a slight turn.
+            let squares = edges.map(|edge| edge.component_mul(edge));
+            let turn = squares.iter().fold(Real::from(3.0), |rest, square| rest - square.dot(*square));
+            k.when(four[3][3].lt(meeting.margin) & turn.gt(TURNED), || {
+                let mut all = four.to_vec();
+                (0..4).for_each(|_| all.push(another(k, &corners, &all, meeting.margin, scale)));
+                k.when(all[7][3].lt(meeting.margin), || meeting.put_patch(&view, &all));
+            });
         });
     });
 }

@@ -1,11 +1,14 @@
 //! Any two convex geoms, and a hull on a plane.
 
+use std::f64::consts::FRAC_PI_4;
+
 use super::meeting::{Meeting, Touch};
 use crate::collision::convex::{Convex, Search, Separation, Shapes};
-use crate::collision::solid::{Kind, Solid};
-use crate::collision::spread::{Sequence, fold_visits, spread};
-use crate::collision::vectors::{abs, axes, basis, least, select, signed};
-use crate::math::{K, Mat3, Real, Vec3};
+use crate::collision::solid::Kind;
+use crate::collision::spread::{Run, spread};
+use crate::collision::storage::VectorCell;
+use crate::collision::vectors::{FAR, abs, axes, basis, least, select, signed};
+use crate::math::{Mat3, Real, Vec3};
 
 /// Works in the first geom's frame. `kinds` are those that each geom can be.
 pub(super) fn convex(meeting: &Meeting<'_>, shapes: &Shapes, kinds: [&[Kind]; 2]) {
@@ -57,53 +60,54 @@ pub(super) fn convex(meeting: &Meeting<'_>, shapes: &Shapes, kinds: [&[Kind]; 2]
                     .map(|(side, sign)| solids[side].face(&view, sign, scale, &shapes.edges[side]));
                 meeting.put_patch(
                     &view,
-                    shapes.patch(k, &faces, (view * witness, true.into()), distance, margin, scale),
+                    &shapes.patch(k, &faces, (view * witness, true.into()), distance, margin, scale),
                 );
             });
         });
     });
 }
 
-/// The vertices of a hull that may be near a plane, in a view along its normal, and their distances.
-struct Footprint<'a> {
-    shapes: &'a Shapes,
-    hull: Solid,
-    /// From a stored vertex to its place in the view.
-    turn: Mat3,
-    /// Of the hull's origin above the plane.
-    height: Real,
-    margin: Real,
-}
-
-impl Sequence<4> for Footprint<'_> {
-    fn fold(&self, k: &K, state: &mut [Real], step: &dyn Fn(&mut [Real], [Real; 4])) {
-        fold_visits(k, state, step, |visit| {
-            let wanted = |reach: Real| (self.height - reach).lt(self.margin);
-            self.shapes.hulls.each_vertex(k, self.hull.geom, -self.turn.rows[2], wanted, |vertices| {
-                for (_, vertex) in vertices {
-                    let distance = self.turn.rows[2].dot(vertex) + self.height;
-                    k.when(distance.lt(self.margin), || {
-                        let point = self.turn * vertex;
-                        visit([point.x, point.y, distance.mul_add(-0.5, point.z), distance]);
-                    });
-                }
-            });
-        });
-    }
-}
-
-/// Works in the hull's frame.
+/// Works in the hull's frame. One pass keeps the deepest vertex and the outermost in eight directions.
 pub(super) fn plane_hull(meeting: &Meeting<'_>, shapes: &Shapes) {
     let (k, margin, [plane, hull]) = (meeting.k, meeting.margin, meeting.solids);
     let view = plane.frame.rotation.transpose();
     let turn = Mat3 { rows: view.rows.map(|row| row.component_mul(hull.size)) };
-    let height = -view.rows[2].dot(plane.frame.position);
-    let convex = Convex { k, solid: hull, kinds: &[Kind::Hull], shapes };
-    k.when((convex.support(-view.rows[2]).dot(view.rows[2]) + height).lt(margin), || {
-        let footprint = Footprint { shapes, hull, turn, height, margin };
+    let floor = view.rows[2].dot(plane.frame.position);
+    let compass =
+        (0..8).map(|turn| (0.3 + FRAC_PI_4 * f64::from(turn)).sin_cos()).map(|(y, x)| Vec3::new(x, y, 0.0));
+    let directions = compass.chain([Vec3::new(0.0, 0.0, -1.0)]);
+    let kept: Vec<_> =
+        directions.map(|direction| (direction, k.cell(-FAR), VectorCell::new(k, Vec3::zero()))).collect();
+
+    shapes.hulls.each_vertex(
+        k,
+        hull.geom,
+        -turn.rows[2],
+        |reach| (-reach).lt(floor + margin),
+        |vertices| {
+            let touches = vertices.map(|(_, vertex)| turn.rows[2].dot(vertex).lt(floor + margin));
+            k.when(touches.into_iter().fold(false.into(), |any, touches| any | touches), || {
+                for ((_, vertex), touches) in vertices.into_iter().zip(touches) {
+                    k.when(touches, || {
+                        let point = turn * vertex;
+                        for (direction, most, best) in &kept {
+                            best.set(select(point.dot(*direction).gt(most.get()), point, best.get()));
+                            most.set(point.dot(*direction).max(most.get()));
+                        }
+                    });
+                }
+            });
+        },
+    );
+    k.when(kept[0].1.get().gt(-FAR), || {
+        let points = kept
+            .iter()
+            .map(|(.., best)| best.get())
+            .map(|point| Run::One([point.x, point.y, 0.5 * (point.z + floor), point.z - floor]));
+        let scale = least(Convex { k, solid: hull, kinds: &[Kind::Hull], shapes }.block().half);
         meeting.put_patch(
             &view,
-            spread(k, &footprint, Vec3::new(0.0, 0.0, 1.0), margin, least(convex.block().half)),
+            &spread(k, &points.collect::<Vec<_>>(), Vec3::new(0.0, 0.0, 1.0), margin, scale),
         );
     });
 }

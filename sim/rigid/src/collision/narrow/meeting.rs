@@ -82,11 +82,15 @@ impl Meeting<'_> {
     }
 
     /// Keeps points that share the third axis of `view` as their normal, each a position there and a distance.
-    pub(super) fn put_patch(&self, view: &Mat3, points: [[Real; 4]; 4]) {
+    pub(super) fn put_patch(&self, view: &Mat3, points: &[[Real; 4]]) {
         let (turn, origin) = (product(self.frame.rotation, view.transpose()), self.frame.position);
         let inner = Self { frame: Transform { position: origin, rotation: turn }, ..*self };
         let normal = Vec3::new(0.0, 0.0, 1.0);
-        inner.put_all(points.map(|point| Touch { position: leading(&point), normal, distance: point[3] }));
+        inner.put_all(points.iter().map(|point| Touch {
+            position: leading(point),
+            normal,
+            distance: point[3],
+        }));
     }
 
     /// Leaves the pair to the general routine where `condition` holds.

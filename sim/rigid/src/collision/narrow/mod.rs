@@ -34,6 +34,7 @@ pub(super) fn most_points(kinds: [Kind; 2]) -> usize {
         // A capsule's points on one slope need not lie in a line, since their normals differ a little.
         [Kind::Field | Kind::Mesh, Kind::Capsule] => 4 * SLOPES,
         [Kind::Field | Kind::Mesh, kind] => on_a_face(kind) * SLOPES,
+        [Kind::Box, Kind::Box] => 8,
         [first, second] => on_a_face(first).min(on_a_face(second)),
     }
 }

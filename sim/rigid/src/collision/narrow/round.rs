@@ -49,9 +49,10 @@ pub(super) fn capsules(meeting: &Meeting<'_>) {
         meeting.put(0, balls(meeting, first, select(crosses, first, second), normal));
     });
     k.when(is_parallel, || {
-        meeting.put_all([-b, b].map(|end| {
-            let s = cosine.abs().mul_add(end, u.dot(offset)).clamp(-a, a);
-            balls(meeting, u.mul_add(s, centers[0]), v.mul_add(on_second(s), centers[1]), basis(u).rows[0])
+        meeting.put_all([-a, a].map(|end| {
+            let t = on_second(end);
+            let s = t.abs().lt(b).select(end, on_first(t));
+            balls(meeting, u.mul_add(s, centers[0]), v.mul_add(t, centers[1]), basis(u).rows[0])
         }));
     });
 }

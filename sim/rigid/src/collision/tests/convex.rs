@@ -44,10 +44,10 @@ fn fault(model: &Model, poses: &[Pose], found: &[Contact], widest: f64, toleranc
 /// Returns the faults in double and in single precision, and how many poses there were.
 fn faults(gaps: [f64; 2], aligned: bool, tolerance: f64) -> (Vec<String>, usize) {
     let (mut random, mut faults, mut count) = (Random::new(3), Vec::new(), 0);
-    let each = std::env::var("POSES").map_or(16, |text| text.parse().unwrap());
+
     for [first, second] in solid_pairs() {
         let model = parse(&pair(first, second, MARGIN));
-        let worlds: Vec<_> = (0..each).map(|_| meeting(&model, &mut random, gaps, aligned)).collect();
+        let worlds: Vec<_> = (0..16).map(|_| meeting(&model, &mut random, gaps, aligned)).collect();
         let found = [double(), single()].map(|device| contacts(&model, &device, &worlds));
         for (world, poses) in worlds.iter().enumerate() {
             let widest = widest(|direction| gap(&model, poses, direction)).1;
@@ -136,7 +136,8 @@ fn what_lies_on_a_face_is_held_all_round_its_centre() {
                     };
                     found.iter().map(along).fold(f64::MIN, f64::max) > if least > 2 { 0.01 } else { -1e-5 }
                 });
-                let count_fits = found.len() >= least && found.len() <= least.next_multiple_of(2);
+                let count_fits = found.len() >= least
+                    && found.len() <= if [base, solid] == [BOX; 2] { 8 } else { least.next_multiple_of(2) };
                 assert!(count_fits && surrounds && found.iter().all(is_true), "{solid} on {base}: {found:?}");
             }
         }

@@ -2,6 +2,7 @@
 
 mod brute;
 mod convex;
+mod motion;
 mod mujoco;
 mod rig;
 mod scenes;

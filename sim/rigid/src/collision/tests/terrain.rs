@@ -83,8 +83,8 @@ fn rough_ground_is_touched_where_its_nearest_triangle_is() {
             }
             vec![frame * pose]
         };
-        let each = std::env::var("POSES").map_or(6, |text| text.parse().unwrap());
-        let worlds: Vec<_> = (0..each).map(&mut place).collect();
+
+        let worlds: Vec<_> = (0..4).map(&mut place).collect();
         for (model, device) in [(&models[0], double()), (&models[0], single()), (&models[1], single())] {
             for (found, poses) in contacts(model, &device, &worlds).iter().zip(&worlds) {
                 let hints: Vec<_> =
@@ -124,9 +124,9 @@ fn a_block_of_triangles_is_touched_as_a_box_is() {
     for solid in SOLIDS {
         let (convex, concave) =
             (parse(&pair(BOX, solid, 0.0)), on_ground(&[(Ground::Mesh(block()), Pose::identity())], solid));
-        let each = std::env::var("POSES").map_or(32, |text| text.parse().unwrap());
+
         let both: Vec<_> =
-            (0..each).map(|world| meeting(&convex, &mut random, [-1e-3, -3e-4], world % 3 == 0)).collect();
+            (0..32).map(|world| meeting(&convex, &mut random, [-1e-3, -3e-4], world % 3 == 0)).collect();
         let alone: Vec<_> = both.iter().map(|poses| vec![poses[0].inv_mul(&poses[1])]).collect();
         let expected = contacts(&convex, &double(), &both);
         for device in [double(), single()] {

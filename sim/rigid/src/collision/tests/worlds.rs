@@ -142,7 +142,7 @@ fn only_the_geoms_of_its_own_alternative_exist_in_a_world() {
 }
 
 #[test]
-#[ignore = "needs a Vulkan driver and a C++ compiler"]
+#[ignore = "needs a Vulkan driver, NVRTC and a C++ compiler"]
 fn the_gpu_targets_find_what_the_cpu_finds() {
     let model = jumble(4, 4);
     let worlds = scattered(&model, 16, 0.5);
