@@ -97,7 +97,7 @@ impl Physics {
                 let composites = bodies.composites(&inertias);
                 let mass = bodies.mass_matrix(&composites).map(|value| relay.keep(k, value));
                 let rates = Rates::new(&bodies, &composites, &forces.actuation.rates, &forces.damping, relay);
-                let rows = constraint::rows(&bodies).iter().map(|row| row.map(|value| relay.keep(k, value))).collect();
+                let rows = constraint::rows(&bodies, &forces.actuation.brakes).iter().map(|row| row.map(|value| relay.keep(k, value))).collect();
                 results = Some((Problem { mass, force, rows, axes }, rates));
             })
         });

@@ -1,4 +1,4 @@
-//! The constraints that every world has: equalities, dry friction and limits.
+//! The constraints that every world has: equalities, dry friction, limits and steep motor curves.
 
 mod equality;
 mod softness;
@@ -7,7 +7,7 @@ use rollcage_scene::model::{JointKind, Limit, Softness};
 
 pub(crate) use self::equality::Attachment;
 pub(crate) use self::softness::{Spring, firmness};
-use crate::dynamics::Bodies;
+use crate::dynamics::{Bodies, Brake};
 use crate::linear::{Sparse, sparse_dot};
 use crate::math::{Real, is_zero};
 use crate::weights::Weights;
@@ -20,8 +20,8 @@ pub(crate) enum Bears<T> {
     Both,
     /// Only those that push.
     Pushes,
-    /// Those up to this size.
-    UpTo(T),
+    /// Those from the first to the second.
+    Between([T; 2]),
 }
 
 /// One scalar constraint. Its residual is `jacobian · acceleration + offset`, and its force is
@@ -45,7 +45,7 @@ impl<T: Copy> Row<T> {
             bears: match self.bears {
                 Bears::Both => Bears::Both,
                 Bears::Pushes => Bears::Pushes,
-                Bears::UpTo(most) => Bears::UpTo(change(most)),
+                Bears::Between(bounds) => Bears::Between(bounds.map(change)),
             },
         }
     }
@@ -62,13 +62,13 @@ impl Row {
         match self.bears {
             Bears::Both => (slope, self.firmness),
             Bears::Pushes => (slope.min(0.0), residual.lt(0.0).select(self.firmness, 0.0)),
-            Bears::UpTo(most) => (slope.clamp(-most, most), slope.abs().lt(most).select(self.firmness, 0.0)),
+            Bears::Between([low, high]) => (slope.clamp(-high, -low), (slope.gt(-high) & slope.lt(-low)).select(self.firmness, 0.0)),
         }
     }
 }
 
-/// A world's rows. Those of its attachments come first, in their order.
-pub(crate) fn rows(bodies: &Bodies<'_>) -> Vec<Row> {
+/// A world's rows. Those of its attachments come first and those of its `brakes` last, in their order.
+pub(crate) fn rows(bodies: &Bodies<'_>, brakes: &[Brake]) -> Vec<Row> {
     let flags = bodies.world.model().options.flags;
     let mut builder = Builder { bodies, weights: Weights::of(bodies.world), rows: Vec::new() };
     builder.add_equalities();
@@ -78,7 +78,7 @@ pub(crate) fn rows(bodies: &Bodies<'_>) -> Vec<Row> {
     if flags.constraint && flags.limit {
         builder.add_limits();
     }
-    builder.rows.retain(|row| !row.jacobian.is_empty() || matches!(row.bears, Bears::Both));
+    builder.add_brakes(brakes);
     builder.rows
 }
 
@@ -127,11 +127,23 @@ impl Builder<'_> {
                     Measure { jacobian, violation: zero, inverse_weight },
                     softness,
                     zero,
-                    Bears::UpTo(loss),
+                    Bears::Between([-loss, loss]),
                 )
             })
             .collect();
         self.rows.extend(rows);
+    }
+
+    fn add_brakes(&mut self, brakes: &[Brake]) {
+        for brake in brakes {
+            let firmness = brake.slope * self.bodies.world.model().options.timestep;
+            self.rows.push(Row {
+                jacobian: brake.moment.iter().map(|&(dof, arm)| (dof, -arm)).collect(),
+                offset: brake.excess * (-1.0 / firmness),
+                firmness: firmness.into(),
+                bears: Bears::Between([0.0.into(), brake.most]),
+            });
+        }
     }
 
     fn add_limits(&mut self) {

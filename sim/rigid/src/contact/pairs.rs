@@ -6,8 +6,6 @@ use std::ops::Range;
 use rollcage_scene::Model;
 use rollcage_scene::model::{Geom, Shape, Softness, Surface};
 
-use crate::math::TINY;
-
 /// Two geoms that may touch.
 #[derive(Clone, Debug)]
 pub(crate) struct Candidate {
@@ -90,20 +88,20 @@ fn explicit(model: &Model) -> impl Iterator<Item = Candidate> + '_ {
 fn filtered(model: &Model, welds: &[usize]) -> Vec<Candidate> {
     let listed: HashSet<[usize; 2]> = model.pairs.iter().map(|pair| sorted(pair.geoms)).collect();
     let excluded: HashSet<[usize; 2]> = model.excludes.iter().copied().map(sorted).collect();
-    let is_parent = |parent: usize, child: usize| {
-        parent != 0 && child != 0 && welds[model.bodies[child].parent] == parent
-    };
+    // A mocap body is a parent like any other, though it is part of the ground.
+    let group = |body: usize| model.lineage(body).find(|body| !model.bodies[*body].joints.is_empty() || model.bodies[*body].mocap.is_some());
+    let groups: Vec<Option<usize>> = (0..model.bodies.len()).map(group).collect();
+    let is_parent = |parent: usize, child: usize| groups[parent].is_some() && groups[child].is_some_and(|child| groups[model.bodies[child].parent] == groups[parent]);
     let solid: Vec<(usize, &Geom)> =
         model.geoms.iter().enumerate().filter(|(_, geom)| geom.contype | geom.conaffinity != 0).collect();
 
     let mut candidates = Vec::new();
     for (place, &(first, a)) in solid.iter().enumerate() {
         for &(second, b) in &solid[place + 1..] {
-            let (weld_a, weld_b) = (welds[a.body], welds[b.body]);
-            let skipped = weld_a == weld_b
+            let skipped = welds[a.body] == welds[b.body]
                 || (a.contype & b.conaffinity) | (b.contype & a.conaffinity) == 0
                 || model.options.flags.filterparent
-                    && (is_parent(weld_a, weld_b) || is_parent(weld_b, weld_a))
+                    && (is_parent(a.body, b.body) || is_parent(b.body, a.body))
                 || excluded.contains(&sorted([a.body, b.body]))
                 || listed.contains(&[first, second]);
             if !skipped {
@@ -130,20 +128,18 @@ fn mixed(numbers: [usize; 2], [a, b]: [&Geom; 2]) -> Candidate {
 }
 
 fn between_equals(a: &Geom, b: &Geom) -> Surface {
-    let share = if a.solmix < TINY && b.solmix < TINY { 0.5 } else { a.solmix / (a.solmix + b.solmix) };
-    let mean = |a: f64, b: f64| share * a + (1.0 - share) * b;
     let (a, b) = (&a.surface, &b.surface);
     let (first, second) = (a.softness, b.softness);
     let by_time = first.solref[0] > 0.0 && second.solref[0] > 0.0;
     let solref = [0, 1].map(|i| {
-        if by_time { mean(first.solref[i], second.solref[i]) } else { first.solref[i].min(second.solref[i]) }
+        if by_time { f64::midpoint(first.solref[i], second.solref[i]) } else { first.solref[i].min(second.solref[i]) }
     });
     Surface {
         condim: a.condim.max(b.condim),
         friction: std::array::from_fn(|i| a.friction[i].max(b.friction[i])),
         softness: Softness {
             solref,
-            solimp: std::array::from_fn(|i| mean(first.solimp[i], second.solimp[i])),
+            solimp: std::array::from_fn(|i| f64::midpoint(first.solimp[i], second.solimp[i])),
         },
         ..*a
     }

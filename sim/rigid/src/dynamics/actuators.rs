@@ -3,11 +3,12 @@
 use std::f64::consts::TAU;
 
 use rollcage_scene::Model;
-use rollcage_scene::model::{Activation, Actuator, JointKind, Transmission};
+use rollcage_scene::model::{Activation, Actuator, JointKind, MotorCurve, Transmission};
 
 use super::Bodies;
 use crate::linear::{Sparse, Symmetric, sparse_add, sparse_dot};
 use crate::math::{Mask, Real, Vec3, is_zero, load};
+use crate::parameters::World;
 use crate::spatial::Spatial;
 use crate::{Property, rotation};
 
@@ -17,6 +18,21 @@ pub(crate) struct Actuation {
     pub(crate) joint_forces: Vec<Real>,
     /// How fast each activation changes.
     pub(crate) rates: Vec<Real>,
+    /// What is still to be taken off those forces.
+    pub(crate) brakes: Vec<Brake>,
+}
+
+/// One side of a motor's curve that is too steep for its load to be taken explicitly. The solver takes
+/// it at the velocity after the step, as a force of `excess + slope × step × acceleration` along `moment`
+/// against the motor, from zero to `most`.
+pub(crate) struct Brake {
+    pub(crate) actuator: usize,
+    /// The side of the curve, 1 or −1, by which `moment` is multiplied already.
+    pub(crate) side: f64,
+    pub(crate) moment: Sparse,
+    pub(crate) slope: f64,
+    pub(crate) excess: Real,
+    pub(crate) most: Real,
 }
 
 fn within(value: Real, range: Option<[f64; 2]>) -> Real {
@@ -35,7 +51,7 @@ impl Actuation {
         let (model, state, tree) = (world.model(), world.physics.state(), &world.physics.tree);
         let (ctrl, act) = (load(world.k, state.ctrl), load(world.k, state.act));
         let mut all =
-            Self { forces: Vec::new(), joint_forces: vec![zero; tree.dofs.len()], rates: Vec::new() };
+            Self { forces: Vec::new(), joint_forces: vec![zero; tree.dofs.len()], rates: Vec::new(), brakes: Vec::new() };
         if !model.options.flags.actuation {
             return Self { forces: vec![zero; ctrl.len()], rates: vec![zero; act.len()], ..all };
         }
@@ -53,8 +69,21 @@ impl Actuation {
                 if activation.early { advance(model, &activation, present, rate) } else { present }
             });
             let (length, moment) = bodies.transmission(actuator);
-            let (force, damping) =
-                force(bodies, number, input, length, sparse_dot(&moment, &bodies.at.qvel, 0.0));
+            let velocity = sparse_dot(&moment, &bodies.at.qvel, 0.0);
+            let steep = actuator.curve.filter(|curve| is_steep(world, curve, &moment));
+            let curve = actuator.curve.filter(|_| steep.is_none());
+            let (force, damping) = force(bodies, number, curve, [input, length, velocity]);
+            for (curve, side) in steep.into_iter().flat_map(|curve| [(curve, 1.0), (curve, -1.0)]) {
+                let slope = curve.stall / curve.no_load_speed;
+                all.brakes.push(Brake {
+                    actuator: number,
+                    side,
+                    moment: moment.iter().map(|&(dof, arm)| (dof, arm * side)).collect(),
+                    slope,
+                    excess: velocity.mul_add(slope, force).mul_add(side, -curve.stall),
+                    most: (force - within((-side * f64::from(f32::MAX)).into(), actuator.force_range)) * side,
+                });
+            }
             sparse_add(&mut all.joint_forces, &moment, force);
             all.forces.push(force);
             dampers.push((moment, damping));
@@ -76,8 +105,16 @@ impl Actuation {
     }
 }
 
+/// Whether one step along a curve could take its load a good part of the way to the no-load speed.
+fn is_steep(world: World<'_>, curve: &MotorCurve, moment: &[(usize, Real)]) -> bool {
+    let model = world.model();
+    let weights = &world.physics.weights[2 * model.bodies.len()..];
+    let ease: f64 = moment.iter().map(|(dof, arm)| arm.constant().unwrap_or(1.0).powi(2) * weights[*dof]).sum();
+    curve.stall / curve.no_load_speed * model.options.timestep * ease > 0.5
+}
+
 /// An actuator's force, and how fast that falls with its velocity.
-fn force(bodies: &Bodies<'_>, number: usize, input: Real, length: Real, velocity: Real) -> (Real, Real) {
+fn force(bodies: &Bodies<'_>, number: usize, curve: Option<MotorCurve>, [input, length, velocity]: [Real; 3]) -> (Real, Real) {
     let (world, actuator) = (bodies.world, &bodies.world.model().actuators[number]);
     let (gain, bias) = (world.values(Property::Gain(number)), world.values(Property::Bias(number)));
     let affine = |terms: &[Real]| terms[2].mul_add(velocity, terms[1].mul_add(length, terms[0]));
@@ -88,7 +125,7 @@ fn force(bodies: &Bodies<'_>, number: usize, input: Real, length: Real, velocity
 
     let mut force = affine(&gain).mul_add(input, affine(&bias));
     let mut damping = -gain[2].mul_add(input, bias[2]);
-    if let Some(curve) = actuator.curve {
+    if let Some(curve) = curve {
         let slope = curve.stall / curve.no_load_speed;
         let [low, high] = [-curve.stall, curve.stall].map(|stall| velocity.mul_add(-slope, stall));
         damping = (force.gt(low) & force.lt(high)).select(damping, slope);

@@ -6,7 +6,7 @@ mod passive;
 
 use rollcage_scene::model::{Integrator, Tendon};
 
-pub(crate) use self::actuators::{Actuation, advance_activations};
+pub(crate) use self::actuators::{Actuation, Brake, advance_activations};
 use crate::Property;
 use crate::kinematics::Kinematics;
 use crate::linear::{Sparse, Symmetric};

@@ -12,7 +12,9 @@ pub use self::motion::Snapshot;
 use crate::Physics;
 use crate::constraint::Attachment;
 use crate::contact::{Column, Spatials, Touch};
+use crate::dynamics::Actuation;
 use crate::kinematics::propagate;
+use crate::linear::sparse_add;
 use crate::math::{Real, Vec3, load, store};
 use crate::parameters::World;
 use crate::solver::{Problem, Solver};
@@ -77,7 +79,7 @@ impl Sensors {
         let (k, model, state) = (world.k, world.model(), world.physics.state());
         let now = world.physics.snapshot(k);
         let (bodies, inertias) = (&now.0, now.0.inertias());
-        let actuation = bodies.forces(&inertias).actuation;
+        let actuation = braked(world, bodies.forces(&inertias).actuation, problem);
         store(k, state.actuator_force, &actuation.forces);
         store(k, state.joint_force, &actuation.joint_forces);
 
@@ -179,6 +181,17 @@ impl Sensors {
         }
         wrenches
     }
+}
+
+/// The actuators' forces, less what the solver has taken off them.
+fn braked(world: World<'_>, mut actuation: Actuation, problem: &Problem) -> Actuation {
+    let (acceleration, rows) = (load(world.k, world.physics.state().acceleration), problem.rows(world.k));
+    for (brake, row) in actuation.brakes.iter().rev().zip(rows.iter().rev()) {
+        let slope = row.response(row.residual(&acceleration)).0;
+        actuation.forces[brake.actuator] += slope * brake.side;
+        sparse_add(&mut actuation.joint_forces, &brake.moment, slope);
+    }
+    actuation
 }
 
 /// What one contact adds to a sensor, which feels it on this `side`.

@@ -8,7 +8,7 @@ use rollcage_rigid::{Error, Physics, Push, Settings};
 use rollcage_scene::Model;
 use rollcage_scene::model::{MotorCurve, Sensor, SensorKind};
 
-use crate::support::{Worlds, cpu, difference, parse, reference};
+use crate::support::{Worlds, cpu, difference, largest, parse, reference};
 
 fn model(option: &str, bodies: &str, rest: &str) -> Model {
     parse(&format!("<mujoco><option {option}/><worldbody>{bodies}</worldbody>{rest}</mujoco>"))
@@ -178,6 +178,25 @@ fn p10_a_motor_keeps_within_its_curve_and_its_cap() {
     assert_eq!(worlds.all(worlds.state.joint_force), [-15.0, 3.0, 10.0]);
     worlds.step(3000);
     assert!((worlds.all(worlds.state.qvel)[2] - 10.0).abs() < 1e-6);
+}
+
+#[test]
+fn p10_a_light_finger_keeps_to_its_speed_limit_and_still_grips_with_its_whole_force() {
+    let finger = "<body><joint name='j' type='slide' axis='1 0 0' range='-0.05 0.05'/><geom size='0.01' mass='0.015'/></body>";
+    for integrator in ["Euler", "implicitfast", "RK4"] {
+        let mut hand = model(&format!("integrator='{integrator}'"), finger, "<actuator><motor joint='j' forcerange='-20 20'/></actuator>");
+        hand.actuators[0].curve = Some(MotorCurve { stall: 200.0, no_load_speed: 0.2 });
+        let mut worlds = Worlds::new(&hand, &cpu(), 2);
+        worlds.set(worlds.state.ctrl, &[100.0, -100.0]);
+        for _ in 0..100 {
+            worlds.step(1);
+            assert!(largest(worlds.all(worlds.state.qvel)) < 0.2001, "{integrator}");
+        }
+        assert!(difference(&worlds.all(worlds.state.qvel), &[0.2, -0.2]) < 1e-4, "{integrator}");
+        assert!(largest(worlds.all(worlds.state.actuator_force)) < 1e-3, "it coasts");
+        worlds.step(500);
+        assert!(difference(&worlds.all(worlds.state.joint_force), &[20.0, -20.0]) < 1e-3, "{integrator}");
+    }
 }
 
 #[test]

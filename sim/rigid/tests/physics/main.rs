@@ -1,6 +1,8 @@
 //! Articulated physics, against MuJoCo and against laws.
 
 mod closed_forms;
+mod devices;
+mod grasps;
 mod mujoco;
 mod support;
 mod trees;

@@ -81,6 +81,18 @@ def trajectories(model, request, random):
     return found
 
 
+def grasps(request):
+    """A script of controls for our arm or the Panda, noisy copies of it, and where MuJoCo leaves the cubes."""
+    sys.path.insert(0, str(Path(__file__).resolve().parents[4] / "benches"))
+    import grasp
+
+    path = Path(request["path"])
+    model = (grasp.panda_with_cube(path) if request["panda"] else mujoco.MjSpec.from_file(str(path))).compile()
+    script = grasp.stack(model) if request["stack"] else grasp.lift(model, hold=10.0)
+    scripts = grasp.with_noise(script, request["count"], 0)
+    return [{"controls": each.tolist(), "cubes": grasp.play(model, each).tolist()} for each in scripts]
+
+
 def main():
     request = json.load(sys.stdin)
     mujoco.set_mju_user_warning(lambda message: print(message, file=sys.stderr))
@@ -88,6 +100,8 @@ def main():
         import gymnasium
 
         answer = str(Path(gymnasium.__file__).parent / "envs/mujoco/assets")
+    elif request["job"] == "grasps":
+        answer = grasps(request)
     else:
         job = {"samples": samples, "trajectories": trajectories}[request["job"]]
         answer = job(load(request), request, np.random.default_rng(request.get("seed", 0)))

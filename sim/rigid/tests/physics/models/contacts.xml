@@ -3,7 +3,7 @@
   <option impratio="3"/>
   <worldbody>
     <geom name="floor" type="plane" size="1 1 1" margin="0.002" friction="0.4 0.002 0.001"/>
-    <geom type="plane" size="1 1 1" pos="0.15 0 0" zaxis="-1 0 1" condim="1" solmix="3" solref="0.03 0.8"/>
+    <geom type="plane" size="1 1 1" pos="0.15 0 0" zaxis="-1 0 1" condim="1" solref="0.03 0.8"/>
     <geom type="plane" size="1 1 1" pos="-0.15 0 0" zaxis="1 0.3 1" solref="-3000 -100"/>
     <geom type="plane" size="1 1 1" pos="0 0.15 0" zaxis="0 -1 1" priority="2" condim="4" friction="0.2 0.01 0.01"/>
     <geom type="plane" size="1 1 1" pos="0 -0.15 0" zaxis="0 1 1" solimp="0.5 0.9 0.01 0.4 3"/>
@@ -30,7 +30,7 @@
       </body>
     </body>
     <body pos="-0.1 0.1 0.3"><joint type="slide" axis="0 0 1"/><joint type="slide" axis="1 0 0"/><geom size="0.04"/></body>
-    <body mocap="true" pos="0.1 -0.1 0.1"><geom size="0.03"/></body>
+    <body mocap="true" pos="0.1 -0.1 0.1"><geom size="0.03"/><body pos="0 0 0.04"><joint axis="1 0 0"/><geom size="0.02" pos="0 0.01 0"/></body></body>
   </worldbody>
   <contact>
     <pair geom1="floor" geom2="three" condim="6" friction="0.9 0.3 0.01 0.002 0.004" solreffriction="0.05 1" margin="0.004"/>
