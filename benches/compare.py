@@ -17,6 +17,7 @@ from typing import Any
 
 CORES = len(os.sched_getaffinity(0))
 REPEATS = 5
+CORPUS = Path(__file__).absolute().parents[2] / "shared/corpus"
 
 # Crazyflow's model has drag, and motors that slow down at another rate than they speed up.
 LIKE_CRAZYFLOW = [
@@ -58,20 +59,23 @@ def ours(binary: str, command: str, arguments: list[str], settings: list[str]) -
         return run([binary, command, *arguments, *out, *overrides, "--json"])
 
 
-def compare(measures: dict[str, Callable[[], float]], name: str, script: str, arguments: list[str]) -> None:
-    """Prints the ratio of each of our measures to one peer."""
+def compare(
+    measures: dict[str, Callable[[], float]], name: str, script: str, arguments: list[str]
+) -> list[dict[str, Any]]:
+    """Prints the ratio of each of our measures to one peer. Returns the results of the peer's runs."""
     command = [sys.executable, str(Path(__file__).with_name(script)), *arguments, "--threads"]
     our_speeds: dict[str, list[float]] = {title: [] for title in measures}
-    their_speeds: dict[int, list[float]] = {1: [], CORES: []}
+    their_runs: dict[int, list[dict[str, Any]]] = {1: [], CORES: []}
     for _ in range(REPEATS):
-        for threads, speeds in their_speeds.items():
-            speeds.append(run([*command, str(threads)])["steps_per_s"])
+        for threads, runs in their_runs.items():
+            runs.append(run([*command, str(threads)]))
         for title, measure in measures.items():
             our_speeds[title].append(measure())
-    theirs = max(their_speeds.values(), key=median)
+    theirs = max(([each["steps_per_s"] for each in runs] for runs in their_runs.values()), key=median)
     for title, speeds in our_speeds.items():
         print(f"{title}: Rollcage {spread(speeds)}, {name} {spread(theirs)}")
         print(f"  ratio {median(speeds) / median(theirs):.1f}")
+    return [each for runs in their_runs.values() for each in runs]
 
 
 def spread(speeds: list[float]) -> str:
@@ -89,6 +93,45 @@ def physics(binary: str) -> None:
         "Physics, a new command at every step": lambda: measure([]),
     }
     compare(measures, "Crazyflow", "crazyflow_peer.py", ["--worlds", "4096"])
+
+
+def articulated(binary: str) -> None:
+    import grasp
+    import gymnasium
+    import mujoco
+    import numpy as np
+
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder) / "stack.csv"
+        np.savetxt(script, grasp.stack(mujoco.MjModel.from_xml_path(str(grasp.ARM_CUBES))), delimiter=",")
+        random = ["--noise", "0.3"]
+        jobs = {
+            "Barkour": (CORPUS / "mjcf/google_barkour_vb/scene_mjx.xml", random),
+            "Go1": (CORPUS / "mjcf-no-visuals/unitree_go1/scene.xml", random),
+            "Humanoid": (Path(gymnasium.__file__).parent / "envs/mujoco/assets/humanoid.xml", random),
+            "Arm with three cubes": (grasp.ARM_CUBES, ["--controls", str(script), "--noise", "0.005"]),
+        }
+        for title, (model, controls) in jobs.items():
+            if model.exists():
+                compare_with_mujoco(binary, title, [str(model), *controls])
+            else:
+                print(f"{title}: skipped, since there is no {model}")
+
+
+def compare_with_mujoco(binary: str, title: str, job: list[str]) -> None:
+    """Prints the ratio of the speeds, and our memory, and how long each takes from the file to the first step."""
+    results: list[dict[str, Any]] = []
+
+    def measure() -> float:
+        # A script is long, so fewer worlds play it.
+        results.append(ours(binary, "bench", [*job, "--worlds", "1024" if "--controls" in job else "4096"], []))
+        return float(results[-1]["physics_steps_per_s"])
+
+    theirs = compare({title: measure}, "MuJoCo", "mujoco_peer.py", job)
+    loads = [median(each["first_step_seconds"] for each in runs) * 1e3 for runs in (results, theirs)]
+    peak, diverged = (max(each[key] for each in results) for key in ("peak_mb", "diverged"))
+    print(f"  {results[0]['worlds']} worlds in {peak:.0f} MB, {diverged} diverged")
+    print(f"  first step after {loads[0]:.0f} ms, MuJoCo {loads[1]:.0f} ms")
 
 
 def ppo(binary: str) -> None:
@@ -122,7 +165,7 @@ def scaling(binary: str) -> None:
         print(f"{worlds:6} {simulated} {bench['peak_mb']:9.0f} {trained}")
 
 
-BENCHMARKS: dict[str, Callable[[str], None]] = {each.__name__: each for each in (physics, ppo, learning, scaling)}
+BENCHMARKS: dict[str, Callable[[str], None]] = {each.__name__: each for each in (physics, articulated, ppo, learning, scaling)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
