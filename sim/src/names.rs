@@ -5,7 +5,8 @@ use rollcage_contract::settings::Invalid;
 use rollcage_scene::Model;
 use rollcage_scene::model::Frame;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 use wildmatch::WildMatch;
 
 /// One pattern or several. In a pattern `*` stands for any text, and `?` for any one character.
@@ -29,13 +30,26 @@ impl Patterns {
 }
 
 /// One value for all, or a table from patterns to values, in which a later pattern wins.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(untagged, expecting = "expected one value of this key's kind, or a table from names to such values")]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
 pub enum ByName<T> {
     /// For all.
     All(T),
     /// By pattern.
     Each(IndexMap<String, T>),
+}
+
+/// Goes by whether it is a table, so that a bad value gets the message of its own type.
+impl<'de, T: DeserializeOwned> Deserialize<'de> for ByName<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let read = if value.is_object() {
+            IndexMap::deserialize(value).map(Self::Each)
+        } else {
+            T::deserialize(value).map(Self::All)
+        };
+        read.map_err(D::Error::custom)
+    }
 }
 
 /// Some parts of one kind, each with its position in the model's list. A part may have several names.

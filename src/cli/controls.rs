@@ -109,8 +109,10 @@ fn split(text: &str, wanted: usize) -> csv::Result<Vec<Line>> {
         !line.trim().is_empty() && !line.trim_start().starts_with('#') && !line.starts_with("sep=")
     };
     let numbered = || (1..).zip(text.lines()).filter(|(_, line)| is_content(line));
-    let last = numbered().last().map_or("", |(_, line)| line);
-    let delimiter = [b';', b'\t', b','].into_iter().find(|delimiter| last.as_bytes().contains(delimiter));
+    // A header may hold any character, so the last line comes first as a guide.
+    let mut guides = numbered().last().into_iter().chain(numbered().next().filter(|_| wanted > 1));
+    let delimiter = guides
+        .find_map(|(_, line)| b";\t,".iter().copied().find(|delimiter| line.as_bytes().contains(delimiter)));
 
     let mut lines: Vec<Line> = match delimiter {
         None if wanted > 1 => {

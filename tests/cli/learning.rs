@@ -112,7 +112,7 @@ fn a_program_outside_the_crates_trains_with_a_term_of_its_own() {
 
 /// Each is compared with a policy that has barely been trained, so that the task is known not to be free.
 #[test]
-#[ignore = "takes a minute; run by `cargo xtask test`"]
+#[ignore = "takes a quarter of a minute; run by `cargo xtask test`"]
 fn the_quadruped_learns_to_stand_and_the_arm_to_reach() {
     let folder = Folder::new();
     for name in ["quadruped-stand", "arm-reach"] {

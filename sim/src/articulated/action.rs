@@ -80,7 +80,7 @@ impl ActionConfig {
                 Names::actuators(model).find(patterns).map_err(|fault| fault.within("actuators"))?
             }
             None if has_joints => Vec::new(),
-            None => (0..model.actuators.len()).collect(),
+            None => (0..model.actuators.len()).filter(|actuator| scene.owns_actuator(*actuator)).collect(),
         };
         for actuator in chosen {
             let name = actuator_name(model, actuator);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
-use rollcage_scene::model::{Frame, Pose};
+use rollcage_scene::model::{Frame, Pose, Transmission};
 use rollcage_scene::scene::Body;
 use rollcage_scene::{Import, Model, Scene, Source};
 
@@ -113,6 +113,18 @@ impl Composed {
     /// Whether a body is from the robot's file.
     pub(super) fn owns(&self, body: usize) -> bool {
         (1..self.own_bodies).contains(&body)
+    }
+
+    /// Whether an actuator drives a part of the robot.
+    pub(super) fn owns_actuator(&self, actuator: usize) -> bool {
+        let owns_joint = |joint: usize| self.owns(self.model.joints[joint].body);
+        match self.model.actuators[actuator].transmission {
+            Transmission::Joint(joint) => owns_joint(joint),
+            Transmission::Tendon(tendon) => {
+                self.model.tendons[tendon].joints.iter().any(|(joint, _)| owns_joint(*joint))
+            }
+            Transmission::Site(site) => self.owns(self.model.sites[site].body),
+        }
     }
 
     /// The robot's hinges and slides.

@@ -29,10 +29,11 @@ pub(super) fn refusal(table: &str, key: &str, error: &Error) -> Invalid {
         _ if said.contains("package://") => format!("{table}.packages='[\"FOLDER\"]'"),
         _ => String::new(),
     };
-    let cure = (!cure.is_empty()).then(|| format!("as in --set {cure}, or the same key in a scenario"));
+    let cure = (!cure.is_empty())
+        .then(|| format!("The key goes in a scenario, or on the command line: --set {cure}"));
     let help: Vec<String> = error.help.iter().cloned().chain(cure).collect();
     let fault = Invalid::new(key, format!("{}{}", error.origin, error.message));
-    if help.is_empty() { fault } else { fault.help(help.join(", ")) }
+    if help.is_empty() { fault } else { fault.help(help.join(". ")) }
 }
 
 impl RobotConfig {

@@ -239,7 +239,10 @@ fn components(
                 [(at, actuator.name.as_str()), (at, joint)]
             });
             let part = |at: usize| gain(parameter, model, at).into_iter().collect();
-            (each(Names::new("actuator or its joint", names), &|_| true, &part)?, Bound::NonNegative)
+            (
+                each(Names::new("actuator or its joint", names), &|at| scene.owns_actuator(at), &part)?,
+                Bound::NonNegative,
+            )
         }
     })
 }

@@ -153,6 +153,17 @@ fn each_parameter_has_its_effect() {
     sized.hold(&[0.0], 5);
     assert_near(&sized.get("body.crate.position.z - robot.size.z"), &[0.0; 16], 1e-3);
 
+    let drawn = "start.joints = 0.5\nscene.crate.position = [3, 0, 9]\nrandomize = { gravity.offset = [-1, 1], stiffness.uniform = [0, 9] }";
+    let mut sprung = rig("wheel.xml", 16, &[CRATE, drawn]);
+    sprung.hold(&[0.0], 1);
+    let laws = "[body.crate.velocity / dt - robot.gravity, joints.acceleration + 0.5 * robot.stiffness]";
+    assert_near(&sprung.get(laws), &[0.0; 64], 1e-4);
+    assert!(
+        ["robot.gravity.x", "robot.stiffness"]
+            .iter()
+            .all(|drawn| mean_and_deviation(&sprung.get(drawn))[1] > 0.1)
+    );
+
     // On a slope of 0.5, a crate slides only where its friction is less.
     let slope = "simulation = { substeps = 100, gravity = [4, 0, -8] }\nscene.floor.friction = 0\nrandomize.friction = { names = 'crate', uniform = [0.1, 0.9] }";
     let mut sloped = rig("wheel.xml", 32, &[CRATE, slope]);

@@ -28,7 +28,8 @@ const PUCK: &str = r#"<mujoco><option gravity="0 0 0"/><worldbody>
 
 /// Two fingers, of which one mimics the other, and a fingertip that is a fixed link.
 const PINCER: &str = r#"<robot name="pincer"><link name="palm"/>
-    <link name="left"><collision><geometry><sphere radius="0.01"/></geometry></collision><inertial><mass value="1"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial></link>
+    <link name="left"><collision><geometry><sphere radius="0.01"/></geometry></collision>
+      <inertial><origin xyz="0.5 0 0"/><mass value="1"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial></link>
     <link name="right"><inertial><mass value="1"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial></link>
     <link name="tip"><collision><geometry><sphere radius="0.1"/></geometry></collision></link>
     <joint name="leader" type="revolute"><parent link="palm"/><child link="left"/><axis xyz="0 0 1"/>

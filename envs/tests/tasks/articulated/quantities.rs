@@ -63,8 +63,8 @@ fn a_scene_holds_models_and_meshes_where_they_are_put() {
                  other = { file = 'wheel.xml', position = [5, 0, 0], rpy = [0, 1.5707963267948966, 0] }\n\
                  flag = { shape = 'sphere', size = 0.1, parent = 'wheel', position = [1, 0, 0], mass = 1 }\n\
                  part = { files = ['cube.obj', 'flat.obj'], scale = 0.1, position = [2, 2, -0.89] }";
-    let mut rig = rig("wheel.xml", 40, &[scene, "action.actuators = 'drive'\nsimulation.substeps = 100"]);
-    assert_eq!(rig.task.contract().joints.len(), 1);
+    let mut rig = rig("wheel.xml", 40, &[scene, "simulation.substeps = 100"]);
+    assert_eq!((rig.task.contract().joints.len(), rig.task.contract().action.size()), (1, 1));
     assert_near(
         &rig.get("[body['other/wheel'].position, body.flag.position]")[..6],
         &[6.0, 0.0, 0.0, 1.0, 0.0, 3.0],
