@@ -8,7 +8,7 @@ use rollcage_sim::articulated::{Batch, Job};
 use serde_json::json;
 
 use super::bench::random_actions;
-use super::{DeviceKind, Options, Outcome};
+use super::{DeviceKind, Options, Outcome, tell};
 use crate::Scenario;
 use crate::scenario::{Setup, Subject};
 
@@ -52,6 +52,9 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
             DeviceKind::Cuda => Device::cuda(0),
         };
         let description = device.as_ref().ok().map(Device::description);
+        if kind != DeviceKind::Cpu && device.is_ok() {
+            tell(&format!("Compiling kernels for {name}, which can take a minute."));
+        }
         let flown = device.map_err(EnvError::from).and_then(|device| try_out(&device));
         let compared =
             flown.map(|(flown, stood)| (compare(&reference.0, &flown), largest_error(&reference.1, &stood)));

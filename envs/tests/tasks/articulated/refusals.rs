@@ -83,15 +83,16 @@ fn a_setting_that_cannot_be_honoured_is_refused_by_its_key() {
     ] {
         refuses("wheel.xml", &[CRATE, layer], key, words);
     }
+    let fixed = "robot.base = 'fixed'";
     refuses(
         "pincer.urdf",
-        &["action = { kind = 'torque', joints = 'follower' }"],
+        &[fixed, "action = { kind = 'torque', joints = 'follower' }"],
         "action.joints",
         "name `leader`",
     );
     refuses(
         "pincer.urdf",
-        &["rewards.a.expr = 'body.tip.com_position.x'"],
+        &[fixed, "rewards.a.expr = 'body.tip.com_position.x'"],
         "rewards.a.expr",
         "merged into `left`",
     );
