@@ -6,7 +6,7 @@
 use crate::collision::solid::Solid;
 use crate::collision::spread::{List, Run, Sequence};
 use crate::collision::storage::Rows;
-use crate::collision::vectors::{FAR, NOTHING, abs, axes, greatest, leading, select, signed};
+use crate::collision::vectors::{FAR, NOTHING, abs, axes, axis, greatest, leading, select, signed};
 use crate::math::{K, Mask, Mat3, Real, Vec3};
 
 /// The share of the smaller solid's least half width by which a face is widened, so that edges which
@@ -15,6 +15,9 @@ const SLACK: f64 = 0.0005;
 
 /// The cosine below which a face is too steep to have an inside.
 const STEEP: f64 = 0.05;
+
+/// The angle within which a segment lies along a face, in rad.
+const LYING: f64 = 0.003;
 
 /// An edge's two ends, and the line that it bounds its face by.
 pub(in crate::collision) type Edge = [Real; 9];
@@ -62,6 +65,18 @@ pub(in crate::collision) fn block_face(solid: &Solid, view: &Mat3, side: f64, sc
         side,
         scale,
     )
+}
+
+/// The normal for a segment that lies along the other face: that face's own. Where it overhangs, the
+/// slightest tilt would give it the normal of an edge, which leans sideways and would set it rolling.
+/// Also returns how far that moves the points round the solid whose side the segment is.
+pub(in crate::collision) fn bearing(faces: &[Face<'_>; 2], radii: [Real; 2]) -> (Vec3, Vec3) {
+    let normal = [(0, 1.0), (1, -1.0)].into_iter().fold(axis(2), |normal, (own, side)| {
+        let (face, other) = (&faces[own], &faces[1 - own]);
+        let is_level = (face.normal.x.square() + face.normal.y.square()).lt(LYING * LYING);
+        select(is_level & !face.is_segment & other.is_segment, face.normal * side, normal)
+    });
+    (normal, (normal - axis(2)) * faces[0].is_segment.select(radii[0], -radii[1]))
 }
 
 impl Face<'_> {

@@ -13,7 +13,7 @@ use rollcage_kernels::Routine;
 use rollcage_scene::Model;
 
 use self::face::Face;
-pub(super) use self::face::{block_face, overlap, polygon};
+pub(super) use self::face::{bearing, block_face, overlap, polygon};
 use self::hull::Hulls;
 use self::layout::CORNERS;
 pub(super) use self::search::{Search, Separation};

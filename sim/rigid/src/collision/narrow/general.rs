@@ -3,11 +3,11 @@
 use std::f64::consts::FRAC_PI_4;
 
 use super::meeting::{Meeting, Touch};
-use crate::collision::convex::{Convex, Search, Separation, Shapes};
+use crate::collision::convex::{Convex, Search, Separation, Shapes, bearing};
 use crate::collision::solid::Kind;
 use crate::collision::spread::{Run, spread};
 use crate::collision::storage::VectorCell;
-use crate::collision::vectors::{FAR, abs, axes, basis, least, select, signed};
+use crate::collision::vectors::{FAR, abs, axes, basis, leading, least, select, signed};
 use crate::math::{Mat3, Real, Vec3};
 
 /// Works in the first geom's frame. `kinds` are those that each geom can be.
@@ -58,10 +58,14 @@ pub(super) fn convex(meeting: &Meeting<'_>, shapes: &Shapes, kinds: [&[Kind]; 2]
                 let view = basis(normal);
                 let faces = [(0, 1.0), (1, -1.0)]
                     .map(|(side, sign)| solids[side].face(&view, sign, scale, &shapes.edges[side]));
-                meeting.put_patch(
-                    &view,
-                    &shapes.patch(k, &faces, (view * witness, true.into()), distance, margin, scale),
-                );
+                let points = shapes.patch(k, &faces, (view * witness, true.into()), distance, margin, scale);
+                let (normal, shift) = bearing(&faces, meeting.solids.map(|solid| solid.size.x));
+                let back = view.transpose();
+                meeting.put_all(points.map(|point| Touch {
+                    position: back * (leading(&point) + shift),
+                    normal: back * normal,
+                    distance: point[3],
+                }));
             });
         });
     });

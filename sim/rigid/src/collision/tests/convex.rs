@@ -1,7 +1,7 @@
 //! Every two convex shapes, against brute force.
 
 use rollcage_scene::Model;
-use rollcage_scene::model::{Pose, Vector};
+use rollcage_scene::model::{Pose, Shape, Vector};
 
 use super::brute::{gap, meeting, outside, reach, widest};
 use super::rig::{Contact, contacts, deepest, double, single};
@@ -16,6 +16,9 @@ fn fault(model: &Model, poses: &[Pose], found: &[Contact], widest: f64, toleranc
         return (widest < 0.0).then(|| format!("no contact at {widest}"));
     };
     let own = gap(model, poses, &contact.normal);
+    // A curved side that all but lies along a face is given that face's normal.
+    let can_lie = model.geoms.iter().any(|geom| matches!(geom.shape, Shape::Capsule | Shape::Cylinder));
+    let tolerance = tolerance + if can_lie { 5e-5 } else { 0.0 };
     // On a face that is nearly level, points are chosen for their spread, and may not include the deepest.
     let allowance = if found.len() < 4 { 2e-4 } else { 2e-3 };
     if own < widest - tolerance || !(own - tolerance..own + tolerance + allowance).contains(&contact.distance)
@@ -35,7 +38,7 @@ fn fault(model: &Model, poses: &[Pose], found: &[Contact], widest: f64, toleranc
             )
         });
         let is_unit = (contact.normal.norm() - 1.0).abs() < 1e-5;
-        // Faces are widened by 0.2% of a half width, and a hull's take in what is within 0.3% of them.
+        // Faces are widened, and a hull's take in what is near them, by up to 0.4% of a half width.
         (!is_unit || strays[0].max(strays[1]) > 3e-4 + tolerance)
             .then(|| format!("a point is {strays:?} off: {contact:?}"))
     })
@@ -44,7 +47,6 @@ fn fault(model: &Model, poses: &[Pose], found: &[Contact], widest: f64, toleranc
 /// Returns the faults in double and in single precision, and how many poses there were.
 fn faults(gaps: [f64; 2], aligned: bool, tolerance: f64) -> (Vec<String>, usize) {
     let (mut random, mut faults, mut count) = (Random::new(3), Vec::new(), 0);
-
     for [first, second] in solid_pairs() {
         let model = parse(&pair(first, second, MARGIN));
         let worlds: Vec<_> = (0..16).map(|_| meeting(&model, &mut random, gaps, aligned)).collect();

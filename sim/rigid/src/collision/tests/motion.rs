@@ -240,11 +240,10 @@ fn bodies_rest_where_they_do_in_mujoco() {
     };
     let mut scenes: Vec<_> = bases.iter().flat_map(|base| solids.map(|solid| scene(base, solid))).collect();
     scenes.extend([PLANE, table].map(|base| scene(base, (CYLINDER, 0.07, "90 70 0"))));
-    // A pointed top fixes which way the field's diagonals run.
-    let peaks = r#"nrow="3" ncol="3" size="0.3 0.3 0.1 0.1" elevation="1 1 1 1 0 0.6 1 0.8 1""#;
-    scenes.push(
-        scene(field, (SPHERE, 0.07, "0 0 0")).replace(r#"nrow="11" ncol="11" size="1 1 1 0.1""#, peaks),
-    );
+    // Where a ball lodges in this pit depends on which way the field's diagonals run.
+    let pit = r#"nrow="3" ncol="3" size="0.3 0.3 0.1 0.1" elevation="1 1 1 1 0 0.6 1 0.8 1""#;
+    scenes
+        .push(scene(field, (SPHERE, 0.07, "0 0 0")).replace(r#"nrow="11" ncol="11" size="1 1 1 0.1""#, pit));
 
     let answers: Vec<Vec<f64>> =
         python("rest.py", &scenes.iter().map(|text| serde_json::json!([text, 1500])).collect());
@@ -255,7 +254,7 @@ fn bodies_rest_where_they_do_in_mujoco() {
         let (qpos, force) =
             (worlds.get(worlds.state.qpos).remove(0), worlds.get(worlds.state.readings)[0][0]);
         let (shift, share) = (apart(&qpos[..3], &theirs), force / theirs[7] - 1.0);
-        if !(shift < 1e-3 && share.abs() < 0.02) {
+        if !(shift < 3e-4 && share.abs() < 0.02) {
             faults.push(format!(
                 "{}: {qpos:?} and {force} N against {theirs:?}",
                 &text[text.find("<worldbody>").unwrap()..]
