@@ -14,6 +14,8 @@ use crate::{Property, State, Varied, collision, weights};
 
 /// The most degrees of freedom that a model can have. The code of a step grows with their number.
 const MOST_DOFS: usize = 1024;
+/// The longest chain of them. The code grows with the cube of its length.
+const MOST_DEPTH: usize = 192;
 /// The most contacts that a world can have room for.
 const MOST_CONTACTS: usize = 16_384;
 
@@ -52,6 +54,9 @@ pub enum Error {
     /// It is too large.
     #[error("the model has {0} degrees of freedom, and the most is {MOST_DOFS}")]
     TooManyDofs(usize),
+    /// Its tree is too deep.
+    #[error("the body `{0}` hangs from too long a chain of joints: the most is one of {MOST_DEPTH} degrees of freedom, or its equal in shorter ones")]
+    TooDeep(String),
     /// Its mass matrix cannot be inverted.
     #[error(
         "nothing resists the joint `{joint}` of the body `{body}`: it moves no mass, or only as other joints do; \
@@ -101,13 +106,20 @@ impl Physics {
         if let Some(capacity) = settings.contacts.filter(|capacity| !(1..=MOST_CONTACTS).contains(capacity)) {
             return Err(Error::Capacity(capacity));
         }
+        let (tree, mut work) = (Tree::new(&model), 0);
+        for (number, dof) in tree.dofs.iter().enumerate() {
+            work += tree.lineage(number).count().pow(2);
+            if work > (1..=MOST_DEPTH).map(|depth| depth * depth).sum() {
+                return Err(Error::TooDeep(model.bodies[dof.body].name.clone()));
+            }
+        }
         let (state, pairs) = (State::new(&model, settings, state), Pairs::new(&model));
         let most_contacts =
             pairs.candidates.iter().map(|candidate| collision::most_points(&model, candidate)).sum();
         let mut physics = Self {
             varied: HashMap::new(),
             settings: settings.clone(),
-            tree: Tree::new(&model),
+            tree,
             capacity: settings.contacts.unwrap_or_else(|| ample_capacity(&model, &pairs)).min(most_contacts),
             most_contacts,
             weights: Vec::new(),

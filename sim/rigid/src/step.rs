@@ -76,7 +76,7 @@ impl Physics {
         let detector = Detector::new(self.model(), &self.pairs, &variation, device.epsilon(), routine);
         let entries = (self.capacity * device.lanes()).min(self.most_contacts);
         let list = ContactList::new(routine, self.capacity, entries, self.pairs.links.len());
-        Some((detector, Contacts::new(self, list, routine)))
+        Some((detector, Contacts::new(self, list, device.epsilon(), routine)))
     }
 
     /// The part that works out all that does not depend on the contacts.
@@ -97,7 +97,7 @@ impl Physics {
                 let composites = bodies.composites(&inertias);
                 let mass = bodies.mass_matrix(&composites).map(|value| relay.keep(k, value));
                 let rates = Rates::new(&bodies, &composites, &forces.actuation.rates, &forces.damping, relay);
-                let rows = constraint::rows(&bodies, &forces.actuation.brakes).iter().map(|row| row.map(|value| relay.keep(k, value))).collect();
+                let rows = constraint::rows(&bodies, &forces.actuation.brakes, solver.epsilon).iter().map(|row| row.map(|value| relay.keep(k, value))).collect();
                 results = Some((Problem { mass, force, rows, axes }, rates));
             })
         });

@@ -3,7 +3,7 @@
 use rollcage_scene::Model;
 use rollcage_scene::model::{Equality, EqualityKind, Softness};
 
-use super::{Bears, Builder, Measure};
+use super::{Bears, Builder, Measure, firmest};
 use crate::dynamics::Bodies;
 use crate::linear::{Sparse, sparse_sum};
 use crate::math::{Quat, Real, Vec3, matrix, quaternion, sum_of_products, vector};
@@ -117,6 +117,12 @@ impl Builder<'_> {
             };
             let mut row = self.row(measure, attachment.softness, depth, Bears::Both);
             row.offset += tie.drift;
+            let mobility = [(0, first), (1, second)].map(|(side, [moved, turned])| {
+                let (wrench, center) = (tie.wrenches[side], all.center(attachment.bodies[side]));
+                let torque = wrench.torque_about(center);
+                torque.dot(torque).mul_add(turned, wrench.linear.dot(wrench.linear) * moved)
+            });
+            row.firmness = row.firmness.min(firmest(mobility[0] + mobility[1], self.epsilon));
             self.rows.push(row);
         }
     }

@@ -6,7 +6,7 @@ mod softness;
 use rollcage_scene::model::{JointKind, Limit, Softness};
 
 pub(crate) use self::equality::Attachment;
-pub(crate) use self::softness::{Spring, firmness};
+pub(crate) use self::softness::{Spring, firmest, firmness};
 use crate::dynamics::{Bodies, Brake};
 use crate::linear::{Sparse, sparse_dot};
 use crate::math::{Real, is_zero};
@@ -68,9 +68,9 @@ impl Row {
 }
 
 /// A world's rows. Those of its attachments come first and those of its `brakes` last, in their order.
-pub(crate) fn rows(bodies: &Bodies<'_>, brakes: &[Brake]) -> Vec<Row> {
+pub(crate) fn rows(bodies: &Bodies<'_>, brakes: &[Brake], epsilon: f64) -> Vec<Row> {
     let flags = bodies.world.model().options.flags;
-    let mut builder = Builder { bodies, weights: Weights::of(bodies.world), rows: Vec::new() };
+    let mut builder = Builder { bodies, weights: Weights::of(bodies.world), epsilon, rows: Vec::new() };
     builder.add_equalities();
     if flags.constraint && flags.frictionloss {
         builder.add_friction();
@@ -84,8 +84,7 @@ pub(crate) fn rows(bodies: &Bodies<'_>, brakes: &[Brake]) -> Vec<Row> {
 
 struct Builder<'a> {
     bodies: &'a Bodies<'a>,
-    weights: Weights,
-    rows: Vec<Row>,
+    weights: Weights, epsilon: f64, rows: Vec<Row>,
 }
 
 /// What a row is made of.

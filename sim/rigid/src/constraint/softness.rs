@@ -90,3 +90,12 @@ impl Spring<Real> {
 pub(crate) fn firmness(impedance: Real, inverse_weight: Real) -> Real {
     impedance / ((1.0 - impedance) * inverse_weight).max(TINY)
 }
+
+/// The greatest firmness of a constraint on something whose acceleration for a unit force is `mobility`.
+///
+/// Any more, and rounding would swamp the inertia in the Hessian. MuJoCo's firmness has no bound for a
+/// pyramid without friction, or for a body that pivots at its centre of mass. In single precision this
+/// is an impedance of 0.99999, which is as good as rigid.
+pub(crate) fn firmest(mobility: Real, epsilon: f64) -> Real {
+    0.01 / epsilon / mobility.max(TINY)
+}

@@ -13,7 +13,7 @@ use super::links::{Links, Spatials};
 use super::surface::Surfaces;
 use super::{ContactList, Point, get_vec3, set_vec3};
 use crate::Physics;
-use crate::constraint::firmness;
+use crate::constraint::{firmest, firmness};
 use crate::math::{Index, K, Mask, Real, Vec3, sum_of_products};
 use crate::parameters::World;
 use crate::spatial::{Resistance, Spatial};
@@ -22,7 +22,7 @@ pub(crate) struct Contacts {
     pub(crate) list: ContactList,
     pub(crate) links: Links,
     cone: Cone,
-    impratio: f64,
+    impratio: f64, epsilon: f64,
     groups: Vec<Surfaces>,
     dimensions: Shared<i32>,
     /// For each entry: the rows of the normal and the tangents, and the axes of spinning and rolling.
@@ -53,7 +53,7 @@ struct Entry<'a> {
 }
 
 impl Contacts {
-    pub(crate) fn new(physics: &Physics, list: ContactList, routine: &mut Routine) -> Self {
+    pub(crate) fn new(physics: &Physics, list: ContactList, epsilon: f64, routine: &mut Routine) -> Self {
         let dimensions: Vec<i32> =
             physics.pairs.candidates.iter().map(|one| one.surface.condim as i32).collect();
         let distinct: BTreeSet<usize> = dimensions.iter().map(|dimensions| *dimensions as usize).collect();
@@ -61,7 +61,7 @@ impl Contacts {
         Self {
             links: Links::new(physics, routine),
             cone: physics.model().options.cone,
-            impratio: physics.model().options.impratio,
+            impratio: physics.model().options.impratio, epsilon,
             groups: distinct
                 .into_iter()
                 .map(|dimensions| Surfaces::new(physics, dimensions, routine))
@@ -106,13 +106,15 @@ impl Contacts {
 
         // MuJoCo's regularised friction, in terms of which its cones have their firmness.
         let slope = friction[0] * self.impratio.sqrt().recip();
+        let most = firmest(group.mobility.get(k, candidate), self.epsilon);
         let (law, normal_scale) = match self.cone {
-            _ if group.dimensions == 1 => (vec![normal], 1.0.into()),
+            _ if group.dimensions == 1 => (vec![normal.min(most)], 1.0.into()),
             Cone::Pyramidal => {
-                (vec![normal / (2.0 * slope.square() * (1.0 + friction[0].square()))], 1.0.into())
+                let edge = normal / (2.0 * slope.square() * (1.0 + friction[0].square()));
+                (vec![edge.min(most * (0.5 / (group.dimensions - 1) as f64))], 1.0.into())
             }
             Cone::Elliptic => {
-                let inside = normal / slope.square();
+                let inside = normal.min(most * self.impratio.max(1.0).recip()) / slope.square();
                 (vec![inside, slope, inside / (1.0 + slope.square())], slope)
             }
         };
@@ -172,20 +174,22 @@ impl Contacts {
         });
     }
 
-    /// Notes how the residuals change with this change in the bodies' accelerations.
-    pub(crate) fn aim(&self, k: &K, changes: &[Spatial]) {
+    /// Notes how the residuals change with this change in the bodies' accelerations. Returns whether any
+    /// contact lets go on the way.
+    pub(crate) fn aim(&self, k: &K, changes: &[Spatial]) -> Mask {
         self.links.accelerate(k, changes);
+        let lets_go = k.int_cell(0);
         self.list.each_link(k, |touching| {
             let change = self.links.relative(k, touching.link, &self.links.accelerations);
             self.list.each_of(k, touching, |at, candidate| {
                 self.by_group(k, at, candidate, |entry| {
-                    self.rows(k, entry)
-                        .iter()
-                        .zip(&self.changes)
-                        .for_each(|(row, field)| k.set(*field, at, row.dot(change)));
+                    self.rows(k, entry).iter().zip(&self.changes).for_each(|(row, field)| k.set(*field, at, row.dot(change)));
+                    let [before, after] = [0.0, 1.0].map(|step| self.residuals(k, entry, step.into()));
+                    lets_go.set(self.law(k, at).lets_go(&before, &after).select_int(1, lets_go.get()));
                 });
             });
         });
+        lets_go.get().gt(0)
     }
 
     /// Adds the first and the second derivative of the contacts' cost, `step` along the changes, to `sums`.

@@ -23,6 +23,9 @@ use crate::spatial::Spatial;
 /// each acceleration's trend saves little more.
 const WARMTH: f64 = 0.82;
 
+/// After this many iterations that gained nothing, rounding is all that is left.
+const MOST_STALLS: i32 = 4;
+
 /// What a step's first part leaves for the solver.
 pub(crate) struct Problem {
     pub(crate) mass: Symmetric<Kept>,
@@ -54,8 +57,7 @@ pub(crate) struct Solver {
     /// How far the last iteration went along its direction. The contacts' residuals are behind by that.
     step: Reals,
     /// The gain in cost that is not worth another iteration.
-    tolerance: f64,
-    epsilon: f64,
+    tolerance: f64, pub(crate) epsilon: f64,
 }
 
 impl Solver {
@@ -120,7 +122,8 @@ impl Solver {
                 &problem.mass(k).factor(self.epsilon).solve(&fetch(k, &problem.force)),
             );
         }
-        k.repeat(world.physics.settings.iterations, |iteration| {
+        let stalls = k.int_cell(0);
+k.repeat(world.physics.settings.iterations, |iteration| {
             k.set(state.effort, 1, iteration.to_int() + 1);
             let (direction, slope) = self.direct(world, problem);
             let (line, excess_change) = self.line(world, problem, &direction);
@@ -129,7 +132,7 @@ impl Solver {
             let sizes =
                 direction.iter().zip(load(k, self.excess)).map(|(change, force)| (change.abs(), force.abs()));
             let enough = (sum_of_products(0.0, sizes) * (4.0 * self.epsilon)).max(self.tolerance);
-            let (step, is_done) = line.search(k, slope, enough, self.epsilon);
+            let (step, is_exact) = line.search(k, slope, enough, self.epsilon);
             for (field, changes) in [(state.acceleration, &direction), (self.excess, &excess_change)] {
                 changes
                     .iter()
@@ -137,7 +140,12 @@ impl Solver {
                     .for_each(|(dof, change)| k.set(field, dof, change.mul_add(step, k.get(field, dof))));
             }
             k.set(self.step, 0, step);
-            k.exit_when(is_done);
+            
+            // The cost is convex, so the gain was at most the step times the first slope. A small gain may only
+            // mean that a stiff constraint was met or is letting go, which the next direction will know of.
+            stalls.set(stalls.get() + (-slope * step).gt(enough).select_int(0, 1));
+            let is_spent = !(-slope).gt(enough) & !line.lets_go;
+            k.exit_when(is_exact | is_spent | stalls.get().ge(MOST_STALLS));
         });
     }
 
@@ -160,22 +168,20 @@ impl Solver {
     /// The cost along `direction`, and how the excess changes along it.
     fn line<'a>(&'a self, world: World<'_>, problem: &Problem, direction: &[Real]) -> (Line<'a>, Vec<Real>) {
         let k = world.k;
-        if let Some(contacts) = &self.contacts {
-            contacts.aim(k, &propagate(world, &problem.axes(k), direction));
-        }
+        let aim = |contacts: &Contacts| contacts.aim(k, &propagate(world, &problem.axes(k), direction));
+let mut lets_go = self.contacts.as_ref().map_or(false.into(), aim);
         let acceleration = load(k, world.physics.state().acceleration);
         let excess_change = problem.mass(k).mul_add(direction, &vec![0.0.into(); direction.len()]);
         let along =
             |values: &[Real]| sum_of_products(0.0, values.iter().copied().zip(direction.iter().copied()));
         let rows = problem.rows(k).into_iter().map(|row| {
             let (residual, change) = (row.residual(&acceleration), sparse_dot(&row.jacobian, direction, 0.0));
-            (row, residual, change)
-        });
+            lets_go |= row.response(residual + change).1.lt(row.response(residual).1);
+(row, residual, change) });
         let line = Line {
             inertial: [along(&load(k, self.excess)), along(&excess_change)],
             rows: rows.collect(),
-            contacts: self.contacts.as_ref(),
-        };
+            contacts: self.contacts.as_ref(), lets_go };
         (line, excess_change)
     }
 }

@@ -12,6 +12,9 @@ const MOST_TRIALS: usize = 24;
 const SHORT: f64 = 0.05;
 const BEYOND: f64 = 0.01;
 
+/// How many times the inertia's curvature a direction may have, and its first trial still end the solve.
+const STIFFEST: f64 = 1024.0;
+
 /// The cost along a direction.
 pub(super) struct Line<'a> {
     /// The slope at the start and the curvature of the part that is not the constraints'.
@@ -19,6 +22,8 @@ pub(super) struct Line<'a> {
     /// Each row, its residual at the start, and the change in that.
     pub(super) rows: Vec<(Row, Real, Real)>,
     pub(super) contacts: Option<&'a Contacts>,
+/// Whether any constraint lets go within a whole step.
+pub(super) lets_go: Mask,
 }
 
 impl Line<'_> {
@@ -36,21 +41,24 @@ impl Line<'_> {
         self.contacts.map_or(sums, |contacts| contacts.add_slopes(k, step, sums))
     }
 
-    /// How far to go, and whether that ends the solve. `start` is the slope at the start, and a gain in
-    /// cost of `enough` is not worth looking for.
+    /// How far to go, and whether that is known to be the solution. `start` is the slope at the start, and
+    /// a gain in cost of `enough` is not worth looking for.
     ///
     /// Where no constraint changes its state the cost is quadratic, and the slope after a whole step is
-    /// zero. Where one does, the cost that is left is at most half of that slope's size. So the first
-    /// trial can end the solve, without another gradient.
+    /// zero. Where one takes hold, the cost that is left is at most half of that slope's size. So the first
+    /// trial can end the solve, without another gradient. That does not hold if a constraint lets go, nor
+    /// if the direction is so stiff that the slope's rounding could hide what is left.
     pub(super) fn search(&self, k: &K, start: Real, enough: Real, epsilon: f64) -> (Real, Mask) {
-        let fall = -start;
+        let (fall, visible) = (-start, self.inertial[1] * STIFFEST);
+        let level = enough.max((fall * 64.0).min(visible) * epsilon);
+        let is_trusted = !(fall * epsilon).gt(enough.max(visible * epsilon));
         let (step, low, high, is_exact) =
             (k.cell(1.0), k.cell(0.0), k.cell(f64::from(f32::MAX)), k.int_cell(0));
         let (low_slope, high_slope) = (k.cell(start), k.cell(0.0));
         k.repeat(MOST_TRIALS, |trial| {
             let at = step.get();
             let [slope, curvature] = self.derivatives(k, at);
-            let is_level = !slope.abs().gt(enough.max(fall * (64.0 * epsilon)));
+            let is_level = !slope.abs().gt(level);
             is_exact.set((is_level & trial.eq(0)).select_int(1, 0));
             k.exit_when(is_level | slope.gt(fall * -SHORT) & slope.lt(fall * BEYOND));
 
@@ -66,7 +74,6 @@ impl Line<'_> {
             let next = (newton.gt(from) & newton.lt(to)).select(newton, slopes[1].gt(0.0).select(secant, at));
             step.set(trial.eq(MOST_TRIALS - 1).select(from, next));
         });
-        // The cost is convex, so the gain was at most the step times the first slope.
-        (step.get(), is_exact.get().gt(0) | !(step.get() * fall).gt(enough))
+        (step.get(), is_exact.get().gt(0) & is_trusted & !self.lets_go)
     }
 }

@@ -219,3 +219,12 @@ fn a_joint_that_nothing_resists_is_refused_by_name() {
     let error = Physics::new(Arc::new(twins), &Settings::default(), &mut Layout::new(0)).unwrap_err();
     assert!(matches!(&error, Error::Singular { joint, body } if joint == "one" && body == "arm"), "{error}");
 }
+
+#[test]
+fn a_chain_that_would_take_minutes_to_prepare_is_refused() {
+    let link = "<body name='link{}' pos='0 0 0.1'><joint type='ball'/><geom size='0.01'/>";
+    let links: String = (0..80).map(|number| link.replace("{}", &number.to_string())).collect();
+    let rope = model("", &(links + &"</body>".repeat(80)), "");
+    let error = Physics::new(Arc::new(rope), &Settings::default(), &mut Layout::new(0)).unwrap_err();
+    assert!(matches!(&error, Error::TooDeep(body) if body == "link64"), "{error}");
+}

@@ -4,6 +4,7 @@ mod closed_forms;
 mod devices;
 mod grasps;
 mod mujoco;
+mod stiff;
 mod support;
 mod trees;
 mod variation;

@@ -173,3 +173,31 @@ fn corpus_quadrupeds_follow_mujoco_for_100_steps_in_single_precision() {
         assert!(error < 1e-3);
     }
 }
+
+#[test]
+#[ignore = "needs MuJoCo"]
+fn each_part_can_be_turned_off_as_in_mujoco() {
+    let text = std::fs::read_to_string(path("tests/physics/models/joints.xml")).unwrap();
+    let flags = ["constraint", "equality", "frictionloss", "limit", "spring", "damper", "gravity", "clampctrl", "actuation"];
+    for flag in flags.into_iter().chain(["spring='disable' damper"]) {
+        let (_folder, file) = write(&text.replace("<default>", &format!("<option><flag {flag}='disable'/></option><default>")));
+        println!("{flag}");
+        compare(&file, Integrator::ImplicitFast, false, json!({"count": 20}));
+    }
+}
+
+/// The two motors of a differential damp each joint, and their cross terms cancel exactly.
+#[test]
+#[ignore = "needs MuJoCo"]
+fn a_differential_and_a_sensor_on_the_world_agree() {
+    let (_folder, file) = write(
+        "<mujoco><worldbody><geom type='plane' size='1 1 1'/><site name='ground'/>\
+         <body pos='1 0 0.1'><freejoint/><geom size='0.1'/></body>\
+         <body pos='0 0 1'><joint name='a' axis='1 0 0'/><joint name='b' axis='0 1 0'/><geom size='0.05' pos='0.1 0 0.1'/></body></worldbody>\
+         <tendon><fixed name='sum'><joint joint='a' coef='1'/><joint joint='b' coef='1'/></fixed>\
+         <fixed name='gap'><joint joint='a' coef='1'/><joint joint='b' coef='-1'/></fixed></tendon>\
+         <actuator><velocity tendon='sum' kv='2'/><velocity tendon='gap' kv='2'/></actuator>\
+         <sensor><force site='ground'/></sensor></mujoco>",
+    );
+    assert!(compare(&file, Integrator::ImplicitFast, true, json!({})) > 50);
+}
