@@ -33,17 +33,27 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn a_hundred_thousand_resets_allocate_nothing() {
-    let scenario = Scenario::load("quadrotor-rates", &["episode.duration=0.04"], &Terms::default()).unwrap();
+    assert_allocates_nothing("quadrotor-rates", 1000);
+}
+
+#[test]
+fn an_articulated_task_allocates_nothing() {
+    assert_allocates_nothing("quadruped-stand", 40);
+}
+
+/// Takes 200 steps in episodes of two.
+fn assert_allocates_nothing(name: &str, worlds: usize) {
+    let scenario = Scenario::load(name, &["episode.duration=0.04"], &Terms::default()).unwrap();
     let device = Device::cpu(1).unwrap();
     device.install(|| {
-        let mut task = Task::new(scenario.model(), &device, 1000, 0).unwrap();
+        let mut task = Task::new(scenario.model(), &device, worlds, 0).unwrap();
         let (actions, mut step) = task.buffers().unwrap();
-        task.reset(&[Start::Next; 1000], &mut step).unwrap();
+        task.reset(&vec![Start::Next; worlds], &mut step).unwrap();
         task.step(&actions, &mut step).unwrap();
 
         let before = ALLOCATIONS.get();
         (0..200).for_each(|_| task.step(&actions, &mut step).unwrap());
         assert!(before > 0 && ALLOCATIONS.get() == before);
-        assert_eq!(task.save().unwrap().ints("episodes", &[1000, 1]).unwrap(), [101; 1000]);
+        assert_eq!(task.save().unwrap().ints("episodes", &[worlds, 1]).unwrap(), vec![101; worlds]);
     });
 }

@@ -261,6 +261,10 @@ impl Control {
             }
             action.push(name, unit, range, channel.rest(model, start));
             action.drives.push(drive);
+            // The middle of a range is zero, and not what rounding leaves of it.
+            if action.neutral[at].abs() < 1e-12 {
+                action.neutral[at] = 0.0;
+            }
         }
         Ok(Self { channels, action })
     }
