@@ -165,7 +165,9 @@ def scaling(binary: str) -> None:
         print(f"{worlds:6} {simulated} {bench['peak_mb']:9.0f} {trained}")
 
 
-BENCHMARKS: dict[str, Callable[[str], None]] = {each.__name__: each for each in (physics, articulated, ppo, learning, scaling)}
+BENCHMARKS: dict[str, Callable[[str], None]] = {
+    each.__name__: each for each in (physics, articulated, ppo, learning, scaling)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -68,4 +68,6 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--seconds", type=float, default=1.5)
     arguments = parser.parse_args()
-    print(json.dumps(measure(arguments.model, arguments.controls, arguments.noise, arguments.threads, arguments.seconds)))
+    print(
+        json.dumps(measure(arguments.model, arguments.controls, arguments.noise, arguments.threads, arguments.seconds))
+    )

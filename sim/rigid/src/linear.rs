@@ -57,7 +57,11 @@ impl Symmetric {
     pub(crate) fn update(&mut self, row: usize, column: usize, change: impl FnOnce(Real) -> Real) {
         let value = change(self.get(row, column));
         let (entries, column) = (&mut self.0[row.max(column)], row.min(column));
-        if is_zero(value) { entries.remove(&column) } else { entries.insert(column, value) };
+        if is_zero(value) {
+            entries.remove(&column)
+        } else {
+            entries.insert(column, value)
+        };
     }
 
     /// Adds `weight · rowᵀ · row`.

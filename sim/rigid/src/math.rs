@@ -36,10 +36,6 @@ pub(crate) fn matrix(value: &Rotation) -> Mat3 {
     Mat3 { rows: [0, 1, 2].map(|row| vector(&value.row(row).transpose())) }
 }
 
-pub(crate) fn product(left: Mat3, right: Mat3) -> Mat3 {
-    left * right
-}
-
 /// Whether a value is known to be zero in every world.
 pub(crate) fn is_zero(value: Real) -> bool {
     value.constant() == Some(0.0)

@@ -55,7 +55,9 @@ pub enum Error {
     #[error("the model has {0} degrees of freedom, and the most is {MOST_DOFS}")]
     TooManyDofs(usize),
     /// Its tree is too deep.
-    #[error("the body `{0}` hangs from too long a chain of joints: the most is one of {MOST_DEPTH} degrees of freedom, or its equal in shorter ones")]
+    #[error(
+        "the body `{0}` hangs from too long a chain of joints: the most is one of {MOST_DEPTH} degrees of freedom, or its equal in shorter ones"
+    )]
     TooDeep(String),
     /// Its mass matrix cannot be inverted.
     #[error(

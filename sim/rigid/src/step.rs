@@ -41,14 +41,20 @@ impl Physics {
         if let Some((detector, contacts)) = detector.zip(solver.contacts.as_ref()) {
             forward.extend(detector.parts(&contacts.list, &mut routine));
         }
-        let stages = (model.options.integrator == Integrator::Rk4).then(|| RungeKutta::new(model, &mut routine));
-        let mut part = |name: &str, body: &dyn Fn(World<'_>)| routine.record(name, |k| body(World { k, physics: self }));
+        let stages =
+            (model.options.integrator == Integrator::Rk4).then(|| RungeKutta::new(model, &mut routine));
+        let mut part =
+            |name: &str, body: &dyn Fn(World<'_>)| routine.record(name, |k| body(World { k, physics: self }));
         forward.push(part("prepare", &|world| solver.prepare(world, &problem)));
         forward.push(part("solve", &|world| solver.solve(world, &problem)));
         let sense = part("sense", &|world| sensors.read(world, &solver, &problem));
         let advances: Vec<Part> = match stages {
-            Some(stages) => (0..RungeKutta::STAGES).map(|stage| part("integrate", &|world| stages.stage(world, &rates, stage))).collect(),
-            None => vec![part("integrate", &|world| integrate::single_step(world, &problem, &rates, epsilon))],
+            Some(stages) => (0..RungeKutta::STAGES)
+                .map(|stage| part("integrate", &|world| stages.stage(world, &rates, stage)))
+                .collect(),
+            None => {
+                vec![part("integrate", &|world| integrate::single_step(world, &problem, &rates, epsilon))]
+            }
         };
 
         let mut order = vec![part("begin", &|world| {
@@ -68,7 +74,8 @@ impl Physics {
     fn contacts(&self, device: &Device, routine: &mut Routine) -> Option<(Detector, Contacts)> {
         self.pairs.candidates.first()?;
         let size = |geom: usize| {
-            let varied = self.settings.varied.iter().find(|varied| varied.property == Property::Size(geom))?;
+            let varied =
+                self.settings.varied.iter().find(|varied| varied.property == Property::Size(geom))?;
             Some((self.field(varied.property)?, Vector::from_column_slice(&varied.greatest)))
         };
         let sizes: Vec<_> = (0..self.model().geoms.len()).map(size).collect();
@@ -80,16 +87,31 @@ impl Physics {
     }
 
     /// The part that works out all that does not depend on the contacts.
-    fn smooth(&self, solver: &Solver, detector: Option<&Detector>, routine: &mut Routine) -> (Part, Problem, Rates) {
+    fn smooth(
+        &self,
+        solver: &Solver,
+        detector: Option<&Detector>,
+        routine: &mut Routine,
+    ) -> (Part, Problem, Rates) {
         let mut results = None;
         let part = Relay::with(routine, |routine, relay| {
             routine.record("smooth", |k| {
                 let bodies = Bodies::present(World { k, physics: self });
                 let mut axes = Vec::new();
                 if let Some(detector) = detector {
-                    detector.place(k, &bodies.kinematics.bodies.iter().map(|body| body.transform()).collect::<Vec<_>>());
+                    detector.place(
+                        k,
+                        &bodies.kinematics.bodies.iter().map(|body| body.transform()).collect::<Vec<_>>(),
+                    );
                     solver.place(k, &bodies.kinematics);
-                    axes.extend(bodies.kinematics.axes.iter().flat_map(|axis| axis.to_array()).map(|value| relay.keep(k, value)));
+                    axes.extend(
+                        bodies
+                            .kinematics
+                            .axes
+                            .iter()
+                            .flat_map(|axis| axis.to_array())
+                            .map(|value| relay.keep(k, value)),
+                    );
                 }
                 let inertias = bodies.inertias();
                 let forces = bodies.forces(&inertias);
@@ -97,7 +119,10 @@ impl Physics {
                 let composites = bodies.composites(&inertias);
                 let mass = bodies.mass_matrix(&composites).map(|value| relay.keep(k, value));
                 let rates = Rates::new(&bodies, &composites, &forces.actuation.rates, &forces.damping, relay);
-                let rows = constraint::rows(&bodies, &forces.actuation.brakes, solver.epsilon).iter().map(|row| row.map(|value| relay.keep(k, value))).collect();
+                let rows = constraint::rows(&bodies, &forces.actuation.brakes, solver.epsilon)
+                    .iter()
+                    .map(|row| row.map(|value| relay.keep(k, value)))
+                    .collect();
                 results = Some((Problem { mass, force, rows, axes }, rates));
             })
         });

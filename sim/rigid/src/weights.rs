@@ -88,7 +88,7 @@ fn weigh(bodies: &Bodies<'_>, factor: &Factor) -> Vec<Real> {
         for first in (joint.dof..joint.dof + joint.kind.dofs()).step_by(3) {
             let rows = (first..first + together).map(|dof| vec![(dof, 1.0.into())]);
             let weight = of_slider(bodies, joint.body).unwrap_or_else(|| mean(factor, rows));
- values.extend(std::iter::repeat_n(weight, together));
+            values.extend(std::iter::repeat_n(weight, together));
         }
     }
     values.extend(model.tendons.iter().map(|tendon| factor.inverse_square(&bodies.tendon(tendon).1)));
@@ -106,7 +106,9 @@ fn of_body(bodies: &Bodies<'_>, factor: &Factor, body: usize) -> [Real; 2] {
     }
     let (center, zero) = (bodies.center(body), Vec3::zero());
     [false, true].map(|is_torque| {
-        let wrench = |axis| if is_torque { Spatial::wrench(center, zero, axis) } else { Spatial::wrench(center, axis, zero) };
+        let wrench = |axis| {
+            if is_torque { Spatial::wrench(center, zero, axis) } else { Spatial::wrench(center, axis, zero) }
+        };
         let axes = matrix(&Default::default()).rows.into_iter();
         mean(factor, axes.map(|axis| bodies.kinematics.jacobian(bodies.world, body, wrench(axis))))
     })
@@ -116,12 +118,15 @@ fn of_body(bodies: &Bodies<'_>, factor: &Factor, body: usize) -> [Real; 2] {
 fn of_slider(bodies: &Bodies<'_>, number: usize) -> Option<Real> {
     let model = bodies.world.model();
     let (body, next) = (&model.bodies[number], model.bodies.get(number + 1));
-    let (parent, inertial, joints) = (&model.bodies[body.parent], body.inertial.pose, &model.joints[body.joints.clone()]);
-    let is_lone = parent.parent == 0 && parent.joints.is_empty() && next.is_none_or(|next| next.parent != number);
+    let (parent, inertial, joints) =
+        (&model.bodies[body.parent], body.inertial.pose, &model.joints[body.joints.clone()]);
+    let is_lone =
+        parent.parent == 0 && parent.joints.is_empty() && next.is_none_or(|next| next.parent != number);
     let is_centred = inertial.translation.vector.amax() < 1e-6 && inertial.rotation.imag().amax() < 1e-6;
     let is_plain = |joint: &Joint| {
         let is_aligned = joint.axis.iter().filter(|component| component.abs() > 1e-14).count() == 1;
         joint.kind == JointKind::Slide && joint.anchor.amax() == 0.0 && is_aligned
     };
-    (is_lone && is_centred && !joints.is_empty() && joints.iter().all(is_plain)).then(|| 1.0 / bodies.masses[number].mass)
+    (is_lone && is_centred && !joints.is_empty() && joints.iter().all(is_plain))
+        .then(|| 1.0 / bodies.masses[number].mass)
 }

@@ -2,7 +2,7 @@
 
 use rollcage_scene::model::Pose;
 
-use crate::math::{Mask, Mat3, Real, Transform, Vec3, product, tidy};
+use crate::math::{Mask, Mat3, Real, Transform, Vec3, tidy};
 
 /// Farther than anything in a scene, in m. Its square is finite in single precision.
 pub(super) const FAR: f64 = 1e18;
@@ -93,13 +93,13 @@ pub(super) fn identity() -> Transform {
 
 /// A frame that is given in `outer`.
 pub(super) fn compose(outer: &Transform, inner: &Transform) -> Transform {
-    Transform { position: outer.point(inner.position), rotation: product(outer.rotation, inner.rotation) }
+    Transform { position: outer.point(inner.position), rotation: outer.rotation * inner.rotation }
 }
 
 /// `frame` as `base` sees it.
 pub(super) fn relative(base: &Transform, frame: &Transform) -> Transform {
     let back = base.rotation.transpose();
-    Transform { position: back * (frame.position - base.position), rotation: product(back, frame.rotation) }
+    Transform { position: back * (frame.position - base.position), rotation: back * frame.rotation }
 }
 
 /// A frame as a row of a table: its origin, and then the rows of its rotation.

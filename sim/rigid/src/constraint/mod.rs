@@ -62,7 +62,9 @@ impl Row {
         match self.bears {
             Bears::Both => (slope, self.firmness),
             Bears::Pushes => (slope.min(0.0), residual.lt(0.0).select(self.firmness, 0.0)),
-            Bears::Between([low, high]) => (slope.clamp(-high, -low), (slope.gt(-high) & slope.lt(-low)).select(self.firmness, 0.0)),
+            Bears::Between([low, high]) => {
+                (slope.clamp(-high, -low), (slope.gt(-high) & slope.lt(-low)).select(self.firmness, 0.0))
+            }
         }
     }
 }
@@ -84,7 +86,9 @@ pub(crate) fn rows(bodies: &Bodies<'_>, brakes: &[Brake], epsilon: f64) -> Vec<R
 
 struct Builder<'a> {
     bodies: &'a Bodies<'a>,
-    weights: Weights, epsilon: f64, rows: Vec<Row>,
+    weights: Weights,
+    epsilon: f64,
+    rows: Vec<Row>,
 }
 
 /// What a row is made of.

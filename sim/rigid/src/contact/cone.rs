@@ -94,13 +94,21 @@ impl Law {
     pub(super) fn lets_go(&self, before: &[Real], after: &[Real]) -> Mask {
         let holds = |residuals: &[Real]| -> Vec<Mask> {
             if !self.is_round(residuals) {
-                return edges(residuals.len()).map(|edge| sparse_dot(&edge, residuals, 0.0).lt(0.0)).collect();
+                return edges(residuals.len())
+                    .map(|edge| sparse_dot(&edge, residuals, 0.0).lt(0.0))
+                    .collect();
             }
             let (normal, square) = (residuals[0], dot(&residuals[1..], &residuals[1..]));
             let (is_pressed, slope) = (normal.lt(0.0), self.slope.square());
-            vec![is_pressed & square.le(normal.square() * slope), is_pressed | normal.square().lt(square * slope)]
+            vec![
+                is_pressed & square.le(normal.square() * slope),
+                is_pressed | normal.square().lt(square * slope),
+            ]
         };
-        holds(before).into_iter().zip(holds(after)).fold(false.into(), |any, (before, after)| any | before & !after)
+        holds(before)
+            .into_iter()
+            .zip(holds(after))
+            .fold(false.into(), |any, (before, after)| any | before & !after)
     }
 
     fn is_round(&self, residuals: &[Real]) -> bool {

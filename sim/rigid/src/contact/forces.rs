@@ -22,7 +22,8 @@ pub(crate) struct Contacts {
     pub(crate) list: ContactList,
     pub(crate) links: Links,
     cone: Cone,
-    impratio: f64, epsilon: f64,
+    impratio: f64,
+    epsilon: f64,
     groups: Vec<Surfaces>,
     dimensions: Shared<i32>,
     /// For each entry: the rows of the normal and the tangents, and the axes of spinning and rolling.
@@ -61,7 +62,8 @@ impl Contacts {
         Self {
             links: Links::new(physics, routine),
             cone: physics.model().options.cone,
-            impratio: physics.model().options.impratio, epsilon,
+            impratio: physics.model().options.impratio,
+            epsilon,
             groups: distinct
                 .into_iter()
                 .map(|dimensions| Surfaces::new(physics, dimensions, routine))
@@ -183,7 +185,10 @@ impl Contacts {
             let change = self.links.relative(k, touching.link, &self.links.accelerations);
             self.list.each_of(k, touching, |at, candidate| {
                 self.by_group(k, at, candidate, |entry| {
-                    self.rows(k, entry).iter().zip(&self.changes).for_each(|(row, field)| k.set(*field, at, row.dot(change)));
+                    self.rows(k, entry)
+                        .iter()
+                        .zip(&self.changes)
+                        .for_each(|(row, field)| k.set(*field, at, row.dot(change)));
                     let [before, after] = [0.0, 1.0].map(|step| self.residuals(k, entry, step.into()));
                     lets_go.set(self.law(k, at).lets_go(&before, &after).select_int(1, lets_go.get()));
                 });

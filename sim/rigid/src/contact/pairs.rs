@@ -89,9 +89,16 @@ fn filtered(model: &Model, welds: &[usize]) -> Vec<Candidate> {
     let listed: HashSet<[usize; 2]> = model.pairs.iter().map(|pair| sorted(pair.geoms)).collect();
     let excluded: HashSet<[usize; 2]> = model.excludes.iter().copied().map(sorted).collect();
     // A mocap body is a parent like any other, though it is part of the ground.
-    let group = |body: usize| model.lineage(body).find(|body| !model.bodies[*body].joints.is_empty() || model.bodies[*body].mocap.is_some());
+    let group = |body: usize| {
+        model
+            .lineage(body)
+            .find(|body| !model.bodies[*body].joints.is_empty() || model.bodies[*body].mocap.is_some())
+    };
     let groups: Vec<Option<usize>> = (0..model.bodies.len()).map(group).collect();
-    let is_parent = |parent: usize, child: usize| groups[parent].is_some() && groups[child].is_some_and(|child| groups[model.bodies[child].parent] == groups[parent]);
+    let is_parent = |parent: usize, child: usize| {
+        groups[parent].is_some()
+            && groups[child].is_some_and(|child| groups[model.bodies[child].parent] == groups[parent])
+    };
     let solid: Vec<(usize, &Geom)> =
         model.geoms.iter().enumerate().filter(|(_, geom)| geom.contype | geom.conaffinity != 0).collect();
 
@@ -132,7 +139,11 @@ fn between_equals(a: &Geom, b: &Geom) -> Surface {
     let (first, second) = (a.softness, b.softness);
     let by_time = first.solref[0] > 0.0 && second.solref[0] > 0.0;
     let solref = [0, 1].map(|i| {
-        if by_time { f64::midpoint(first.solref[i], second.solref[i]) } else { first.solref[i].min(second.solref[i]) }
+        if by_time {
+            f64::midpoint(first.solref[i], second.solref[i])
+        } else {
+            first.solref[i].min(second.solref[i])
+        }
     });
     Surface {
         condim: a.condim.max(b.condim),

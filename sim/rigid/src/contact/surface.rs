@@ -50,9 +50,9 @@ pub(super) struct Surfaces {
     /// For each side, where its friction is among the world's parameters, and 1 if it is there at all.
     varied_friction: [(Shared<i32>, Column); 2],
     inverse_weight: Column,
-/// A bound on the acceleration for a unit force anywhere on the two geoms, in 1/kg.
-pub(super) mobility: Column,
-/// Where each side's is among the world's own weights.
+    /// A bound on the acceleration for a unit force anywhere on the two geoms, in 1/kg.
+    pub(super) mobility: Column,
+    /// Where each side's is among the world's own weights.
     weight_rows: [Shared<i32>; 2],
 }
 
@@ -97,9 +97,12 @@ impl Surfaces {
         let mobility = |candidate: &Candidate, side: usize| {
             let (geom, body) = (&model.geoms[candidate.geoms[side]], body(candidate, side));
             let offset = geom.pose.translation.vector - model.bodies[body].inertial.pose.translation.vector;
-            weight(candidate, side) + physics.weights[2 * body + 1] * (offset.norm() + geom.size.norm()).powi(2)
+            weight(candidate, side)
+                + physics.weights[2 * body + 1] * (offset.norm() + geom.size.norm()).powi(2)
         };
-        Self { dimensions, mobility: column(&|candidate, _| mobility(candidate, 0) + mobility(candidate, 1)),
+        Self {
+            dimensions,
+            mobility: column(&|candidate, _| mobility(candidate, 0) + mobility(candidate, 1)),
             sign: column(&|candidate, _| if candidate.flipped { -1.0 } else { 1.0 }),
             margin: column(&|candidate, _| candidate.surface.margin),
             spring: Spring::from_array(std::array::from_fn(|place| {

@@ -50,8 +50,12 @@ impl Actuation {
         let (world, zero) = (bodies.world, Real::from(0.0));
         let (model, state, tree) = (world.model(), world.physics.state(), &world.physics.tree);
         let (ctrl, act) = (load(world.k, state.ctrl), load(world.k, state.act));
-        let mut all =
-            Self { forces: Vec::new(), joint_forces: vec![zero; tree.dofs.len()], rates: Vec::new(), brakes: Vec::new() };
+        let mut all = Self {
+            forces: Vec::new(),
+            joint_forces: vec![zero; tree.dofs.len()],
+            rates: Vec::new(),
+            brakes: Vec::new(),
+        };
         if !model.options.flags.actuation {
             return Self { forces: vec![zero; ctrl.len()], rates: vec![zero; act.len()], ..all };
         }
@@ -96,7 +100,9 @@ impl Actuation {
             unsaturated.push(is_inside(*force, joint.actuator_force_range));
             *force = within(*force, joint.actuator_force_range);
         }
-        for (moment, damping) in dampers.into_iter().filter(|(moment, _)| bodies.is_implicit() && tree.is_chain(moment)) {
+        for (moment, damping) in
+            dampers.into_iter().filter(|(moment, _)| bodies.is_implicit() && tree.is_chain(moment))
+        {
             let moment: Sparse =
                 moment.into_iter().map(|(dof, arm)| (dof, unsaturated[dof].select(arm, 0.0))).collect();
             implicit.add_square(&moment, damping);
@@ -109,12 +115,18 @@ impl Actuation {
 fn is_steep(world: World<'_>, curve: &MotorCurve, moment: &[(usize, Real)]) -> bool {
     let model = world.model();
     let weights = &world.physics.weights[2 * model.bodies.len()..];
-    let ease: f64 = moment.iter().map(|(dof, arm)| arm.constant().unwrap_or(1.0).powi(2) * weights[*dof]).sum();
+    let ease: f64 =
+        moment.iter().map(|(dof, arm)| arm.constant().unwrap_or(1.0).powi(2) * weights[*dof]).sum();
     curve.stall / curve.no_load_speed * model.options.timestep * ease > 0.5
 }
 
 /// An actuator's force, and how fast that falls with its velocity.
-fn force(bodies: &Bodies<'_>, number: usize, curve: Option<MotorCurve>, [input, length, velocity]: [Real; 3]) -> (Real, Real) {
+fn force(
+    bodies: &Bodies<'_>,
+    number: usize,
+    curve: Option<MotorCurve>,
+    [input, length, velocity]: [Real; 3],
+) -> (Real, Real) {
     let (world, actuator) = (bodies.world, &bodies.world.model().actuators[number]);
     let (gain, bias) = (world.values(Property::Gain(number)), world.values(Property::Bias(number)));
     let affine = |terms: &[Real]| terms[2].mul_add(velocity, terms[1].mul_add(length, terms[0]));

@@ -123,8 +123,7 @@ impl<'a> Bodies<'a> {
         let compensation = passive::gravity_compensation(self);
         let actuation = Actuation::new(self, &compensation, &mut damping);
         for (dof, force) in total.iter_mut().enumerate() {
-            let is_passive =
-                !model.joints[tree.dofs[dof].joint].actuator_gravcomp;
+            let is_passive = !model.joints[tree.dofs[dof].joint].actuator_gravcomp;
             *force = *force
                 + actuation.joint_forces[dof]
                 + if is_passive { compensation[dof] } else { 0.0.into() };

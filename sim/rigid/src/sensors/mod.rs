@@ -176,7 +176,9 @@ impl Sensors {
                 let (slope, [first, second]) =
                     (row.response(row.residual(&acceleration)).0, attachment.bodies);
                 wrenches[first] = tie.wrenches[0].mul_add(-slope, wrenches[first]);
-                wrenches[second] = tie.wrenches[1].mul_add(slope, wrenches[second]); } }
+                wrenches[second] = tie.wrenches[1].mul_add(slope, wrenches[second]);
+            }
+        }
         // What acts on the world itself is borne by nothing.
         wrenches[0] = Spatial::zero();
         wrenches

@@ -59,7 +59,7 @@ impl Snapshot<'_> {
             SensorKind::TendonVelocity(number) => vec![sparse_dot(&tendon(number).1, &at.qvel, 0.0)],
             SensorKind::ActuatorPosition(number) => vec![actuator(number).0],
             SensorKind::ActuatorVelocity(_) if !model.options.flags.actuation => vec![0.0.into()],
-SensorKind::ActuatorVelocity(number) => vec![sparse_dot(&actuator(number).1, &at.qvel, 0.0)],
+            SensorKind::ActuatorVelocity(number) => vec![sparse_dot(&actuator(number).1, &at.qvel, 0.0)],
             SensorKind::FrameQuaternion(frame, reference) => {
                 let orientation = self.orientation(frame);
                 reference

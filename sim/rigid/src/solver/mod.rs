@@ -57,7 +57,8 @@ pub(crate) struct Solver {
     /// How far the last iteration went along its direction. The contacts' residuals are behind by that.
     step: Reals,
     /// The gain in cost that is not worth another iteration.
-    tolerance: f64, pub(crate) epsilon: f64,
+    tolerance: f64,
+    pub(crate) epsilon: f64,
 }
 
 impl Solver {
@@ -97,8 +98,10 @@ impl Solver {
     /// Starts from near the last accelerations.
     pub(crate) fn prepare(&self, world: World<'_>, problem: &Problem) {
         let (k, state) = (world.k, world.physics.state());
-        let acceleration: Vec<Real> = load(k, state.acceleration).into_iter().map(|last| last * WARMTH).collect();
- store(k, state.acceleration, &acceleration); let force: Vec<Real> = fetch(k, &problem.force).into_iter().map(|force| -force).collect();
+        let acceleration: Vec<Real> =
+            load(k, state.acceleration).into_iter().map(|last| last * WARMTH).collect();
+        store(k, state.acceleration, &acceleration);
+        let force: Vec<Real> = fetch(k, &problem.force).into_iter().map(|force| -force).collect();
         store(k, self.excess, &problem.mass(k).mul_add(&acceleration, &force));
         k.set(self.step, 0, 0.0);
         k.set(state.effort, 1, 0);
@@ -123,7 +126,7 @@ impl Solver {
             );
         }
         let stalls = k.int_cell(0);
-k.repeat(world.physics.settings.iterations, |iteration| {
+        k.repeat(world.physics.settings.iterations, |iteration| {
             k.set(state.effort, 1, iteration.to_int() + 1);
             let (direction, slope) = self.direct(world, problem);
             let (line, excess_change) = self.line(world, problem, &direction);
@@ -140,7 +143,7 @@ k.repeat(world.physics.settings.iterations, |iteration| {
                     .for_each(|(dof, change)| k.set(field, dof, change.mul_add(step, k.get(field, dof))));
             }
             k.set(self.step, 0, step);
-            
+
             // The cost is convex, so the gain was at most the step times the first slope. A small gain may only
             // mean that a stiff constraint was met or is letting go, which the next direction will know of.
             stalls.set(stalls.get() + (-slope * step).gt(enough).select_int(0, 1));
@@ -169,7 +172,7 @@ k.repeat(world.physics.settings.iterations, |iteration| {
     fn line<'a>(&'a self, world: World<'_>, problem: &Problem, direction: &[Real]) -> (Line<'a>, Vec<Real>) {
         let k = world.k;
         let aim = |contacts: &Contacts| contacts.aim(k, &propagate(world, &problem.axes(k), direction));
-let mut lets_go = self.contacts.as_ref().map_or(false.into(), aim);
+        let mut lets_go = self.contacts.as_ref().map_or(false.into(), aim);
         let acceleration = load(k, world.physics.state().acceleration);
         let excess_change = problem.mass(k).mul_add(direction, &vec![0.0.into(); direction.len()]);
         let along =
@@ -177,11 +180,14 @@ let mut lets_go = self.contacts.as_ref().map_or(false.into(), aim);
         let rows = problem.rows(k).into_iter().map(|row| {
             let (residual, change) = (row.residual(&acceleration), sparse_dot(&row.jacobian, direction, 0.0));
             lets_go |= row.response(residual + change).1.lt(row.response(residual).1);
-(row, residual, change) });
+            (row, residual, change)
+        });
         let line = Line {
             inertial: [along(&load(k, self.excess)), along(&excess_change)],
             rows: rows.collect(),
-            contacts: self.contacts.as_ref(), lets_go };
+            contacts: self.contacts.as_ref(),
+            lets_go,
+        };
         (line, excess_change)
     }
 }

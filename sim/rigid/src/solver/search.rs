@@ -22,8 +22,8 @@ pub(super) struct Line<'a> {
     /// Each row, its residual at the start, and the change in that.
     pub(super) rows: Vec<(Row, Real, Real)>,
     pub(super) contacts: Option<&'a Contacts>,
-/// Whether any constraint lets go within a whole step.
-pub(super) lets_go: Mask,
+    /// Whether any constraint lets go within a whole step.
+    pub(super) lets_go: Mask,
 }
 
 impl Line<'_> {

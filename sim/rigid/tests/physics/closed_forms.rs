@@ -184,7 +184,11 @@ fn p10_a_motor_keeps_within_its_curve_and_its_cap() {
 fn p10_a_light_finger_keeps_to_its_speed_limit_and_still_grips_with_its_whole_force() {
     let finger = "<body><joint name='j' type='slide' axis='1 0 0' range='-0.05 0.05'/><geom size='0.01' mass='0.015'/></body>";
     for integrator in ["Euler", "implicitfast", "RK4"] {
-        let mut hand = model(&format!("integrator='{integrator}'"), finger, "<actuator><motor joint='j' forcerange='-20 20'/></actuator>");
+        let mut hand = model(
+            &format!("integrator='{integrator}'"),
+            finger,
+            "<actuator><motor joint='j' forcerange='-20 20'/></actuator>",
+        );
         hand.actuators[0].curve = Some(MotorCurve { stall: 200.0, no_load_speed: 0.2 });
         let mut worlds = Worlds::new(&hand, &cpu(), 2);
         worlds.set(worlds.state.ctrl, &[100.0, -100.0]);

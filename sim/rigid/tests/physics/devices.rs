@@ -10,7 +10,10 @@ use crate::support::{Random, Worlds, cpu, largest, load, path};
 /// Runs 40 steps of 20 worlds under random controls, here and on the CPU's best instruction set.
 fn compare(device: &Device) {
     let files = ["tests/physics/models/joints.xml", "tests/physics/models/contacts.xml"];
-    for file in files.into_iter().chain(["../../examples/scenes/quadruped-floor.xml", "../../examples/scenes/arm-cubes.xml"]) {
+    for file in files
+        .into_iter()
+        .chain(["../../examples/scenes/quadruped-floor.xml", "../../examples/scenes/arm-cubes.xml"])
+    {
         let model = load(&path(file));
         let [ours, expected] = [device, &cpu()].map(|device| {
             let started = Instant::now();
@@ -18,7 +21,10 @@ fn compare(device: &Device) {
             println!("{file} is ready on {} after {:.1?}", device.description(), started.elapsed());
             let (home, mut random) = (worlds.all(worlds.state.ctrl), Random(3));
             for _ in 0..4 {
-                worlds.set(worlds.state.ctrl, &home.iter().map(|home| home + random.between(-0.1, 0.1)).collect::<Vec<_>>());
+                worlds.set(
+                    worlds.state.ctrl,
+                    &home.iter().map(|home| home + random.between(-0.1, 0.1)).collect::<Vec<_>>(),
+                );
                 worlds.step(1);
             }
             worlds.all(worlds.state.qpos)

@@ -17,10 +17,14 @@ struct Played {
 
 /// Plays four noisy scripts. Returns where each leaves the cubes, which must be within 2 mm of MuJoCo's.
 fn play(model: &Model, file: &Path, panda: bool, stack: bool) -> Vec<Vec<[f64; 3]>> {
-    let scripts: Vec<Played> = mujoco(&json!({"job": "grasps", "path": file, "panda": panda, "stack": stack, "count": 4}));
+    let scripts: Vec<Played> =
+        mujoco(&json!({"job": "grasps", "path": file, "panda": panda, "stack": stack, "count": 4}));
     let mut worlds = Worlds::new(model, &cpu(), scripts.len());
     for step in 0..scripts[0].controls.len() {
-        worlds.set(worlds.state.ctrl, &scripts.iter().flat_map(|script| script.controls[step].clone()).collect::<Vec<_>>());
+        worlds.set(
+            worlds.state.ctrl,
+            &scripts.iter().flat_map(|script| script.controls[step].clone()).collect::<Vec<_>>(),
+        );
         worlds.step(1);
     }
     assert_eq!(worlds.buffer.read(worlds.state.overflow).unwrap(), [0; 4]);
@@ -28,7 +32,11 @@ fn play(model: &Model, file: &Path, panda: bool, stack: bool) -> Vec<Vec<[f64; 3
         let qpos = worlds.get(worlds.state.qpos, world);
         let cubes: Vec<[f64; 3]> = qpos[9..].chunks(7).map(|pose| [pose[0], pose[1], pose[2]]).collect();
         let error = difference(cubes.as_flattened(), script.cubes.as_flattened());
-        println!("the first cube ends {:.4} m high; all are within {:.3} mm of MuJoCo's", cubes[0][2], error * 1e3);
+        println!(
+            "the first cube ends {:.4} m high; all are within {:.3} mm of MuJoCo's",
+            cubes[0][2],
+            error * 1e3
+        );
         assert!(error < 2e-3, "{cubes:?} against {:?}", script.cubes);
         cubes
     });

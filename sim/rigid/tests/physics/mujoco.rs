@@ -178,9 +178,20 @@ fn corpus_quadrupeds_follow_mujoco_for_100_steps_in_single_precision() {
 #[ignore = "needs MuJoCo"]
 fn each_part_can_be_turned_off_as_in_mujoco() {
     let text = std::fs::read_to_string(path("tests/physics/models/joints.xml")).unwrap();
-    let flags = ["constraint", "equality", "frictionloss", "limit", "spring", "damper", "gravity", "clampctrl", "actuation"];
+    let flags = [
+        "constraint",
+        "equality",
+        "frictionloss",
+        "limit",
+        "spring",
+        "damper",
+        "gravity",
+        "clampctrl",
+        "actuation",
+    ];
     for flag in flags.into_iter().chain(["spring='disable' damper"]) {
-        let (_folder, file) = write(&text.replace("<default>", &format!("<option><flag {flag}='disable'/></option><default>")));
+        let (_folder, file) =
+            write(&text.replace("<default>", &format!("<option><flag {flag}='disable'/></option><default>")));
         println!("{flag}");
         compare(&file, Integrator::ImplicitFast, false, json!({"count": 20}));
     }

@@ -7,7 +7,7 @@ use crate::collision::solid::{Kind, Solid};
 use crate::collision::spread::Run;
 use crate::collision::storage::{Rows, VectorCell};
 use crate::collision::vectors::{axis, select, signed, unit, unit_or, zip};
-use crate::math::{Index, K, Mask, Mat3, Real, Vec3, product};
+use crate::math::{Index, K, Mask, Mat3, Real, Vec3};
 
 /// A core, and all that is within a radius of it. Only a sphere and a capsule have a radius.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl<'a> Convex<'a> {
         edges: &'a Rows<9>,
     ) -> Face<'a> {
         let (k, solid) = (self.k, &self.solid);
-        let (turn, origin) = (product(*view, solid.frame.rotation), *view * solid.frame.position);
+        let (turn, origin) = (*view * solid.frame.rotation, *view * solid.frame.position);
         let outwards = turn.rows[2] * side;
         let (normal, point) = (VectorCell::new(k, Vec3::zero()), VectorCell::new(k, Vec3::zero()));
         let (count, is_segment) = (k.int_cell(4), k.cell(0.0));

@@ -3,7 +3,7 @@
 use crate::collision::solid::Solid;
 use crate::collision::storage::{Rows, VectorCell};
 use crate::collision::vectors::{FAR, identity, leading, relative};
-use crate::math::{K, Mask, Mat3, Real, Transform, Vec3, product};
+use crate::math::{K, Mask, Mat3, Real, Transform, Vec3};
 use rollcage_kernels::{Cell, Position, Trace};
 
 /// A point of contact in the frame of a [`Meeting`].
@@ -83,7 +83,7 @@ impl Meeting<'_> {
 
     /// Keeps points that share the third axis of `view` as their normal, each a position there and a distance.
     pub(super) fn put_patch(&self, view: &Mat3, points: &[[Real; 4]]) {
-        let (turn, origin) = (product(self.frame.rotation, view.transpose()), self.frame.position);
+        let (turn, origin) = (self.frame.rotation * view.transpose(), self.frame.position);
         let inner = Self { frame: Transform { position: origin, rotation: turn }, ..*self };
         let normal = Vec3::new(0.0, 0.0, 1.0);
         inner.put_all(points.iter().map(|point| Touch {
