@@ -71,14 +71,17 @@ fn a_run_of_a_xacro_robot_needs_neither_its_files_nor_xacro() {
     folder.write("project/stone.obj", STONE);
     let links = r#"<xacro:include filename="sizes.xacro"/><link name="base"/>
         <link name="pole"><collision><geometry><mesh filename="stone.obj" scale="${reach} ${reach} ${3 * reach}"/></geometry></collision></link>
-        <joint name="swing" type="continuous"><parent link="base"/><child link="pole"/><axis xyz="0 1 0"/></joint>"#;
+        <joint name="swing" type="continuous"><parent link="base"/><child link="pole"/><axis xyz="0 1 0"/>
+        <limit effort="1" velocity="0.01"/></joint>"#;
     folder.write("project/pole.urdf.xacro", robot(links));
     let task = "robot = { file = 'pole.urdf.xacro', base = 'fixed', density = 900 }\naction = { kind = 'torque', scale = 0.1 }\n\
                 episode.duration = 0.1\nobservations.actor.angle.expr = 'joints.position'\nrewards.up.expr = 'cos(joints.position)'\n\
                 eval.episodes = 4\ntrain = { steps = 100, worlds = 20, horizon = 5, minibatch = 100 }";
     folder.write("project/pole.toml", task);
     let trained = folder.json("train project/pole.toml --out run")["eval"]["mean_return"].clone();
+    let from_files = folder.json("simulate project/pole.toml --steps 5");
     std::fs::remove_dir_all(folder.path("project")).unwrap();
+    assert_eq!(folder.json("simulate run/scenario.toml --steps 5"), from_files, "the speed limit is kept");
     let output = folder.command("eval run --json").env("PATH", "").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert_eq!(serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["mean_return"], trained);

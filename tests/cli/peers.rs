@@ -72,6 +72,7 @@ fn every_urdf_model_of_the_corpus_runs() {
     let dropped = "--set robot.base=free --set robot.position=[0,0,1] --set scene.floor.shape=plane";
     let result = Folder::new().json(&format!("simulate {} {dropped} --steps 5000", word(&drone)));
     assert!(result["qpos"][2].as_f64().unwrap().abs() < 0.05, "{result}");
+    assert_all_run(&models, |path| if path.contains("panda") { " --set robot.density=1000" } else { "" });
     assert_all_run(&models, |path| match path {
         _ if path.contains("panda") => {
             " --set robot.density=1000 --set robot.actuators.all={joints='*',kp=100,kd=5,armature=0.1}"

@@ -18,7 +18,7 @@ enum Task {
     Test,
     /// Run Rollcage and its peers side by side, and print the ratios
     Bench {
-        /// Some of physics, ppo, learning and scaling [default: all]
+        /// Some of physics, articulated, ppo, learning and scaling [default: all]
         names: Vec<String>,
     },
     /// Write docs/scenario.md anew from the source
@@ -50,12 +50,14 @@ fn test() -> Result<()> {
     let mut tests = cargo("test --locked --workspace --no-fail-fast -- --include-ignored");
     tests.env("ROLLCAGE_TEST_PYTHON", python.program()).env("LD_LIBRARY_PATH", python.library_path()?);
     tests.env("PATH", python.search_path()?);
+    // A cache of its own, so that the tests leave the developer's alone.
+    tests.env("ROLLCAGE_CACHE", setup::target()?.join("cache"));
     if !Path::new("../shared/corpus").is_dir() {
-        eprintln!("There is no ../shared/corpus, so the tests with `corpus` in their names are skipped.");
+        eprintln!("There is no ../shared/corpus, so the tests with `corpus` in their names are ignored.");
+        run(&mut cargo("test --locked --workspace corpus"))?;
         tests.args(["--skip", "corpus"]);
     }
-    // A cache of its own, so that the tests leave the developer's alone.
-    run(tests.env("ROLLCAGE_CACHE", setup::target()?.join("cache")))
+    run(&mut tests)
 }
 
 fn bench(names: &[String]) -> Result<()> {

@@ -7,7 +7,7 @@ use rollcage_kernels::{Layout, Reals, Routine};
 use rollcage_scene::Model;
 use rollcage_scene::model::JointKind;
 
-use crate::contact::Pairs;
+use crate::contact::{Link, Pairs};
 use crate::parameters::World;
 use crate::tree::Tree;
 use crate::{Property, State, Varied, collision, weights};
@@ -178,10 +178,15 @@ impl Physics {
     }
 }
 
-/// Room for each free body to lie in a pile, and for the links of a robot to lie on the ground.
+/// Room for each free body to lie in a pile, for the links of a robot to lie on the ground, and for any two
+/// bodies to meet with all their geoms, as a gripper's pads do.
 fn ample_capacity(model: &Model, pairs: &Pairs) -> usize {
     let geoms: BTreeSet<usize> = pairs.candidates.iter().flat_map(|candidate| candidate.geoms).collect();
     let moving = geoms.iter().filter(|geom| model.weld(model.geoms[**geom].body) != 0).count();
     let free = model.joints.iter().filter(|joint| joint.kind == JointKind::Free).count();
-    (16 + 20 * free + 4 * moving).min(MOST_CONTACTS)
+    let of_link = |link: &Link| {
+        pairs.candidates[link.candidates.clone()].iter().map(|one| collision::most_points(model, one)).sum()
+    };
+    let fullest: usize = pairs.links.iter().map(of_link).max().unwrap_or(0);
+    (16 + 20 * free + 4 * moving + fullest.min(192)).min(MOST_CONTACTS)
 }

@@ -49,17 +49,9 @@ impl Composed {
                 copies.insert(path, content);
             }
         }
-        // Xacro takes another program, which reads the disk. Such a model is kept as MJCF.
-        let shelf = Shelf::of_copies(copies.clone());
+        // Xacro is another program, which reads the disk. So what it made is kept in the place of its file.
         for (path, import) in &self.imports {
-            let from_copies = rollcage_scene::Import {
-                source: shelf.source.clone(),
-                packages: shelf.folders.clone(),
-                ..import.clone()
-            };
-            if Scene::load(path, &from_copies).is_err() {
-                copies.insert(path.clone(), Scene::load(path, import)?.compile()?.to_mjcf().into_bytes());
-            }
+            copies.extend(Scene::load(path, import)?.expanded.map(|text| (path.clone(), text.into_bytes())));
         }
         copies.sort_keys();
         Ok(copies)

@@ -51,7 +51,6 @@ impl Compiler<'_> {
                     contype: geom.contype,
                     conaffinity: geom.conaffinity,
                     priority: geom.priority,
-                    solmix: 1.0,
                     surface: geom.surface,
                     alternative: geom.alternative.map(|alternative| [self.model.choices.len(), alternative]),
                 });

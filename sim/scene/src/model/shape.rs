@@ -44,8 +44,6 @@ pub struct Geom {
     pub conaffinity: u32,
     /// Of two geoms, the one with the higher priority gives the contact its parameters.
     pub priority: i32,
-    /// Its weight in the mean of two geoms' softness. A scene always gives 1, since MuJoCo 4.1 dropped it.
-    pub solmix: f64,
     /// What its contacts are like.
     pub surface: Surface,
     /// The [`Choice`](super::Choice) and the alternative of it in which alone the geom exists.

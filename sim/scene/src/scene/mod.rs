@@ -45,6 +45,8 @@ pub struct Scene {
     pub options: Options,
     /// The entities and their components.
     pub entities: World,
+    /// The URDF that xacro made of its file, if that needed it.
+    pub expanded: Option<String>,
     root: Entity,
     /// The name and time of each keyframe.
     pub(crate) keys: Vec<(String, f64)>,
@@ -58,7 +60,16 @@ impl Scene {
         let mut entities = World::new();
         let root = entities.spawn((Name("world".to_owned()), Body::default())).id();
         let (keys, warnings, files) = Default::default();
-        Self { name: name.to_owned(), options: Options::default(), entities, root, keys, warnings, files }
+        Self {
+            name: name.to_owned(),
+            options: Options::default(),
+            entities,
+            expanded: None,
+            root,
+            keys,
+            warnings,
+            files,
+        }
     }
 
     /// The body that is the world.

@@ -11,6 +11,9 @@ use crate::{Error, Import, Origin, Scene};
 const FIRM: Softness = Softness { solref: [0.004, 1.0], solimp: [0.99, 0.999, 0.0001, 0.5, 2.0] };
 /// A motor's stall force over its effort. It gives its full effort up to nine tenths of its top speed.
 const STALL: f64 = 10.0;
+/// The motor of a joint that states no limits. Without a top speed, any torque on a light wheel soon
+/// turns it further in a step than a step can follow.
+const UNRATED: MotorCurve = MotorCurve { stall: 1e5, no_load_speed: 100.0 };
 
 const TYPES: [(&str, Type); 7] = [
     ("revolute", Type::Revolute),
@@ -121,7 +124,13 @@ impl Joint {
                 .unsupported("velocity-without-effort", &origin, import)
                 .map_err(|error| error.help(help))?;
         } else if is_driven && effort.is_none() {
-            scene.warn(&origin, "it states no effort, so its motor has no bound");
+            let speed = UNRATED.no_load_speed;
+            scene.warn(
+                &origin,
+                format!(
+                    "it states no effort or velocity, so its motor gives any force up to a speed of {speed}"
+                ),
+            );
         }
 
         let damping = number("dynamics", "damping")?.unwrap_or(0.0);
@@ -209,6 +218,7 @@ impl Joint {
         let range = self.effort.map(|effort| [-effort, effort]);
         let curve = self.effort.zip(self.velocity);
         let curve = curve.map(|(effort, no_load_speed)| MotorCurve { stall: STALL * effort, no_load_speed });
+        let curve = curve.or((self.effort.is_none() && self.velocity.is_none()).then_some(UNRATED));
         let motor = Actuator { control_range: range, force_range: range, curve, ..Actuator::motor(joint) };
         scene.add(root, name, (motor, self.origin.clone()));
     }

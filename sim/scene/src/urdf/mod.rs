@@ -30,11 +30,15 @@ use crate::{Error, Import, Scene};
 /// `root` is the `<robot>` of the file at `path`, which may still hold xacro.
 pub(crate) fn read(root: Element, path: &Path, files: &Arc<Files>, import: &Import) -> Result<Scene, Error> {
     let packages = Packages::new(path, import);
-    let root = match xacro::first_use(&root) {
-        Some(element) => xacro::expand(&element.origin, path, &packages, files)?,
+    let expanded = xacro::first_use(&root)
+        .map(|first| xacro::expand(&first.origin, path, &packages, files))
+        .transpose()?;
+    let root = match &expanded {
+        Some(text) => Element::parse(text, Path::new(&format!("{} (as expanded by xacro)", path.display())))?,
         None => root,
     };
     let mut scene = Scene::new(&root.get("name").map_or_else(|| stem(path), str::to_owned));
+    scene.expanded = expanded;
     vocabulary::check(&root, &mut scene)?;
     let mut tree = Tree::read(&root, &mut Shapes::new(&root, &packages, files, import)?, &mut scene, import)?;
     mimic::settle(&mut tree, &mut scene)?;

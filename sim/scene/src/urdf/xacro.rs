@@ -48,7 +48,7 @@ pub(super) fn expand(
     path: &Path,
     packages: &Packages,
     files: &Files,
-) -> Result<Element, Error> {
+) -> Result<String, Error> {
     if !files.source.is_disk() {
         return Err(origin.error("xacro needs files on disk").help("expand the file beforehand"));
     }
@@ -77,7 +77,7 @@ pub(super) fn expand(
             name.push(' ');
         }
     }
-    Element::parse(&text, Path::new(&format!("{} (as expanded by xacro)", path.display())))
+    Ok(text)
 }
 
 fn prepare(packages: &Packages) -> io::Result<tempfile::TempDir> {
