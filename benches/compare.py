@@ -5,6 +5,7 @@ two settings: one thread or shard, and one for each core.
 """
 
 import argparse
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -17,7 +18,8 @@ from typing import Any
 
 CORES = len(os.sched_getaffinity(0))
 REPEATS = 5
-CORPUS = Path(__file__).absolute().parents[2] / "shared/corpus"
+ROOT = Path(__file__).absolute().parents[1]
+CORPUS = ROOT.parent / "shared/corpus"
 
 # Crazyflow's model has drag, and motors that slow down at another rate than they speed up.
 LIKE_CRAZYFLOW = [
@@ -96,20 +98,20 @@ def physics(binary: str) -> None:
 
 
 def articulated(binary: str) -> None:
-    import grasp
-    import gymnasium
-    import mujoco
-    import numpy as np
-
+    # A child's peak memory counts this process's, so MuJoCo and Gymnasium are never imported here.
+    gymnasium = Path(str(importlib.metadata.distribution("gymnasium").locate_file("gymnasium")))
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder) / "stack.csv"
-        np.savetxt(script, grasp.stack(mujoco.MjModel.from_xml_path(str(grasp.ARM_CUBES))), delimiter=",")
+        subprocess.run([sys.executable, Path(__file__).with_name("grasp.py"), "--write", script], check=True)
         random = ["--noise", "0.3"]
         jobs = {
             "Barkour": (CORPUS / "mjcf/google_barkour_vb/scene_mjx.xml", random),
             "Go1": (CORPUS / "mjcf-no-visuals/unitree_go1/scene.xml", random),
-            "Humanoid": (Path(gymnasium.__file__).parent / "envs/mujoco/assets/humanoid.xml", random),
-            "Arm with three cubes": (grasp.ARM_CUBES, ["--controls", str(script), "--noise", "0.005"]),
+            "Humanoid": (gymnasium / "envs/mujoco/assets/humanoid.xml", random),
+            "Arm with three cubes": (
+                ROOT / "examples/scenes/arm-cubes.xml",
+                ["--controls", str(script), "--noise", "0.005"],
+            ),
         }
         for title, (model, controls) in jobs.items():
             if model.exists():
@@ -128,7 +130,9 @@ def compare_with_mujoco(binary: str, title: str, job: list[str]) -> None:
         return float(results[-1]["physics_steps_per_s"])
 
     theirs = compare({title: measure}, "MuJoCo", "mujoco_peer.py", job)
-    loads = [median(each["first_step_seconds"] for each in runs) * 1e3 for runs in (results, theirs)]
+    # Timed without the script, whose reading is no part of loading the model.
+    firsts = [ours(binary, "bench", [job[0], "--steps", "1"], []) for _ in range(REPEATS)]
+    loads = [median(each["first_step_seconds"] for each in runs) * 1e3 for runs in (firsts, theirs)]
     peak, diverged = (max(each[key] for each in results) for key in ("peak_mb", "diverged"))
     print(f"  {results[0]['worlds']} worlds in {peak:.0f} MB, {diverged} diverged")
     print(f"  first step after {loads[0]:.0f} ms, MuJoCo {loads[1]:.0f} ms")

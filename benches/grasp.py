@@ -189,9 +189,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--panda", type=Path, help="Menagerie's franka_emika_panda/scene.xml, in place of our arm")
     parser.add_argument("--worlds", type=int, default=4, help="how many noisy copies of each script to play")
+    parser.add_argument("--write", type=Path, metavar="CSV", help="write the stacking script, and play nothing")
     arguments = parser.parse_args()
     spec = panda_with_cube(arguments.panda) if arguments.panda else mujoco.MjSpec.from_file(str(ARM_CUBES))
     model, failures = spec.compile(), 0
+    if arguments.write:
+        np.savetxt(arguments.write, stack(model), delimiter=",")
+        return
     for name, controls, succeeded in [("lift", lift(model), is_lifted), ("stack", stack(model), is_stacked)]:
         results = [succeeded(play(model, script)) for script in [controls, *with_noise(controls, arguments.worlds, 0)]]
         print(f"{name}: {len(controls)} steps; {sum(results)} of {len(results)} succeed")
