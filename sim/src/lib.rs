@@ -12,7 +12,7 @@ pub mod quadrotor;
 
 pub use clock::{Clock, Integrator, Simulation};
 pub use draw::Randomization;
-pub use names::{ByName, Names, Patterns, link_of, links};
+pub use names::{ByName, Names, Patterns, link_of, links, whole_of, wholes};
 pub use parameter::Parameter;
 pub use rollcage_rigid as rigid;
 pub use rollcage_scene as scene;

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_scene::Model;
-use rollcage_scene::model::Frame;
+use rollcage_scene::model::{Frame, Geom};
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -77,19 +77,21 @@ impl<'a> Names<'a> {
     lists! {
         bodies: "body",
         joints: "joint",
-        geoms: "geom",
+
         sites: "site",
         actuators: "actuator",
         sensors: "sensor",
         keyframes: "keyframe",
     }
 
-    /// Every geom, by its own name and by its [link's](link_of).
+    /// Every geom, by its own name, its [whole's](whole_of) and its [link's](link_of).
     pub fn surfaces(model: &'a Model) -> Self {
         let geoms = model.geoms.iter().enumerate();
         Self::new(
             "geom or body",
-            geoms.flat_map(|(at, geom)| [(at, geom.name.as_str()), (at, link_of(model, at))]),
+            geoms.flat_map(|(at, geom)| {
+                [geom.name.as_str(), whole_of(model, at), link_of(model, at)].map(|name| (at, name))
+            }),
         )
     }
 
@@ -169,6 +171,33 @@ impl<'a> Names<'a> {
     }
 }
 
+/// The name of what a geom is part of: a mesh that was cut into convex pieces, which are called `bin`,
+/// `bin#1` and so on, or an object that has one of several shapes. Any other geom is its own whole.
+pub fn whole_of(model: &Model, geom: usize) -> &str {
+    let Geom { name, body, alternative, .. } = &model.geoms[geom];
+    if alternative.is_some() {
+        return &model.bodies[*body].name;
+    }
+    let first = |(whole, piece): (&str, &str)| {
+        geom.checked_sub(piece.parse().ok()?).filter(|first| model.geoms[*first].name == whole)
+    };
+    name.rsplit_once('#').and_then(first).map_or(name, |first| &model.geoms[first].name)
+}
+
+/// Each geom as its file or scenario has it: its name, its frame, and the model's geoms that make it up.
+pub fn wholes(model: &Model) -> Vec<(&str, Frame, Vec<usize>)> {
+    let mut wholes: Vec<(&str, Frame, Vec<usize>)> = Vec::new();
+    for (at, geom) in model.geoms.iter().enumerate() {
+        let name = whole_of(model, at);
+        let frame = if geom.alternative.is_some() { Frame::Body(geom.body) } else { Frame::Geom(at) };
+        match wholes.last_mut().filter(|last| last.0 == name && name != geom.name) {
+            Some(last) => last.2.push(at),
+            None => wholes.push((name, frame, vec![at])),
+        }
+    }
+    wholes
+}
+
 /// A geom's name without the numbers that tell one link's geoms apart, as in `foot/0`.
 fn stem(mut name: &str) -> &str {
     while let Some((stem, _)) = name.rsplit_once('/').filter(|(_, last)| last.parse::<u32>().is_ok()) {
@@ -182,15 +211,18 @@ fn has_links(model: &Model, body: usize) -> bool {
     let is_site = |name: &str| {
         !name.is_empty() && model.sites.iter().any(|site| site.body == body && site.name == name)
     };
-    let mut solid =
-        model.geoms.iter().filter(|geom| geom.body == body && geom.contype | geom.conaffinity != 0);
-    is_site(&model.bodies[body].name) && solid.all(|geom| is_site(stem(&geom.name)))
+    let mut solid = model
+        .geoms
+        .iter()
+        .enumerate()
+        .filter(|(_, geom)| geom.body == body && geom.contype | geom.conaffinity != 0);
+    is_site(&model.bodies[body].name) && solid.all(|(at, _)| is_site(stem(whole_of(model, at))))
 }
 
 /// The name of a geom's body, or of its own link where fixed joints have merged several into that body.
 pub fn link_of(model: &Model, geom: usize) -> &str {
-    let geom = &model.geoms[geom];
-    if has_links(model, geom.body) { stem(&geom.name) } else { &model.bodies[geom.body].name }
+    let body = model.geoms[geom].body;
+    if has_links(model, body) { stem(whole_of(model, geom)) } else { &model.bodies[body].name }
 }
 
 /// Each body, followed by the links that were merged into it, with their frames.

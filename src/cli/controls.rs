@@ -23,18 +23,22 @@ pub(super) fn read(path: &Path, names: &[String], steps: Option<u64>) -> Result<
         return Ok(vec![Vec::new(); steps.unwrap_or(0) as usize]);
     }
 
-    // pandas heads unnamed columns with their numbers.
+    // pandas heads unnamed columns with their numbers, which could also be a row of controls.
     let counts = |cells: &[String]| cells.iter().enumerate().all(|(at, cell)| *cell == at.to_string());
-    let is_header =
-        lines.first().is_some_and(|(_, cells)| match cells.iter().all(|cell| number(cell).is_none()) {
-            false if cells[0].is_empty() => counts(&cells[1..]),
-            false => {
-                counts(cells)
-                    && cells.len() > 1
-                    && steps.map_or(cells.len() > 2, |steps| lines.len() as u64 == steps + 1)
-            }
-            true => true,
-        });
+    let is_header = lines.first().is_some_and(|(line, cells)| match cells.iter().all(|cell| is_word(cell)) {
+        false if cells[0].is_empty() => counts(&cells[1..]),
+        false if cells.len() > 1 && counts(cells) => {
+            let has_fractions =
+                lines.iter().flat_map(|(_, cells)| cells).any(|cell| cell.contains(['.', ',']));
+            let is_header = steps != Some(lines.len() as u64) && (cells.len() > 2 || has_fractions);
+            let taken = if is_header { "a header" } else { "controls" };
+            super::tell(&format!(
+                "warning: {file}:{line}: this could be a header or controls, and is taken as {taken}"
+            ));
+            is_header
+        }
+        is_words => is_words,
+    });
     let header = is_header.then(|| lines.remove(0));
     let (width, columns) = match &header {
         Some((line, cells)) => {
@@ -77,19 +81,47 @@ fn number(cell: &str) -> Option<f64> {
     cell.replace(',', ".").replace('−', "-").parse().ok()
 }
 
+/// Whether a cell is what a spreadsheet shows for a formula that failed, such as `#DIV/0!` or `#N/A`.
+fn is_failure(text: &str) -> bool {
+    let cell = text.split([',', ';', '\t', ' ']).next().unwrap_or(text);
+    cell.starts_with('#')
+        && cell.len() > 2
+        && (cell.ends_with(['!', '?']) || ["#N/A", "#NV", "#N/D"].contains(&cell))
+}
+
+fn is_word(cell: &str) -> bool {
+    number(cell).is_none() && !is_failure(cell)
+}
+
+/// A line without its comment, which starts with a `#` at the start or after a space.
+fn uncommented(line: &str) -> &str {
+    let starts = |at: usize| {
+        line[..at].chars().next_back().is_none_or(|before| before == ' ') && !is_failure(&line[at..])
+    };
+    line.match_indices('#').find(|(at, _)| starts(*at)).map_or(line, |(at, _)| &line[..at])
+}
+
 /// The column of each control: by name if the header has the names, and else in order.
 fn columns(header: &[String], names: &[String]) -> std::result::Result<Vec<usize>, String> {
-    let skipped =
-        usize::from(header.len() == names.len() + 1 && INDEXES.contains(&header[0].to_lowercase().as_str()));
+    let skipped = usize::from(
+        INDEXES.contains(&header[0].to_lowercase().as_str())
+            && !(header.len() == names.len() && names.contains(&header[0])),
+    );
     if header.len() != names.len() + skipped {
         return Err(format!(
-            "there are {} columns, and {} controls: {}",
-            header.len(),
+            "there are {} columns{}, and {} controls: {}",
+            header.len() - skipped,
+            if skipped == 1 { " beside the index" } else { "" },
             names.len(),
             names.join(", ")
         ));
     }
-    let find = |name: &String| Some(skipped + header[skipped..].iter().position(|cell| cell == name)?);
+    let place = |is_it: &dyn Fn(&String) -> bool| Some(skipped + header[skipped..].iter().position(is_it)?);
+    let is_alone = |name: &String| names.iter().filter(|other| other.eq_ignore_ascii_case(name)).count() == 1;
+    let find = |name: &String| {
+        place(&|cell| cell == name)
+            .or_else(|| place(&|cell| is_alone(name) && cell.eq_ignore_ascii_case(name)))
+    };
     if let Some(columns) = names.iter().map(find).collect() {
         return Ok(columns);
     }
@@ -105,10 +137,8 @@ fn columns(header: &[String], names: &[String]) -> std::result::Result<Vec<usize
 
 /// The cells of each line that is neither blank nor a comment.
 fn split(text: &str, wanted: usize) -> csv::Result<Vec<Line>> {
-    let is_content = |line: &str| {
-        !line.trim().is_empty() && !line.trim_start().starts_with('#') && !line.starts_with("sep=")
-    };
-    let numbered = || (1..).zip(text.lines()).filter(|(_, line)| is_content(line));
+    let is_content = |line: &str| !line.trim().is_empty() && !line.starts_with("sep=");
+    let numbered = || (1..).zip(text.lines().map(uncommented)).filter(|(_, line)| is_content(line));
     // A header may hold any character, so the last line comes first as a guide.
     let mut guides = numbered().last().into_iter().chain(numbered().next().filter(|_| wanted > 1));
     let delimiter = guides

@@ -54,6 +54,9 @@ fn controls_read_the_same_however_they_were_saved() {
         "# u v\n5.0e-01 1.0e+00\n-1.25e+00  2.0e+00\n3.0e+00 0.0e+00\n",
         ",0,1\n0,0.5,1\n1,-1.25,2\n2,3,0\n",
         "0,1\n0.5,1\n-1.25,2\n3,0\n",
+        "0,1\n0.5,1\n-1.25,2\n3,0\n9,9\n",
+        "0.5,1 # start\n#pause\n-1.25,2\n3,0\n",
+        "Second,FIRST\n1,0.5\n2,-1.25\n0,3\n",
         "Time,first,second\n0,0.5,1\n0.01,-1.25,2\n0.02,3,0\n0.03,9,9\n",
     ];
     for content in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
@@ -64,6 +67,14 @@ fn controls_read_the_same_however_they_were_saved() {
     }
     folder.write("in.csv", plain);
     assert_eq!(folder.json("simulate sliders.xml --controls in.csv")["steps"], 3);
+    for (content, words) in [
+        ("1,2\n#DIV/0!,1\n3,4\n", "in.csv:2: `#DIV/0!`"),
+        ("#N/A,#N/A\n3,4\n", "in.csv:1: `#N/A`"),
+        ("time,u\n0,1\n", "beside the index"),
+    ] {
+        folder.write("in.csv", content);
+        folder.refuses("simulate sliders.xml --controls in.csv", &[words]);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use rollcage_kernels::{Real, Trace, Vec3};
 use rollcage_sim::articulated::Articulated;
 use rollcage_sim::rigid::{Physics, Snapshot};
 use rollcage_sim::scene::model::{Frame, JointKind};
-use rollcage_sim::{Names, link_of, links};
+use rollcage_sim::{Names, link_of, links, wholes};
 
 use crate::expression::split_name;
 use crate::{Quantity, Scope};
@@ -93,10 +93,11 @@ impl Parts {
             return Err(Invalid::new("", format!("`{kind}` does not take {} names", patterns.len())));
         }
         let links = if kind == "body" { links(model) } else { Vec::new() };
+        let geoms = if kind == "geom" { wholes(model) } else { Vec::new() };
         let names = match kind {
             "body" => Names::new("body", links.iter().map(|link| link.0).enumerate()),
             "site" => Names::sites(model),
-            "geom" => Names::geoms(model),
+            "geom" => Names::new("geom", geoms.iter().map(|geom| geom.0).enumerate()),
             "joint" => {
                 Names::joints(model).only("hinge or slide", |joint| model.joints[joint].kind.dofs() == 1)
             }
@@ -120,8 +121,7 @@ impl Parts {
         if rest.len() > 1 {
             return Ok(None);
         }
-        let frames =
-            |frame: fn(usize) -> Frame| self.frames(entry, found.iter().copied().map(frame).collect());
+
         Ok(Some(match kind {
             "body" => self.bodies(entry, &found.iter().map(|at| links[*at]).collect::<Vec<_>>())?,
             "joint" => self.joints(entry, found),
@@ -131,10 +131,10 @@ impl Parts {
                 patterns.get(1).map(|other| names.matching(other)).transpose()?,
             )?,
             "geom" if OF_CONTACT.contains(entry) => {
-                self.contacts(entry, found.iter().map(|geom| vec![*geom]).collect(), None)?
+                self.contacts(entry, found.iter().map(|at| geoms[*at].2.clone()).collect(), None)?
             }
-            "geom" => frames(Frame::Geom),
-            _ => frames(Frame::Site),
+            "geom" => self.frames(entry, found.iter().map(|at| geoms[*at].1).collect()),
+            _ => self.frames(entry, found.into_iter().map(Frame::Site).collect()),
         }))
     }
 

@@ -23,6 +23,7 @@ mod step;
 mod tree;
 mod weights;
 
+pub use contact::{Candidate, candidates};
 pub use math::Transform;
 pub use parameters::{Property, Varied};
 pub use physics::{Error, Physics, Push, Settings};

@@ -5,6 +5,7 @@ mod actuators;
 mod batch;
 mod compose;
 mod config;
+mod hidden_friction;
 mod objects;
 mod randomize;
 mod shelf;

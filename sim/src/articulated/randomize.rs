@@ -7,7 +7,7 @@ use rollcage_rigid::{Property, State, Varied};
 use rollcage_scene::Model;
 use rollcage_scene::model::{Geom, Shape, Transmission};
 
-use super::Composed;
+use super::{Composed, hidden_friction};
 use crate::draw::Drawn;
 use crate::{Names, Randomization};
 
@@ -67,7 +67,7 @@ impl Randomizer {
         for (name, how) in tables {
             all.add(name, how, scene, layout).map_err(|fault| fault.within(name))?;
         }
-        all.warnings = all.outweighed_friction(&scene.model).into_iter().collect();
+        all.warnings = hidden_friction::warnings(scene, |geom, row| all.least_friction(geom, row));
         Ok(all)
     }
 
@@ -84,6 +84,7 @@ impl Randomizer {
             return Err(Invalid::unknown(key, "parameter", parameter, PARAMETERS.map(|known| known.0)));
         };
         let (components, bound) = components(parameter, how, scene)?;
+        check_choices(how, &components, &scene.model)?;
         let nominal: Vec<f64> = components.iter().map(|component| component.nominal).collect();
         let drawn = Drawn::new(how, &nominal, bound, &format!("the `{parameter}` of all that it names"))?;
 
@@ -125,24 +126,10 @@ impl Randomizer {
         self.draws.iter().find_map(|draw| Some((draw, draw.effects.iter().position(sets)?)))
     }
 
-    /// A contact takes the greater of two frictions, so the ground's can hide a draw.
-    fn outweighed_friction(&self, model: &Model) -> Option<String> {
-        let lowest = |geom: usize| {
-            let varied = self.varied.iter().position(|varied| varied.property == Property::Friction(geom))?;
-            self.source(varied, 0).map(|(draw, number)| (&draw.name, draw.drawn.range(number)[0]))
-        };
-        let geoms = || model.geoms.iter().enumerate();
-        let grounds = geoms().filter(|(at, geom)| geom.shape < Shape::Sphere && lowest(*at).is_none());
-        grounds.flat_map(|(_, ground)| geoms().map(move |(at, geom)| (ground, at, geom))).find_map(|(ground, at, geom)| {
-            let ((table, low), friction) = (lowest(at)?, ground.surface.friction[0]);
-            let meet = ground.contype & geom.conaffinity != 0 || ground.conaffinity & geom.contype != 0;
-            (meet && (ground.priority > geom.priority || (ground.priority == geom.priority && low < friction))).then(|| {
-                format!(
-                    "`randomize.{table}`: the friction of the ground `{}`, {friction}, counts where it is the greater or has priority; lower it, or draw it too",
-                    ground.name
-                )
-            })
-        })
+    /// The table that draws one of a geom's three frictions, and the least that it draws.
+    fn least_friction(&self, geom: usize, row: usize) -> Option<(&str, f64)> {
+        let varied = self.varied.iter().position(|varied| varied.property == Property::Friction(geom))?;
+        self.source(varied, row).map(|(draw, number)| (draw.name.as_str(), draw.drawn.range(number)[0]))
     }
 
     /// Draws every table, after physics has put back the nominal values.
@@ -195,7 +182,14 @@ fn components(
     let body = |property: fn(usize) -> Property, count: usize| {
         let moves = |body: usize| model.weld(body) != 0 && model.bodies[body].inertial.mass > 0.0;
         each(Names::bodies(model), &|body| scene.owns(body), &|body| {
-            rows(property(body), 0..count * usize::from(moves(body)))
+            let mut components = rows(property(body), 0..count * usize::from(moves(body)));
+            // Each of a body's shapes has its own mass, so what is drawn is a factor on it.
+            if parameter != "center_of_mass" && model.choices.iter().any(|choice| choice.body == body) {
+                for component in &mut components {
+                    component.effects[0].2 = std::mem::replace(&mut component.nominal, 1.0);
+                }
+            }
+            components
         })
     };
     let geom = |property: fn(usize) -> Property, range: &dyn Fn(&Geom) -> std::ops::Range<usize>| {
@@ -245,6 +239,24 @@ fn components(
             )
         }
     })
+}
+
+/// Refuses a draw that would not follow the shape which each world has of a body.
+fn check_choices(how: &Randomization, components: &[Component], model: &Model) -> Result<(), Invalid> {
+    for (property, ..) in components.iter().flat_map(|component| &component.effects) {
+        let (body, follows, keys) = match *property {
+            Property::Mass(body) | Property::Inertia(body) => (body, how.scale.is_some(), "`scale`"),
+            Property::CenterOfMass(body) => {
+                (body, how.offset.is_some() || how.std.is_some(), "`offset` or `std`")
+            }
+            _ => continue,
+        };
+        if !follows && model.choices.iter().any(|choice| choice.body == body) {
+            let message = format!("each of the `files` of `{}` has its own value", model.bodies[body].name);
+            return Err(Invalid::new("", message).help(format!("draw it with {keys}")));
+        }
+    }
+    Ok(())
 }
 
 /// How many of a geom's sizes can differ between worlds.

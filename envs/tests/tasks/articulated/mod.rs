@@ -2,6 +2,7 @@
 
 mod actions;
 mod episodes;
+mod objects;
 mod quantities;
 mod refusals;
 
@@ -56,6 +57,11 @@ const CRATE: &str = r#"
 fn model(file: &str, layers: &[&str]) -> Result<TaskModel, Invalid> {
     let flat =
         CUBE.replace(" -1\nv", " -0.5\nv").replace(" 1\nv", " 0.5\nv").replace(" 1\nf 1 4", " 0.5\nf 1 4");
+    let corners = CUBE.lines().filter(|line| line.starts_with('v'));
+    let twins = format!(
+        "{CUBE}{}\nf 9 12 11 10\nf 13 14 15 16\nf 9 10 14 13\nf 10 11 15 14\nf 11 12 16 15\nf 12 9 13 16\n",
+        corners.map(|line| line.replace("v 1", "v 6").replace("v -1", "v 4")).collect::<Vec<_>>().join("\n")
+    );
     let files = [
         ("wheel.xml", WHEEL),
         ("puck.xml", PUCK),
@@ -63,6 +69,7 @@ fn model(file: &str, layers: &[&str]) -> Result<TaskModel, Invalid> {
         ("spatial.xml", SPATIAL),
         ("cube.obj", CUBE),
         ("flat.obj", &flat),
+        ("twins.obj", &twins),
         ("quadruped.xml", include_str!("../../../../examples/robots/quadruped.xml")),
     ];
     let source = Source::memory(files.map(|(path, text)| (path, text.as_bytes().to_vec())));

@@ -10,5 +10,6 @@ mod surface;
 pub(crate) use self::forces::{Contacts, Touch};
 pub(crate) use self::links::{Links, Spatials};
 pub(crate) use self::list::{ContactList, Point, get_vec3, set_vec3};
-pub(crate) use self::pairs::{Candidate, Link, Pairs};
+pub use self::pairs::{Candidate, candidates};
+pub(crate) use self::pairs::{Link, Pairs};
 pub(crate) use self::surface::Column;

@@ -8,16 +8,17 @@ use rollcage_scene::model::{Geom, Shape, Softness, Surface};
 
 /// Two geoms that may touch.
 #[derive(Clone, Debug)]
-pub(crate) struct Candidate {
+#[non_exhaustive]
+pub struct Candidate {
     /// In the order of [`Shape`], as MuJoCo has them. A contact's normal points from the first to the second.
-    pub(crate) geoms: [usize; 2],
+    pub geoms: [usize; 2],
     /// Whether the first geom is on the second of its link's bodies.
     pub(crate) flipped: bool,
     /// A contact acts while the distance is below the `margin`. The `gap` beyond it has no effect on physics.
-    pub(crate) surface: Surface,
+    pub surface: Surface,
     pub(crate) friction_solref: Option<[f64; 2]>,
     /// The two geoms, or one of them twice, of whose frictions the greater counts. None for an explicit pair.
-    pub(crate) friction_from: Option<[usize; 2]>,
+    pub friction_from: Option<[usize; 2]>,
 }
 
 /// The candidates between two sets of bodies that each move as one.
@@ -63,6 +64,11 @@ impl Pairs {
         }
         pairs
     }
+}
+
+/// Every two geoms of a model that may touch.
+pub fn candidates(model: &Model) -> Vec<Candidate> {
+    Pairs::new(model).candidates
 }
 
 /// The place of a shape's kind in the order, whichever mesh it has.
