@@ -15,7 +15,7 @@ from mujoco import rollout
 HOLD = 10
 
 
-def load(path: Path) -> mujoco.MjModel:
+def read(path: Path) -> mujoco.MjSpec:
     """The model, without the visual meshes that are missing from the corpus."""
     spec = mujoco.MjSpec.from_file(str(path))
     folder = path.parent / spec.meshdir
@@ -23,7 +23,11 @@ def load(path: Path) -> mujoco.MjModel:
         for geom in [geom for geom in spec.geoms if geom.meshname == (mesh.name or Path(mesh.file).stem)]:
             spec.delete(geom)
         spec.delete(mesh)
-    model = spec.compile()
+    return spec
+
+
+def load(path: Path) -> mujoco.MjModel:
+    model = read(path).compile()
     model.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
     model.opt.iterations, model.opt.ls_iterations = 100, 50
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR

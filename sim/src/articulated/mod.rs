@@ -1,4 +1,4 @@
-//! A robot of bodies and joints in a scene, as a task drives it. `docs/tasks.md` describes its settings.
+//! A robot of bodies and joints in a scene, as a task drives it. `docs/articulated.md` describes its settings.
 
 mod action;
 mod actuators;

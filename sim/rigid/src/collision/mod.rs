@@ -41,16 +41,14 @@ pub(crate) fn most_points(model: &Model, candidate: &Candidate) -> usize {
 }
 
 /// Finds a model's contacts.
-pub(crate) struct Detector(Option<Phases>);
-
-struct Phases {
+pub(crate) struct Detector {
     carriers: Carriers,
     broad: Broad,
     narrow: Narrow,
 }
 
 impl Detector {
-    /// `epsilon` is that of the precision in use.
+    /// `pairs` has at least one candidate, and `epsilon` is that of the precision in use.
     pub(crate) fn new(
         model: &Model,
         pairs: &Pairs,
@@ -58,28 +56,22 @@ impl Detector {
         epsilon: f64,
         routine: &mut Routine,
     ) -> Self {
-        Self((!pairs.candidates.is_empty()).then(|| {
-            let carriers = Carriers::new(model, pairs, routine);
-            let broad = Broad::new(model, pairs, variation, &carriers, routine);
-            let narrow = Narrow::new(model, pairs, variation, &carriers, epsilon, routine);
-            Phases { carriers, broad, narrow }
-        }))
+        let carriers = Carriers::new(model, pairs, routine);
+        let broad = Broad::new(model, pairs, variation, &carriers, routine);
+        let narrow = Narrow::new(model, pairs, variation, &carriers, epsilon, routine);
+        Self { carriers, broad, narrow }
     }
 
     /// Takes in the frame of every body.
     pub(crate) fn place(&self, k: &K, bodies: &[Transform]) {
-        if let Some(Phases { carriers, broad, narrow }) = &self.0 {
-            carriers.place(k, bodies);
-            broad.place(k, bodies);
-            narrow.place(k);
-        }
+        self.carriers.place(k, bodies);
+        self.broad.place(k, bodies);
+        self.narrow.place(k);
     }
 
     /// The parts that fill `list`, after [`place`](Self::place).
     pub(crate) fn parts(&self, list: &ContactList, routine: &mut Routine) -> Vec<Part> {
-        let Some(Phases { carriers, broad, narrow }) = &self.0 else {
-            return vec![routine.record("collide", |k| list.clear(k))];
-        };
+        let Self { carriers, broad, narrow } = self;
         vec![
             routine.record("cull", |k| broad.cull(k, carriers)),
             routine.record("collide", |k| narrow.collide(k, carriers, &broad.candidates, list)),

@@ -11,7 +11,7 @@ pub(super) const FAR: f64 = 1e18;
 pub(super) const NOTHING: f64 = 1e-30;
 
 pub(super) fn select(condition: Mask, yes: Vec3, no: Vec3) -> Vec3 {
-    zip(yes, no, |yes, no| condition.select(yes, no))
+    condition.select_vec3(yes, no)
 }
 
 pub(super) fn map(vector: Vec3, function: impl Fn(Real) -> Real) -> Vec3 {

@@ -7,16 +7,13 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[4] / "benches"))
+import grasp
+import mujoco_peer
+
 
 def load(request):
-    spec = mujoco.MjSpec.from_file(request["path"])
-    # Some corpus models come without their visual meshes.
-    folder = Path(request["path"]).parent / spec.meshdir
-    for mesh in [mesh for mesh in spec.meshes if mesh.file and not (folder / mesh.file).exists()]:
-        for geom in [geom for geom in spec.geoms if geom.meshname == (mesh.name or Path(mesh.file).stem)]:
-            spec.delete(geom)
-        spec.delete(mesh)
-    model = spec.compile()
+    model = mujoco_peer.read(Path(request["path"])).compile()
     model.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
     model.opt.tolerance, model.opt.iterations = 1e-20, 300
     model.opt.ls_tolerance, model.opt.ls_iterations = 1e-6, 200
@@ -83,9 +80,6 @@ def trajectories(model, request, random):
 
 def grasps(request):
     """A script of controls for our arm or the Panda, noisy copies of it, and where MuJoCo leaves the cubes."""
-    sys.path.insert(0, str(Path(__file__).resolve().parents[4] / "benches"))
-    import grasp
-
     path = Path(request["path"])
     model = (grasp.panda_with_cube(path) if request["panda"] else mujoco.MjSpec.from_file(str(path))).compile()
     script = grasp.stack(model) if request["stack"] else grasp.lift(model, hold=10.0)

@@ -9,10 +9,10 @@ use indexmap::IndexMap;
 
 use super::geoms::Piece;
 use super::solid::{Solid, hull_mesh};
-use crate::mesh::{self, Format};
+use crate::mesh;
 use crate::model::{Hull, Mesh, Pose, Shape, Vector};
 use crate::scene::{
-    Body, Entity, Form, Geom, Joint, Kind, Mass, MeshAsset, MeshData, MeshFile, MeshInertia, Pair, Sensor,
+    Body, Entity, Form, Geom, Joint, Kind, Mass, MeshAsset, MeshData, MeshInertia, Pair, Sensor,
 };
 use crate::{Error, Model, Scene};
 
@@ -179,7 +179,9 @@ fn prepare(asset: &MeshAsset, uses: &HashSet<Use>) -> Result<Prepared, Error> {
             let help = "it collides or gives its body mass, so it is needed; correct its path";
             return Err(fault(&"there is no such file").help(help));
         }
-        MeshData::File(file) => read(file).map_err(|cause| fault(&cause))?,
+        MeshData::File(file) => {
+            mesh::load_from(&file.files, &file.path, file.up).map_err(|cause| fault(&cause.to_string()))?
+        }
         MeshData::Inline(mesh) => mesh.clone(),
     };
     if whole.triangles.iter().flatten().any(|corner| *corner as usize >= whole.vertices.len()) {
@@ -212,16 +214,6 @@ fn prepare(asset: &MeshAsset, uses: &HashSet<Use>) -> Result<Prepared, Error> {
     }
     move_into(&mut whole, &solid.pose);
     Ok(Prepared { solid, whole, parts })
-}
-
-fn read(file: &MeshFile) -> Result<Mesh, String> {
-    let format = Format::of(&file.path).map_err(|cause| cause.to_string())?;
-    let bytes = file.files.bytes(&file.path).map_err(|error| error.message)?;
-    let sibling = |name: &str| {
-        let bytes = file.files.bytes(&file.path.with_file_name("").join(name));
-        bytes.map(Into::into).map_err(|error| std::io::Error::other(error.message))
-    };
-    mesh::read(&bytes, format, file.up, &sibling).map_err(|cause| cause.to_string())
 }
 
 /// A mesh with no volume is a sheet: a density gives it no mass, and a mass lies on its triangles.

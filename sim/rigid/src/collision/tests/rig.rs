@@ -83,7 +83,7 @@ impl Rig {
         })];
         parts.extend(detector.parts(&list, &mut routine));
         if options.unculled {
-            let candidates = &detector.0.as_ref().unwrap().broad.candidates;
+            let candidates = &detector.broad.candidates;
             parts[1] = routine.record("keep all", |k| {
                 candidates.clear(k);
                 k.repeat(pairs.candidates.len(), |candidate| candidates.push(k, candidate));
