@@ -1,12 +1,13 @@
 //! The robot and the things around it, as one model.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_scene::model::{Frame, Pose, Transmission};
 use rollcage_scene::scene::Body;
-use rollcage_scene::{Import, Model, Scene, Source};
+use rollcage_scene::{Import, Model, Scene, Scenery, Source};
 
 use super::config::ObjectConfig;
 use super::objects::refusal;
@@ -25,6 +26,8 @@ pub struct Composed {
     pub imu: Frame,
     /// Each file that it was made from, and where that was found.
     pub files: IndexMap<PathBuf, Source>,
+    /// What the model was compiled from, which also says how it looks.
+    pub(super) scene: Arc<Scene>,
     /// Each model's file, and how it was read.
     pub(super) imports: Vec<(PathBuf, Import)>,
     /// How many bodies are the robot's, the world included.
@@ -78,10 +81,16 @@ impl Composed {
             scene.files().into_iter().map(|path| (path.clone(), Shelf::with(&path, &used).source)).collect();
         let models = objects().filter(|(object, _)| object.is_model());
         let imports = models.map(|(object, path)| (path.clone(), object.import(path, shelves))).collect();
+        let (scene, imu) = (Arc::new(scene), Frame::Body(0));
         let mut composed =
-            Self { model, base: 0, imu: Frame::Body(0), files, imports, own_bodies, servos: Vec::new() };
+            Self { model, base: 0, imu, files, scene, imports, own_bodies, servos: Vec::new() };
         composed.fit(config).map_err(|fault| fault.within("robot"))?;
         Ok(composed)
+    }
+
+    /// How it looks. Visual meshes and textures are read only now.
+    pub fn scenery(&self) -> Result<Scenery, Invalid> {
+        self.scene.scenery(&self.model).map_err(|error| refusal("robot", "", &error))
     }
 
     /// Finds the base and the inertial sensor, and changes the actuators.

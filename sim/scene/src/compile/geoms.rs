@@ -17,7 +17,9 @@ impl Compiler<'_> {
     pub(super) fn geoms(&mut self, body: usize) -> Result<Vec<Lump>, Error> {
         let mut lumps = Vec::new();
         for (entity, geom) in self.scene.parts::<scene::Geom>(self.bodies[body]) {
+            let first = self.model.geoms.len();
             if self.meshes.is_dropped(entity) {
+                self.model.pieces.push(first..first);
                 continue;
             }
             self.check_pose(entity, &geom.pose)?;
@@ -35,7 +37,7 @@ impl Compiler<'_> {
                 inertial: solid.weighing(geom.mass, &geom.pose),
                 alternative: geom.alternative,
             });
-            let first = self.model.geoms.len();
+            self.model.pieces.push(first..first + pieces.len());
             let name = self.place(Kind::Geom, entity, first..first + pieces.len())?;
             for (piece, (shape, size, pose)) in pieces.into_iter().enumerate() {
                 self.model.geoms.push(Geom {

@@ -54,6 +54,8 @@ pub struct Model {
     pub joints: Vec<Joint>,
     /// In the order of their bodies.
     pub geoms: Vec<Geom>,
+    /// The geoms that each of the scene's became: one, its convex parts, or none if its mesh is missing.
+    pub pieces: Vec<std::ops::Range<usize>>,
     /// In the order of their bodies.
     pub sites: Vec<Site>,
     /// What [`Shape::Convex`] and [`Shape::Concave`] refer to.

@@ -3,10 +3,13 @@
 //! Colours are linear, from 0 to 1, except in textures. Everything hangs on a *frame*: the bodies of the
 //! model in their order, the world first, and then any that a task adds.
 
+mod build;
+mod picture;
 mod surface;
 
 use std::sync::Arc;
 
+pub use self::picture::read_texture;
 pub use self::surface::{Mapping, Material, Skin, Texture, Wrap, linear, srgb};
 use crate::model::{HeightField, Pose, Vector};
 
