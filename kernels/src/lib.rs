@@ -52,7 +52,7 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use lanes::Lanes;
 pub use language::{
-    Array, Cell, Constant, Context, Index, Int, Mask, Mat3, Position, Quat, Real, Stream, Vec3, Window,
+    Array, Cell, Constant, Context, Cursors, Index, Int, Mask, Mat3, Packet, Position, Quat, Real, Stream, Vec3, Window,
     purpose,
 };
 pub use layout::{Element, Field, Ints, Layout, Reals, Shared, TableLayout};
@@ -60,7 +60,7 @@ pub use program::{Bind, Program};
 pub use rollcage_kernels_macros::kernel;
 pub use routine::{Part, Routine};
 pub use snapshot::{Snapshot, Tensor, Values};
-pub use stage::{ItemKernel, Kernel, SparseKernel, Stage};
+pub use stage::{ItemKernel, Kernel, PacketKernel, SparseKernel, Stage};
 pub use sum::Sum;
 pub use trace::Trace;
 

@@ -109,10 +109,15 @@ impl Program {
         match &mut self.code {
             Code::Gpu(program) => program.run(worlds, bindings, &slots),
             Code::Cpu(target, stages) => {
+                let wish = |stage: &CpuStage| match stage {
+                    CpuStage::Compiled(body) => body.chunk(),
+                    CpuStage::Recorded(_) => CHUNK,
+                };
+                let size = stages.iter().map(wish).min().unwrap_or(CHUNK);
                 // Worlds are independent, so a chunk can go through every stage before the next starts.
                 let run = |chunk: usize| {
                     let chunk =
-                        Chunk { slots: &slots, worlds: chunk * CHUNK..worlds.min((chunk + 1) * CHUNK) };
+                        Chunk { slots: &slots, worlds: chunk * size..worlds.min((chunk + 1) * size) };
                     stages.iter().try_for_each(|stage| match stage {
                         CpuStage::Compiled(body) => {
                             body.run(*target, &chunk);
@@ -121,7 +126,7 @@ impl Program {
                         CpuStage::Recorded(script) => script.run(&chunk),
                     })
                 };
-                match worlds.div_ceil(CHUNK) {
+                match worlds.div_ceil(size) {
                     chunks @ ..=1 => (0..chunks).try_for_each(run),
                     chunks => self.device.install(|| {
                         (0..chunks).into_par_iter().with_min_len(self.device.least_share()).try_for_each(run)

@@ -1,11 +1,11 @@
 //! Kernels, and the ways to launch them.
 
-use crate::cpu::{Chunk, EagerJob, Frame, Target};
+use crate::cpu::{CHUNK, Chunk, EagerJob, Frame, Target};
 use crate::lanes::Eager;
 use crate::layout::Kind;
 use crate::routine::Script;
 use crate::trace::{Op, Recording, emit, record};
-use crate::{Context, Index, Int, Lanes, Mask, Part, Routine, TILE, Trace, kernel};
+use crate::{Context, Index, Int, Lanes, Mask, Packet, Part, Routine, TILE, Trace, kernel};
 
 /// Code that runs once for each world. Mark the `impl` with [`kernel`].
 pub trait Kernel: Send + Sync + 'static {
@@ -30,6 +30,16 @@ pub trait SparseKernel: Send + Sync + 'static {
     fn keep<L: Lanes>(&self, k: &Context<L>, item: Index<L>) -> Mask<L>;
     /// One surviving item's work.
     fn run<L: Lanes>(&self, k: &Context<L>, item: Int<L>);
+}
+
+/// Code that runs once for each member of each packet of each world, such as the rays of a patch of pixels.
+///
+/// A packet has [`TILE`] members. On the CPU they are the lanes, so a read of the world's values at an
+/// [`Index`] is one load, and a branch is skipped when no member wants it. Members run in no set order,
+/// so one must not touch a value that another writes.
+pub trait PacketKernel: Send + Sync + 'static {
+    /// One member's work.
+    fn run<L: Lanes>(&self, k: &Packet<'_, L>);
 }
 
 /// A kernel with its manner of launch. Each stage of a program sees all that earlier ones wrote.
@@ -57,6 +67,11 @@ impl Stage {
     /// Runs `kernel` for those of each world's `items` items that it keeps.
     pub fn sparse(name: &str, items: usize, kernel: impl SparseKernel) -> Self {
         Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverSurvivors(kernel, items))) }
+    }
+
+    /// Runs `kernel` for the members of `packets` packets of each world.
+    pub fn packets(name: &str, packets: usize, kernel: impl PacketKernel) -> Self {
+        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverPackets(kernel, packets))) }
     }
 
     /// Records `body` now, once, and runs the recording for each world.
@@ -95,6 +110,10 @@ pub(crate) trait Body: Send + Sync {
     fn run(&self, target: Target, chunk: &Chunk<'_>);
     /// The GPU launches that make up the stage.
     fn passes(&self) -> Vec<Pass>;
+    /// How many worlds a thread should take at once.
+    fn chunk(&self) -> usize {
+        CHUNK
+    }
 }
 
 /// One GPU launch, with a thread for each item of each world.
@@ -111,6 +130,8 @@ pub(crate) enum Role {
     Select,
     /// Takes its world and item from the list of survivors.
     Survivors,
+    /// Gives the members of a packet, which are consecutive items, to consecutive threads.
+    Packets,
 }
 
 pub(crate) fn record_effects(body: impl FnOnce(&Context<Trace>)) -> Recording {
@@ -127,6 +148,7 @@ fn traced_item() -> Trace {
 struct OverWorlds<K>(K);
 struct OverItems<K>(K, usize);
 struct OverSurvivors<K>(K, usize);
+struct OverPackets<K>(K, usize);
 
 impl<K: Kernel> Body for OverWorlds<K> {
     fn run(&self, target: Target, chunk: &Chunk<'_>) {
@@ -161,6 +183,38 @@ impl<K: SparseKernel> Body for OverSurvivors<K> {
             Pass { recording: select, items: self.1, role: Role::Select },
             Pass { recording: survivors, items: self.1, role: Role::Survivors },
         ]
+    }
+}
+
+impl<K: PacketKernel> Body for OverPackets<K> {
+    fn run(&self, target: Target, chunk: &Chunk<'_>) {
+        target.dispatch((self, chunk));
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        let recording = record_effects(|context| {
+            let item = Int(traced_item());
+            self.0.run(&Packet { context, number: Index((item >> TILE.ilog2()).0), item });
+        });
+        vec![Pass { recording, items: self.1 * TILE, role: Role::Packets }]
+    }
+
+    fn chunk(&self) -> usize {
+        TILE
+    }
+}
+
+#[kernel]
+impl<K: PacketKernel> EagerJob for (&OverPackets<K>, &Chunk<'_>) {
+    /// Takes one packet through all the worlds, which share its cache lines and tend to branch alike.
+    fn run<L: Eager>(self) {
+        let (OverPackets(kernel, packets), chunk) = self;
+        for first in (0..packets * TILE).step_by(L::WIDTH) {
+            let (number, item) = ((first / TILE).into(), Int(L::lane_numbers()) + first as i32);
+            for world in chunk.worlds.clone() {
+                kernel.run(&Packet { context: &Context::<L>(Frame::packet(chunk, world)), number, item });
+            }
+        }
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Frame<L: Eager> {
     slots: *const [Slot; SLOTS + 1],
     /// The tile and the first place in it, where the lanes are consecutive worlds. `None` after compaction.
     first: Option<(usize, usize)>,
+    /// The one world of all the lanes, where they are the members of a packet.
+    only: Option<usize>,
     worlds: L,
     /// The lanes that are running the current statement.
     pub(super) active: Cell<L::Bits>,
@@ -40,10 +42,16 @@ impl<L: Eager> Frame<L> {
         Self::new(chunk, None, worlds, L::int_less(L::lane_numbers(), L::int(count as i32)))
     }
 
+    /// One world of the chunk in every lane.
+    pub(crate) fn packet(chunk: &Chunk<'_>, world: usize) -> Self {
+        Self { only: Some(world), ..Self::new(chunk, None, L::int(world as i32), L::truth(true)) }
+    }
+
     fn new(chunk: &Chunk<'_>, first: Option<(usize, usize)>, worlds: L, active: L::Bits) -> Self {
         Self {
             slots: chunk.slots,
             first,
+            only: None,
             worlds,
             active: Cell::new(active),
             exited: Cell::new(L::truth(false)),
@@ -55,6 +63,7 @@ impl<L: Eager> Frame<L> {
         Self {
             slots: self.slots,
             first: Some((first / TILE, first % TILE)),
+            only: None,
             worlds: L::int_plus(L::lane_numbers(), L::int(first as i32)),
             active: self.active.clone(),
             exited: self.exited.clone(),
@@ -92,6 +101,11 @@ impl<L: Eager> Frame<L> {
             slot.memory.cast::<L::Word>().wrapping_add(offset),
             if L::WIDTH == TILE { slot.rows * TILE } else { L::WIDTH },
         )
+    }
+
+    /// The value of the first lane in `lanes`.
+    fn lane_of(value: L, lanes: u32) -> i32 {
+        L::word_to_int(lanes_of(value)[lanes.trailing_zeros() as usize % L::WIDTH])
     }
 
     /// Where one row of each lane's world is.
@@ -134,6 +148,19 @@ fn offsets<L: Eager>(slot: &Slot, span: Span, world: Int<L>, row: Int<L>) -> Int
     (((world >> 4) * slot.rows as i32 + row + span.start as i32) << 4) + (world & 15)
 }
 
+/// The offset of one world's first row.
+#[kernel]
+fn offset_of(slot: &Slot, span: Span, world: usize) -> usize {
+    (world / TILE * slot.rows + span.start as usize) * TILE + world % TILE
+}
+
+/// Brings the first of `N` values in a row into their array.
+#[kernel]
+fn start_of_run<const N: usize>(span: Span, first: i32) -> usize {
+    assert!(N <= span.len as usize, "a run is longer than its array");
+    (first.max(0) as usize).min(span.len as usize - N)
+}
+
 #[derive(Clone, Copy)]
 pub struct Window<L: Eager> {
     memory: *const L::Word,
@@ -148,6 +175,7 @@ impl<L: Eager> Execution for L {
     type Frame = Frame<L>;
     type Local<const N: usize> = [Cell<L>; N];
     type Window = Window<L>;
+    type Cursors<const N: usize> = [Cell<i32>; N];
 
     fn world(frame: &Frame<L>) -> L {
         frame.worlds
@@ -159,6 +187,9 @@ impl<L: Eager> Execution for L {
         let memory = slot.memory.cast::<L::Word>();
         // SAFETY: the row is in the buffer, and a readable buffer has the tiles of all launched worlds.
         unsafe {
+            if let (Some(world), Place::Together(row)) = (frame.only, resolve(at, span.len as usize)) {
+                return L::splat_word(*memory.add(offset_of(&slot, span, world) + row * TILE));
+            }
             match frame.locate(&slot, span, at) {
                 Place::Together(offset) => {
                     // The next tile will want the same row, and is too far on for the CPU to guess.
@@ -195,6 +226,10 @@ impl<L: Eager> Execution for L {
             let table = slot.memory.cast::<L::Word>().add(span.start as usize);
             match resolve(at, span.len as usize) {
                 Place::Together(index) => L::splat_word(*table.add(index)),
+                // The members of a packet often have consecutive entries.
+                Place::Apart(indices) if frame.only.is_some() && is_consecutive(indices) => {
+                    read(table.add(first_lane(indices.0) as usize))
+                }
                 Place::Apart(indices) => L::from_words(&gather::<L>(table, &lanes_of(indices.0))),
             }
         }
@@ -210,8 +245,7 @@ impl<L: Eager> Execution for L {
         let world = Int(world).max(0).min(slot.worlds as i32 - 1);
         let offsets = offsets(&slot, span, world, Int(first).max(0).min((span.len as usize - len) as i32));
         let start = first_lane(offsets.0);
-        let apart = L::bitmask((!offsets.eq(Int(L::lane_numbers()) + start)).0);
-        let together = if apart == 0 { Some(start as usize) } else { None };
+        let together = if is_consecutive(offsets) { Some(start as usize) } else { None };
         if let Some(start) = together {
             // A window is usually read whole, from memory that is far away.
             (0..len.min(64))
@@ -268,6 +302,84 @@ impl<L: Eager> Execution for L {
         frame.exited.set(L::either(frame.exited.get(), L::both(active, mask)));
         frame.active.set(L::both(active, L::invert(mask)));
     }
+
+    fn load_run<const N: usize>(frame: &Frame<L>, span: Span, first: i32) -> [L; N] {
+        let (slot, first, mut values) = (frame.slot(span), start_of_run::<N>(span, first), [L::int(0); N]);
+        check(span, slot.readable);
+        for (row, value) in (first..).zip(&mut values) {
+            *value = match frame.only {
+                // SAFETY: as for `load`.
+                Some(world) => L::splat_word(unsafe {
+                    *slot.memory.cast::<L::Word>().add(offset_of(&slot, span, world) + row * TILE)
+                }),
+                None => L::load(frame, span, At::Constant(row), Kind::Real),
+            };
+        }
+        values
+    }
+
+    fn lookup_run<const N: usize>(frame: &Frame<L>, span: Span, first: i32) -> [L; N] {
+        let (slot, first, mut values) = (frame.slot(span), start_of_run::<N>(span, first), [L::int(0); N]);
+        check(span, slot.entries);
+        for (entry, value) in (span.start as usize + first..).zip(&mut values) {
+            // SAFETY: the span is in the table, and the run is in the span.
+            *value = L::splat_word(unsafe { *slot.memory.cast::<L::Word>().add(entry) });
+        }
+        values
+    }
+
+    fn lead(frame: &Frame<L>, value: L) -> i32 {
+        Frame::lane_of(value, L::bitmask(frame.active.get()))
+    }
+
+    fn case(_: &Frame<L>, value: i32, wanted: i32, body: impl FnOnce()) {
+        if value == wanted {
+            body();
+        }
+    }
+
+    fn by_value(frame: &Frame<L>, value: L, body: impl Fn(i32)) {
+        let mut waiting = L::bitmask(frame.active.get());
+        while waiting != 0 {
+            let shared = Frame::lane_of(value, waiting);
+            let alike = L::int_equal(value, L::int(shared));
+            waiting &= !L::bitmask(alike);
+            L::when(frame, alike, || body(shared));
+        }
+    }
+
+    fn each_bit(_: &Frame<L>, mut bits: i32, body: impl Fn(i32)) {
+        while bits != 0 {
+            body(bits.trailing_zeros() as i32);
+            bits &= bits.wrapping_sub(1);
+        }
+    }
+
+    fn cursors<const N: usize>() -> [Cell<i32>; N] {
+        [const { Cell::new(0) }; N]
+    }
+
+    fn cursor_load<const N: usize>(cursors: &[Cell<i32>; N], at: i32) -> i32 {
+        cursors[(at.max(0) as usize).min(N - 1)].get()
+    }
+
+    fn cursor_store<const N: usize>(cursors: &[Cell<i32>; N], at: i32, value: i32) {
+        cursors[(at.max(0) as usize).min(N - 1)].set(value);
+    }
+
+    fn follow(_: &Frame<L>, [cursor]: &[Cell<i32>; 1], limit: usize, body: impl Fn(i32)) {
+        let mut left = limit;
+        while left > 0 && cursor.get() >= 0 {
+            body(cursor.get());
+            left -= 1;
+        }
+    }
+}
+
+/// Whether each lane holds one more than the last.
+#[kernel]
+fn is_consecutive<L: Eager>(values: Int<L>) -> bool {
+    L::bitmask((!values.eq(Int(L::lane_numbers()) + first_lane(values.0))).0) == 0
 }
 
 #[kernel]

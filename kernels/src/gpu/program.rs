@@ -133,7 +133,7 @@ impl CompiledPass {
     fn new(gpu: &dyn Gpu, name: String, pass: &Pass) -> Result<Self> {
         let usage = pass.recording.usage();
         let mut bindings: Vec<usize> = (0..SLOTS).filter(|slot| usage[*slot] != Usage::default()).collect();
-        bindings.extend((pass.role != Role::Plain).then_some(SURVIVORS));
+        bindings.extend(matches!(pass.role, Role::Select | Role::Survivors).then_some(SURVIVORS));
         let kernel = gpu.compile(&name, &source::print(gpu.dialect(), pass, &bindings))?;
         Ok(Self { name, kernel, items: pass.items, role: pass.role, usage, bindings })
     }

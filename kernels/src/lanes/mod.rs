@@ -105,6 +105,7 @@ pub trait Execution: Arithmetic {
     type Frame;
     type Local<const N: usize>;
     type Window: Copy;
+    type Cursors<const N: usize>;
 
     fn world(frame: &Self::Frame) -> Self;
     fn load(frame: &Self::Frame, span: Span, at: At<Self>, kind: Kind) -> Self;
@@ -121,6 +122,17 @@ pub trait Execution: Arithmetic {
     fn when(frame: &Self::Frame, mask: Self::Bits, body: impl FnOnce());
     fn repeat(frame: &Self::Frame, count: Self::Uniform, body: impl Fn(Self::Uniform));
     fn exit_when(frame: &Self::Frame, mask: Self::Bits);
+
+    fn load_run<const N: usize>(frame: &Self::Frame, span: Span, first: Self::Uniform) -> [Self; N];
+    fn lookup_run<const N: usize>(frame: &Self::Frame, span: Span, first: Self::Uniform) -> [Self; N];
+    fn lead(frame: &Self::Frame, value: Self) -> Self::Uniform;
+    fn case(frame: &Self::Frame, value: Self::Uniform, wanted: i32, body: impl FnOnce());
+    fn by_value(frame: &Self::Frame, value: Self, body: impl Fn(Self::Uniform));
+    fn each_bit(frame: &Self::Frame, bits: Self::Uniform, body: impl Fn(Self::Uniform));
+    fn cursors<const N: usize>() -> Self::Cursors<N>;
+    fn cursor_load<const N: usize>(cursors: &Self::Cursors<N>, at: Self::Uniform) -> Self::Uniform;
+    fn cursor_store<const N: usize>(cursors: &Self::Cursors<N>, at: Self::Uniform, value: Self::Uniform);
+    fn follow(frame: &Self::Frame, cursor: &Self::Cursors<1>, limit: usize, body: impl Fn(Self::Uniform));
 }
 
 /// Lanes that compute at once on the CPU, as opposed to being recorded.

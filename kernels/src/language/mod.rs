@@ -3,12 +3,14 @@
 mod context;
 mod geometry;
 mod integer;
+mod packet;
 mod random;
 mod real;
 
 pub use context::{Array, Cell, Context, Position, Window};
 pub use geometry::{Mat3, Quat, Vec3};
 pub use integer::{Index, Int, Mask};
+pub use packet::{Cursors, Packet};
 pub use random::{Stream, purpose};
 pub use real::{Constant, Real};
 

@@ -4,7 +4,7 @@ use super::recorder::kind_of;
 use super::{Function, Op, Pure, Value, emit};
 use crate::lanes::{Arithmetic, At, Execution, Single};
 use crate::layout::{Kind, Span};
-use crate::{Context, Index, Ints, Mask, Real};
+use crate::{Context, Index, Int, Ints, Mask, Real};
 
 /// The lane type that records. See [`Stage::recorded`](crate::Stage::recorded).
 #[derive(Clone, Copy, Debug)]
@@ -158,6 +158,12 @@ fn narrow(span: Span, at: At<Trace>) -> (Span, Value, bool) {
     }
 }
 
+/// For each of `N` values in a row, the part of `span` where it can be. One index serves them all.
+fn run<const N: usize>(span: Span) -> [Span; N] {
+    assert!(N <= span.len as usize, "a run is longer than its array");
+    std::array::from_fn(|place| Span { start: span.start + place as u32, len: span.len + 1 - N as u32, ..span })
+}
+
 /// A *block* is the worlds that run in step: [`Device::lanes`](crate::Device::lanes) of them at most.
 impl Context<Trace> {
     /// Writes an integer for all the block's worlds if any of them is running this statement, and not
@@ -178,6 +184,7 @@ impl Execution for Trace {
     type Frame = ();
     type Local<const N: usize> = (Value, Kind);
     type Window = (Span, usize, [Value; 2]);
+    type Cursors<const N: usize> = (Value, Kind);
 
     fn world((): &()) -> Self {
         Self(emit(Op::World, Kind::Int, &[]))
@@ -245,5 +252,58 @@ impl Execution for Trace {
 
     fn exit_when((): &(), mask: Self) {
         emit(Op::Exit, Kind::Mask, &[mask.0]);
+    }
+
+    fn load_run<const N: usize>((): &(), span: Span, first: Self) -> [Self; N] {
+        run(span).map(|span| Self::load(&(), span, At::Uniform(first), Kind::Real))
+    }
+
+    fn lookup_run<const N: usize>((): &(), span: Span, first: Self) -> [Self; N] {
+        run(span).map(|span| Self::lookup(&(), span, At::Uniform(first), Kind::Real))
+    }
+
+    // A packet's kernel is recorded only for a GPU, where each thread goes its own way.
+
+    fn lead((): &(), value: Self) -> Self {
+        value
+    }
+
+    fn case((): &(), value: Self, wanted: i32, body: impl FnOnce()) {
+        Self::when(&(), Self::int_equal(value, Self::int(wanted)), body);
+    }
+
+    fn by_value((): &(), value: Self, body: impl Fn(Self)) {
+        body(value);
+    }
+
+    fn each_bit((): &(), bits: Self, body: impl Fn(Self)) {
+        let k = Context::<Self>(());
+        let left = k.int_cell(Int(bits));
+        k.repeat(32, |bit| {
+            let bits = left.get();
+            k.exit_when(bits.eq(0));
+            left.set(bits >> 1);
+            k.when((bits & 1).eq(1), || body(bit.0));
+        });
+    }
+
+    fn cursors<const N: usize>() -> (Value, Kind) {
+        Self::local::<N>(Self::int(0), Kind::Int)
+    }
+
+    fn cursor_load<const N: usize>(cursors: &(Value, Kind), at: Self) -> Self {
+        Self::local_load::<N>(cursors, At::Uniform(at))
+    }
+
+    fn cursor_store<const N: usize>(cursors: &(Value, Kind), at: Self, value: Self) {
+        Self::local_store::<N>(&(), cursors, At::Uniform(at), value);
+    }
+
+    fn follow((): &(), cursor: &(Value, Kind), limit: usize, body: impl Fn(Self)) {
+        Context::<Self>(()).repeat(limit, |_| {
+            let value = Self::cursor_load::<1>(cursor, Self::int(0));
+            Self::exit_when(&(), Self::int_less(value, Self::int(0)));
+            body(value);
+        });
     }
 }

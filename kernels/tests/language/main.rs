@@ -32,6 +32,7 @@ mod launches;
 #[cfg(target_arch = "x86_64")]
 mod machine_code;
 mod memory;
+mod packets;
 mod random;
 mod random_programs;
 mod routines;

@@ -91,8 +91,12 @@ impl Printer<'_> {
         } else {
             self.define(Kind::Int, "job", "thread");
         }
-        self.define(Kind::Int, "world", &format!("job % {padded}"));
-        self.define(Kind::Int, "item", &format!("job / {padded}"));
+        let (world, item) = match pass.role {
+            Role::Packets => (format!("job / 16 % {padded}"), format!("job / 16 / {padded} * 16 + job % 16")),
+            _ => (format!("job % {padded}"), format!("job / {padded}")),
+        };
+        self.define(Kind::Int, "world", &world);
+        self.define(Kind::Int, "item", &item);
         self.line(&format!("if (world >= {worlds} || item >= {}) {{ return; }}", pass.items));
         for (slot, usage) in pass.recording.usage().iter().enumerate() {
             if usage.read > 0 || usage.written > 0 {
