@@ -116,8 +116,7 @@ impl Program {
                 let size = stages.iter().map(wish).min().unwrap_or(CHUNK);
                 // Worlds are independent, so a chunk can go through every stage before the next starts.
                 let run = |chunk: usize| {
-                    let chunk =
-                        Chunk { slots: &slots, worlds: chunk * size..worlds.min((chunk + 1) * size) };
+                    let chunk = Chunk { slots: &slots, worlds: chunk * size..worlds.min((chunk + 1) * size) };
                     stages.iter().try_for_each(|stage| match stage {
                         CpuStage::Compiled(body) => {
                             body.run(*target, &chunk);

@@ -34,13 +34,18 @@ impl Caster {
     ) -> Result<Self> {
         let [columns, rows] = sensor.rays.size();
         assert!(columns > 0 && rows > 0, "a sensor has rays");
-        assert!(sensor.color.is_none() || matches!(sensor.rays, Rays::Camera { .. }), "only a camera sees colour");
+        assert!(
+            sensor.color.is_none() || matches!(sensor.rays, Rays::Camera { .. }),
+            "only a camera sees colour"
+        );
         let what = format!("{columns} × {rows} rays in each of {worlds} worlds");
         let padded = worlds.next_multiple_of(TILE) as u64;
         let values = Self::values_per_world(assets.scenery(), sensor).saturating_mul(padded);
         assets.device().check_room(values).map_err(|error| Error::about(&what, error))?;
         if (columns as u64).saturating_mul(rows as u64) > MOST_RAYS {
-            return Err(Error::TooLarge(format!("{columns} × {rows} rays are too many: the most is {MOST_RAYS}")));
+            return Err(Error::TooLarge(format!(
+                "{columns} × {rows} rays are too many: the most is {MOST_RAYS}"
+            )));
         }
         Self::build(assets, sensor, worlds, shot).map_err(|error| Error::about(&what, error))
     }
@@ -70,14 +75,17 @@ impl Caster {
         let mut layout = Layout::new(slot::VIEW);
         let groups = View::new(scenery, 0, &mut layout).groups as u64;
         let [across, down] = Pattern::size(&sensor.rays).map(|count| count as u64);
-        film.saturating_add(across.saturating_add(down).saturating_mul(groups)).saturating_add(layout.rows() as u64)
+        film.saturating_add(across.saturating_add(down).saturating_mul(groups))
+            .saturating_add(layout.rows() as u64)
     }
 
     /// Fills the film of each world that wants it. The bindings are for slots 2 and 3.
     pub fn cast(&mut self, [first, second]: [Bind<'_>; 2]) -> Result<()> {
         let (worlds, [geometry, paint]) = (self.exposed.worlds(), self.assets.tables().map(Bind::Table));
         let (film, view) = (Bind::Write(&mut self.exposed), Bind::Write(&mut self.view));
-        Ok(self.program.run(worlds, [film, view, first, second, geometry, paint, Bind::Table(&self.pattern)])?)
+        Ok(self
+            .program
+            .run(worlds, [film, view, first, second, geometry, paint, Bind::Table(&self.pattern)])?)
     }
 
     /// Where the results are in the [`buffer`](Self::buffer).

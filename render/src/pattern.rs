@@ -50,18 +50,26 @@ impl Pattern {
 
     pub(crate) fn new(sensor: &Sensor, packer: &mut Packer) -> Self {
         let rays = &sensor.rays;
-        let ([columns, rows], [width, height], [across, down]) = (rays.size(), Self::packet_size(rays), Self::size(rays));
-        let (mut coordinates, mut places, mut crossings) = ([const { Vec::new() }; 3], Vec::new(), Vec::new());
+        let ([columns, rows], [width, height], [across, down]) =
+            (rays.size(), Self::packet_size(rays), Self::size(rays));
+        let (mut coordinates, mut places, mut crossings) =
+            ([const { Vec::new() }; 3], Vec::new(), Vec::new());
         for packet in 0..across * down {
             crossings.extend([packet % across, across + packet / across].map(|strip| strip as i32));
             for member in 0..TILE {
-                let (column, row) = (packet % across * width + member % width, packet / across * height + member / width);
-                places.push(if column < columns && row < rows { (row * columns + column) as i32 } else { -1 });
+                let (column, row) =
+                    (packet % across * width + member % width, packet / across * height + member / width);
+                places.push(if column < columns && row < rows {
+                    (row * columns + column) as i32
+                } else {
+                    -1
+                });
                 let values = coordinates_of(rays, column.min(columns - 1), row.min(rows - 1));
                 coordinates.iter_mut().zip(values).for_each(|(list, value)| list.push(value));
             }
         }
-        let upright = (0..across).map(|strip| sides(sensor, 0, strip * width, columns.min((strip + 1) * width)));
+        let upright =
+            (0..across).map(|strip| sides(sensor, 0, strip * width, columns.min((strip + 1) * width)));
         let level = (0..down).map(|strip| sides(sensor, 1, strip * height, rows.min((strip + 1) * height)));
         Self {
             kind: match rays {
@@ -93,7 +101,9 @@ fn coordinates_of(rays: &Rays, column: usize, row: usize) -> [f64; 3] {
 /// Two sides that enclose the columns (along axis 0) or the rows from `start` to before `end`.
 fn sides(sensor: &Sensor, axis: usize, start: usize, end: usize) -> [Side; 2] {
     let extent = |values: &[f64]| {
-        values[start..end].iter().fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(*value), high.max(*value)])
+        values[start..end]
+            .iter()
+            .fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(*value), high.max(*value)])
     };
     let between = |[low, high]: [f64; 2], axis: usize, constant: usize| {
         let mut sides = [[0.0; 4]; 2];
@@ -103,13 +113,17 @@ fn sides(sensor: &Sensor, axis: usize, start: usize, end: usize) -> [Side; 2] {
     match &sensor.rays {
         Rays::Camera { .. } => between([start as f64 - 0.5, end as f64 - 0.5], axis, 2),
         Rays::Grid { xs, ys } => between(extent([xs, ys][axis]), axis, 3),
-        Rays::Fan { elevations, .. } if elevations.iter().any(|angle| angle.abs() > 0.5 * PI) => [[0.0; 4]; 2],
+        Rays::Fan { elevations, .. } if elevations.iter().any(|angle| angle.abs() > 0.5 * PI) => {
+            [[0.0; 4]; 2]
+        }
         Rays::Fan { elevations, .. } if axis == 1 => {
             let [low, high] = extent(elevations).map(|angle| sensor.far * angle.sin());
             between([low.min(0.0), high.max(0.0)], 2, 3)
         }
         Rays::Fan { azimuths, .. } => match extent(azimuths) {
-            [low, high] if high - low < PI => [[-low.sin(), low.cos(), 0.0, 0.0], [high.sin(), -high.cos(), 0.0, 0.0]],
+            [low, high] if high - low < PI => {
+                [[-low.sin(), low.cos(), 0.0, 0.0], [high.sin(), -high.cos(), 0.0, 0.0]]
+            }
             _ => [[0.0; 4]; 2],
         },
     }

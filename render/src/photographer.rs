@@ -46,10 +46,12 @@ impl Photographer {
             ..=1_000_000 => 32,
             _ => 64,
         };
-        let (across, patches) = (width.div_ceil(patch), width.div_ceil(patch).saturating_mul(height.div_ceil(patch)));
+        let (across, patches) =
+            (width.div_ceil(patch), width.div_ceil(patch).saturating_mul(height.div_ceil(patch)));
         let sensor = Sensor { rays: Rays::Camera { width: patch, height: patch }, ..sensor.clone() };
         // The host holds the picture too, and a copy of one output on the way.
-        let values = Caster::values_per_world(scenery, &sensor) + ((sensor.outputs() + 2) * patch * patch) as u64;
+        let values =
+            Caster::values_per_world(scenery, &sensor) + ((sensor.outputs() + 2) * patch * patch) as u64;
         device.check_room(values.saturating_mul(patches as u64)).map_err(about)?;
 
         let mut layout = TableLayout::new(2);
@@ -57,12 +59,20 @@ impl Photographer {
         let caster = Caster::build(assets, &sensor, patches, |k| {
             let mut places = 3..;
             let mut next = || k.lookup(values, places.next().unwrap_or_default());
-            let world = World::read([scenery.frames.len(), scenery.visuals.len(), scenery.lights.len()], &mut next);
+            let world =
+                World::read([scenery.frames.len(), scenery.visuals.len(), scenery.lights.len()], &mut next);
             let (pose, [fx, fy, cx, cy]) = (Frame::read(&mut next), [next(), next(), next(), next()]);
-            let [left, top] = [k.world() % across as i32, k.world() / across as i32].map(|place| place * patch as i32);
+            let [left, top] =
+                [k.world() % across as i32, k.world() / across as i32].map(|place| place * patch as i32);
             Shot { wanted: true.into(), pose, lens: [fx, fy, cx - left.to_real(), cy - top.to_real()], world }
         });
-        Ok(Self { caster: caster.map_err(about)?, size: [width, height], patch, table: device.table(&layout)?, values })
+        Ok(Self {
+            caster: caster.map_err(about)?,
+            size: [width, height],
+            patch,
+            table: device.table(&layout)?,
+            values,
+        })
     }
 
     /// What a camera sees from `pose`, in the world's frame.

@@ -82,7 +82,8 @@ impl Still {
         let (drawn, size) = (&assets.scenery().visuals[visual], self.0.visuals[visual].size);
         let is_endless = drawn.figure == Figure::Plane && vector(size).xy().min() <= 0.0;
         (self.is_shown(visual) && !assets.is_invisible(visual) && !is_endless).then(|| {
-            let bounds = Bounds::new(assets, drawn.figure, size, self.0.frames[drawn.frame] * (&drawn.pose).into());
+            let bounds =
+                Bounds::new(assets, drawn.figure, size, self.0.frames[drawn.frame] * (&drawn.pose).into());
             let half: Vector = bounds.axes.into_iter().map(|axis| vector(axis).abs()).sum();
             [vector(bounds.centre) - half, vector(bounds.centre) + half]
         })

@@ -58,7 +58,9 @@ impl Bounds {
         let (centre, half) = match figure {
             Figure::Plane => (Vec3::zero(), Vec3::new(first, second, 0.0)),
             Figure::Capsule => (Vec3::zero(), Vec3::new(1.0, 1.0, first + 1.0)),
-            _ => assets.box_around(figure).map_or((Vec3::zero(), vec3([1.0; 3])), |[at, half]| (vec3(at), vec3(half))),
+            _ => assets
+                .box_around(figure)
+                .map_or((Vec3::zero(), vec3([1.0; 3])), |[at, half]| (vec3(at), vec3(half))),
         };
         let (turn, half) = (frame.rotation.to_matrix(), half.component_mul(scale).to_array());
         Self {
@@ -86,7 +88,9 @@ fn measures(figure: Figure, size: Vec3<Trace>) -> (Vec3<Trace>, [Real<Trace>; 2]
         Figure::Sphere => (Vec3::new(x, x, x), none),
         Figure::Capsule => (Vec3::new(x, x, x), [y / x, none[1]]),
         Figure::Cylinder => (Vec3::new(x, x, y), none),
-        Figure::Ellipsoid | Figure::Box | Figure::Mesh(_) | Figure::HeightField(_) => (Vec3::new(x, y, z), none),
+        Figure::Ellipsoid | Figure::Box | Figure::Mesh(_) | Figure::HeightField(_) => {
+            (Vec3::new(x, y, z), none)
+        }
     }
 }
 
@@ -156,12 +160,25 @@ impl View {
                 Follow::Target(_) => vec3([0.0, 0.0, -1.0]),
                 _ => lamp.direction * (1.0 / lamp.direction.norm().max(THINNEST)),
             };
-            write(k, self.lamps, (number + 1) * LAMP, &[seen.position, seen.rotation.rotate(ahead), lamp.color], &[]);
+            write(
+                k,
+                self.lamps,
+                (number + 1) * LAMP,
+                &[seen.position, seen.rotation.rotate(ahead), lamp.color],
+                &[],
+            );
         }
     }
 
     /// Places a group's visuals, and finds the strips that each is in.
-    fn sort(&self, k: &Context<Trace>, assets: &Assets, (sensor, pattern): (&Sensor, &Pattern), shot: &Shot, group: usize) {
+    fn sort(
+        &self,
+        k: &Context<Trace>,
+        assets: &Assets,
+        (sensor, pattern): (&Sensor, &Pattern),
+        shot: &Shot,
+        group: usize,
+    ) {
         let visuals = group * GROUP..assets.scenery().visuals.len().min((group + 1) * GROUP);
         let placed: Vec<_> = visuals.clone().map(|visual| self.place(k, assets, shot, visual)).collect();
         let first = group * (pattern.strips + 2);
@@ -172,12 +189,16 @@ impl View {
 
         let is_in_range = |bounds: &Bounds| match pattern.kind {
             Kind::Fan => (bounds.centre.norm() - bounds.radius()).lt(sensor.far),
-            _ => bounds.reach(vec3([0.0, 0.0, -1.0])).ge(sensor.near) & bounds.reach(vec3([0.0, 0.0, 1.0])).ge(-sensor.far),
+            _ => {
+                bounds.reach(vec3([0.0, 0.0, -1.0])).ge(sensor.near)
+                    & bounds.reach(vec3([0.0, 0.0, 1.0])).ge(-sensor.far)
+            }
         };
         let near: Vec<_> = placed.iter().map(|(shown, bounds)| *shown & is_in_range(bounds)).collect();
         k.repeat(pattern.strips, |strip| {
             let sides = [0, 4].map(|side| {
-                let [a, b, c, d] = [0, 1, 2, 3].map(|entry| k.lookup(pattern.sides, strip * 8 + (side + entry)));
+                let [a, b, c, d] =
+                    [0, 1, 2, 3].map(|entry| k.lookup(pattern.sides, strip * 8 + (side + entry)));
                 let [fx, fy, cx, cy] = shot.lens;
                 match pattern.kind {
                     Kind::Camera => (Vec3::new(a * fx, -b * fy, -(a * cx + b * cy + c)), Real::from(0.0)),
@@ -193,11 +214,18 @@ impl View {
     }
 
     /// Writes one visual's rows. Returns whether it is shown, and where.
-    fn place(&self, k: &Context<Trace>, assets: &Assets, shot: &Shot, number: usize) -> (Mask<Trace>, Bounds) {
+    fn place(
+        &self,
+        k: &Context<Trace>,
+        assets: &Assets,
+        shot: &Shot,
+        number: usize,
+    ) -> (Mask<Trace>, Bounds) {
         let visual = &assets.scenery().visuals[number];
         let Look { shown, size, color, recolor, tint, texture } = shot.world.visuals[number];
         let frame = shot.pose.seeing(shot.world.frames[visual.frame] * (&visual.pose).into());
-        let (shown, bounds) = (shown & !assets.is_invisible(number), Bounds::new(assets, visual.figure, size, frame));
+        let (shown, bounds) =
+            (shown & !assets.is_invisible(number), Bounds::new(assets, visual.figure, size, frame));
         if shown.constant() != Some(false) {
             let ((scale, rest), turn) = (measures(visual.figure, size), frame.rotation.to_matrix());
             let [x, y, z] = [0, 1, 2].map(|axis| turn.column(axis) * (1.0 / scale.to_array()[axis]));

@@ -28,7 +28,10 @@ impl Frame {
         let ahead = at - from;
         let (yaw, pitch) = (ahead.y.atan2(ahead.x), ahead.z.atan2(Vec3::new(ahead.x, ahead.y, 0.0).norm()));
         let turn = Quat::from_axis_angle(Vec3::new(0.0, 0.0, 1.0), yaw - FRAC_PI_2);
-        Self { position: from, rotation: turn * Quat::from_axis_angle(Vec3::new(1.0, 0.0, 0.0), pitch + FRAC_PI_2) }
+        Self {
+            position: from,
+            rotation: turn * Quat::from_axis_angle(Vec3::new(1.0, 0.0, 0.0), pitch + FRAC_PI_2),
+        }
     }
 
     /// `other`, as seen from this frame.
@@ -132,7 +135,9 @@ impl World {
     pub fn new(scenery: &Scenery) -> Self {
         let white = vec3([1.0; 3]);
         let visuals = scenery.visuals.iter().map(|visual| Look {
-            shown: ((0..=2).contains(&visual.group) && visual.alternative.is_none_or(|[_, which]| which == 0)).into(),
+            shown: ((0..=2).contains(&visual.group)
+                && visual.alternative.is_none_or(|[_, which]| which == 0))
+            .into(),
             size: vec3(visual.size),
             color: white,
             recolor: 0.0.into(),
@@ -163,7 +168,9 @@ impl World {
         let carrier = self.frames[frame];
         match follow {
             Follow::Fixed => carrier * pose,
-            Follow::Track => Frame { position: carrier.position, ..Frame::from(&scenery.frames[frame]) } * pose,
+            Follow::Track => {
+                Frame { position: carrier.position, ..Frame::from(&scenery.frames[frame]) } * pose
+            }
             Follow::Target(target) => Frame::looking((carrier * pose).position, self.frames[target].position),
         }
     }
@@ -193,7 +200,10 @@ impl World {
     }
 
     /// From the lengths of its lists, and the [`values`](Self::values) that follow them.
-    pub(crate) fn read([frames, visuals, lights]: [usize; 3], next: &mut impl FnMut() -> Real<Trace>) -> Self {
+    pub(crate) fn read(
+        [frames, visuals, lights]: [usize; 3],
+        next: &mut impl FnMut() -> Real<Trace>,
+    ) -> Self {
         Self {
             frames: (0..frames).map(|_| Frame::read(next)).collect(),
             visuals: (0..visuals)
@@ -207,7 +217,11 @@ impl World {
                 })
                 .collect(),
             lights: (0..lights)
-                .map(|_| Lamp { position: read_vec3(next), direction: read_vec3(next), color: read_vec3(next) })
+                .map(|_| Lamp {
+                    position: read_vec3(next),
+                    direction: read_vec3(next),
+                    color: read_vec3(next),
+                })
                 .collect(),
             ambient: read_vec3(next),
             headlight: read_vec3(next),

@@ -161,7 +161,11 @@ fn narrow(span: Span, at: At<Trace>) -> (Span, Value, bool) {
 /// For each of `N` values in a row, the part of `span` where it can be. One index serves them all.
 fn run<const N: usize>(span: Span) -> [Span; N] {
     assert!(N <= span.len as usize, "a run is longer than its array");
-    std::array::from_fn(|place| Span { start: span.start + place as u32, len: span.len + 1 - N as u32, ..span })
+    std::array::from_fn(|place| Span {
+        start: span.start + place as u32,
+        len: span.len + 1 - N as u32,
+        ..span
+    })
 }
 
 /// A *block* is the worlds that run in step: [`Device::lanes`](crate::Device::lanes) of them at most.

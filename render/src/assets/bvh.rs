@@ -17,8 +17,13 @@ impl Extent {
     const EMPTY: Self = Self([f32::MAX; 3], [f32::MIN; 3]);
 
     fn join(self, other: Self) -> Self {
-        let pick = |a: [f32; 3], b: [f32; 3], pick: fn(f32, f32) -> f32| [0, 1, 2].map(|axis| pick(a[axis], b[axis]));
-        Self(pick(self.0, other.0, |a, b| if a < b { a } else { b }), pick(self.1, other.1, |a, b| if a > b { a } else { b }))
+        let pick = |a: [f32; 3], b: [f32; 3], pick: fn(f32, f32) -> f32| {
+            [0, 1, 2].map(|axis| pick(a[axis], b[axis]))
+        };
+        Self(
+            pick(self.0, other.0, |a, b| if a < b { a } else { b }),
+            pick(self.1, other.1, |a, b| if a > b { a } else { b }),
+        )
     }
 
     fn centre(self) -> [f32; 3] {
@@ -72,10 +77,13 @@ fn split(items: &mut [(Extent, usize)], extent: Extent, room: usize) -> Option<(
     if items.len() <= 2 || room == 0 {
         return None;
     }
-    let centres = items.iter().map(|item| item.0.centre()).fold(Extent::EMPTY, |all, at| all.join(Extent(at, at)));
+    let centres =
+        items.iter().map(|item| item.0.centre()).fold(Extent::EMPTY, |all, at| all.join(Extent(at, at)));
     let widths = [0, 1, 2].map(|axis| centres.1[axis] - centres.0[axis]);
     let factors = widths.map(|width| BINS as f32 / width.max(f32::MIN_POSITIVE * BINS as f32));
-    let bin = |item: Extent, axis: usize| (((item.centre()[axis] - centres.0[axis]) * factors[axis]) as usize).min(BINS - 1);
+    let bin = |item: Extent, axis: usize| {
+        (((item.centre()[axis] - centres.0[axis]) * factors[axis]) as usize).min(BINS - 1)
+    };
 
     let mut bins = [[(Extent::EMPTY, 0); BINS]; 3];
     for (item, _) in items.iter() {

@@ -84,11 +84,14 @@ impl Geometry {
         // A tree needs a triangle. No ray hits this one.
         let speck = Skin { positions: vec![[0.0; 3]], triangles: vec![[0; 3]], ..Skin::default() };
         let skins = scenery.meshes.iter().map(|mesh| &**mesh).chain(&grounds);
-        let skins: Vec<&Skin> = skins.map(|skin| if skin.triangles.is_empty() { &speck } else { skin }).collect();
-        let trees: Vec<_> = skins.par_iter().map(|skin| bvh::build(&skin.positions, &skin.triangles)).collect();
+        let skins: Vec<&Skin> =
+            skins.map(|skin| if skin.triangles.is_empty() { &speck } else { skin }).collect();
+        let trees: Vec<_> =
+            skins.par_iter().map(|skin| bvh::build(&skin.positions, &skin.triangles)).collect();
 
         let mut lists = Lists::default();
-        let starts: Vec<_> = skins.iter().zip(&trees).map(|(skin, tree)| lists.add(scenery, skin, tree)).collect();
+        let starts: Vec<_> =
+            skins.iter().zip(&trees).map(|(skin, tree)| lists.add(scenery, skin, tree)).collect();
         let visuals = scenery.visuals.iter().flat_map(|visual| {
             let kind = match visual.figure {
                 Figure::Plane => kind::PLANE,
@@ -99,11 +102,13 @@ impl Geometry {
                 Figure::Mesh(_) | Figure::HeightField(_) => kind::MESH,
             };
             let starts = mesh_number(scenery, visual.figure).map_or([-1; 6], |mesh| starts[mesh]);
-            let two_sided = scenery.materials[visual.material].two_sided || starts[entry::MATERIALS - entry::ROOT] >= 0;
+            let two_sided =
+                scenery.materials[visual.material].two_sided || starts[entry::MATERIALS - entry::ROOT] >= 0;
             [kind as i32, visual.material as i32, two_sided.into()].into_iter().chain(starts)
         });
         let around = |bvh::Extent(low, high)| {
-            [1.0, -1.0].map(|sign| [0, 1, 2].map(|axis| 0.5 * (f64::from(high[axis]) + sign * f64::from(low[axis]))))
+            [1.0, -1.0]
+                .map(|sign| [0, 1, 2].map(|axis| 0.5 * (f64::from(high[axis]) + sign * f64::from(low[axis]))))
         };
         let geometry = Self {
             visuals: packer.ints(visuals.collect()),
@@ -122,7 +127,12 @@ impl Geometry {
 
 impl Lists {
     /// Adds a mesh, and returns its entries from [`entry::ROOT`] on.
-    fn add(&mut self, scenery: &Scenery, skin: &Skin, (nodes, order): &(Vec<bvh::Node>, Vec<usize>)) -> [i32; 6] {
+    fn add(
+        &mut self,
+        scenery: &Scenery,
+        skin: &Skin,
+        (nodes, order): &(Vec<bvh::Node>, Vec<usize>),
+    ) -> [i32; 6] {
         let (root, first) = (self.links.len() / 3, self.triangles.len() / 10);
         let start = |len: usize, given: usize| if given == 0 { -1 } else { len as i32 };
         let starts = [
@@ -139,7 +149,8 @@ impl Lists {
             self.links.extend([link, node.count, node.axis].map(|number| number as i32));
         }
         for triangle in order {
-            let (corners, material) = (skin.triangles[*triangle].map(|corner| corner as usize), skin.materials.get(*triangle));
+            let (corners, material) =
+                (skin.triangles[*triangle].map(|corner| corner as usize), skin.materials.get(*triangle));
             let points = corners.map(|corner| skin.positions[corner]);
             let has_back = material.is_none_or(|material| scenery.materials[*material as usize].two_sided);
             self.triangles.extend(points.into_iter().flatten().chain([f32::from(has_back)]).map(f64::from));
@@ -151,7 +162,8 @@ impl Lists {
             if !skin.uvs.is_empty() {
                 let uvs = corners.map(|corner| skin.uvs[corner]);
                 let ([a, b, c], [p, q, r]) = (uvs.map(Vector2::from), points.map(Vector3::from));
-                let density = ((b - a).perp(&(c - a)).abs() / (q - p).cross(&(r - p)).norm().max(1e-30)).sqrt();
+                let density =
+                    ((b - a).perp(&(c - a)).abs() / (q - p).cross(&(r - p)).norm().max(1e-30)).sqrt();
                 self.uvs.extend(uvs.into_iter().flatten().chain([density]).map(f64::from));
             }
         }

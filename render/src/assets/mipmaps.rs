@@ -7,7 +7,8 @@ use rollcage_scene::scenery::{Texture, linear};
 /// Width, height and texels.
 pub(super) type Level = ([usize; 2], Vec<[u8; 4]>);
 
-static LINEAR: LazyLock<[f32; 256]> = LazyLock::new(|| std::array::from_fn(|byte| linear(byte as f64 / 255.0) as f32));
+static LINEAR: LazyLock<[f32; 256]> =
+    LazyLock::new(|| std::array::from_fn(|byte| linear(byte as f64 / 255.0) as f32));
 
 /// How many square faces it has one below the other, if it is laid on as a cube.
 pub(super) fn faces(texture: &Texture) -> usize {

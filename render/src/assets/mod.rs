@@ -63,7 +63,8 @@ impl Assets {
             let distinct: std::collections::BTreeSet<_> = mesh.materials.iter().collect();
             distinct.into_iter().map(|material| *material as usize).collect()
         });
-        let holed = scenery.textures.iter().map(|texture| texture.texels.iter().any(|texel| texel[3] < u8::MAX));
+        let holed =
+            scenery.textures.iter().map(|texture| texture.texels.iter().any(|texel| texel[3] < u8::MAX));
         Ok(Self(Arc::new(Stored {
             values: shapes.len() + colors.len(),
             tables: [shapes.finish(device).map_err(about)?, colors.finish(device).map_err(about)?],
@@ -137,6 +138,8 @@ impl Assets {
     /// Whether a ray may go on through a surface without hitting it. Any texture may be put on any visual.
     pub(crate) fn has_holes(&self) -> bool {
         self.0.holed.contains(&true)
-            || self.any_material(|material| material.opacity <= 0.0 || material.opacity < material.cutoff.unwrap_or(0.0))
+            || self.any_material(|material| {
+                material.opacity <= 0.0 || material.opacity < material.cutoff.unwrap_or(0.0)
+            })
     }
 }

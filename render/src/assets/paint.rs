@@ -43,13 +43,20 @@ pub(crate) struct Paint {
 
 impl Paint {
     pub(super) fn new(scenery: &Scenery, packer: &mut Packer) -> Self {
-        let (mut textures, mut pyramids, mut levels, mut texels) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut textures, mut pyramids, mut levels, mut texels) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let smaller: Vec<_> = scenery.textures.par_iter().map(|texture| mipmaps::levels(texture)).collect();
         for (texture, pyramid) in scenery.textures.iter().zip(smaller) {
             let [width, height] = texture.size;
-            let numbers = [width.max(height), width, pyramid.len() - 1, mipmaps::faces(texture), texture.smooth.into()];
+            let numbers =
+                [width.max(height), width, pyramid.len() - 1, mipmaps::faces(texture), texture.smooth.into()];
             textures.extend(numbers.map(|number| number as f64));
-            textures.extend(texture.wrap.iter().flat_map(|wrap| [Wrap::Repeat, Wrap::Mirror].map(|how| f64::from(*wrap == how))));
+            textures.extend(
+                texture
+                    .wrap
+                    .iter()
+                    .flat_map(|wrap| [Wrap::Repeat, Wrap::Mirror].map(|how| f64::from(*wrap == how))),
+            );
             pyramids.push((levels.len() / 3) as i32);
             for ([width, height], level) in pyramid {
                 levels.extend([texels.len(), width, height].map(|number| number as i32));
@@ -65,7 +72,8 @@ impl Paint {
             pyramids: packer.ints(pyramids),
             levels: packer.ints(levels),
             texels: packer.ints(texels),
-            beams: packer.reals([headlight].into_iter().chain(scenery.lights.iter().map(beam)).flatten().collect()),
+            beams: packer
+                .reals([headlight].into_iter().chain(scenery.lights.iter().map(beam)).flatten().collect()),
         }
     }
 }
@@ -79,18 +87,25 @@ fn material(material: &Material) -> (Vec<f64>, [i32; 3]) {
     };
     // A lamp is a point, whose highlight on a perfect mirror no ray would find.
     let roughness = material.roughness.clamp(0.15, 1.0).powi(4);
-    let finish = [roughness, material.metallic, 0.08 * material.specular, material.reflectance, material.unlit.into()];
+    let finish =
+        [roughness, material.metallic, 0.08 * material.specular, material.reflectance, material.unlit.into()];
     let cover = [material.opacity, material.cutoff.unwrap_or(-1.0)];
     let number = |texture: Option<usize>| texture.map_or(-1, |texture| texture as i32);
     (
         [&material.color[..], &cover, &material.emission, &finish, &numbers].concat(),
-        [number(material.texture.map(|(texture, _)| texture)), kind as i32, number(material.emission_texture)],
+        [
+            number(material.texture.map(|(texture, _)| texture)),
+            kind as i32,
+            number(material.emission_texture),
+        ],
     )
 }
 
 fn beam(light: &Light) -> [f64; BEAM] {
     let (gone, slope, exponent) = match light.beam {
-        Beam::Spot { fade: [start, end], exponent } => (end.cos(), 1.0 / (start.cos() - end.cos()).max(1e-4), exponent),
+        Beam::Spot { fade: [start, end], exponent } => {
+            (end.cos(), 1.0 / (start.cos() - end.cos()).max(1e-4), exponent)
+        }
         Beam::Parallel | Beam::Point => (-2.0, 1.0, 0.0),
     };
     let [a, b, c] = light.attenuation;

@@ -8,7 +8,8 @@ use rollcage_scene::scenery::Skin;
 pub(super) fn skin(field: &HeightField) -> Skin {
     let (rows, columns, [half_x, half_y, height, base]) = (field.rows, field.columns, field.size);
     let point = |row: usize, column: usize| {
-        let [x, y] = [(column, columns), (row, rows)].map(|(at, count)| 2.0 * at as f64 / (count - 1) as f64 - 1.0);
+        let [x, y] =
+            [(column, columns), (row, rows)].map(|(at, count)| 2.0 * at as f64 / (count - 1) as f64 - 1.0);
         Vector3::new(x * half_x, y * half_y, field.heights[row * columns + column] * height).cast::<f32>()
     };
     let mut skin = Skin::default();

@@ -23,7 +23,10 @@ const OVER_LINE: f64 = 0.618_033_989;
 /// The sky, as a kernel wants it.
 pub(super) enum Heaven {
     /// In sRGB: at the horizon, and what is added straight up.
-    Gradient { middle: [Constant; 3], rise: [Constant; 3] },
+    Gradient {
+        middle: [Constant; 3],
+        rise: [Constant; 3],
+    },
     Cube(usize),
 }
 
@@ -46,7 +49,10 @@ impl Imaging {
         let (scenery, share) = (assets.scenery(), 1.0 / quality.samples as f64);
         let heaven = match scenery.sky {
             Sky::Gradient { top, bottom } => {
-                let half = |sign: f64| [0, 1, 2].map(|channel| (0.5 * (srgb(top[channel]) + sign * srgb(bottom[channel]))).into());
+                let half = |sign: f64| {
+                    [0, 1, 2]
+                        .map(|channel| (0.5 * (srgb(top[channel]) + sign * srgb(bottom[channel]))).into())
+                };
                 Heaven::Gradient { middle: half(1.0), rise: half(-1.0) }
             }
             Sky::Cube(texture) => Heaven::Cube(texture),
@@ -73,7 +79,11 @@ impl PacketKernel for Imaging {
     fn run<L: Lanes>(&self, k: &Packet<'_, L>) {
         let rays = &self.ranging;
         rays.each_ray(k, |place| {
-            let seen = Seen { color: Variable::new(k, Vec3::zero()), depth: k.cell(rays.far), visual: k.int_cell(-1) };
+            let seen = Seen {
+                color: Variable::new(k, Vec3::zero()),
+                depth: k.cell(rays.far),
+                visual: k.int_cell(-1),
+            };
             k.repeat(self.quality.samples, |sample| self.follow(k, sample, &seen));
             rays.record(k, place, seen.depth.get(), seen.visual.get());
             if let Some(field) = rays.film.color {
@@ -96,48 +106,67 @@ impl Imaging {
 
         let (origin, direction) = (Variable::new(k, first.origin), Variable::new(k, first.direction));
         let (near, weight, travelled) = (k.cell(first.near), k.cell(1.0), k.cell(0.0));
-        k.repeat_while(self.layers, |_| weight.get().gt(FAINT), |layer| {
-            let ray = Ray { origin: origin.get(), direction: direction.get(), near: near.get() };
-            let (hit, is_mirrored) = (Hit::new(k, rays.far.into()), travelled.get().gt(0.0));
-            rays.trace(k, ray, &hit, |group| {
-                let ahead = rays.in_strips(k, group);
-                if effects { is_mirrored.select_int(rays.mask(k, group, rays.pattern.strips.into()), ahead) } else { ahead }
-            });
-            let (ahead, distance, arriving) = (unit(ray.direction), hit.distance.get(), weight.get());
-            // The far distance fades out, so that the ground has no edge.
-            let haze = if effects { (distance / rays.far).mul_add(1.25, -0.25).clamp(0.0, 1.0) } else { 0.0.into() };
-            let haze = hit.visual.get().lt(0).select(1.0, haze * (2.0 - haze));
-            weight.set(0.0);
-
-            k.when(hit.visual.get().ge(0), || {
-                let point = ray.at(distance);
-                let surface = self.surface(k, &hit, [point, ahead], (distance + travelled.get()) * spread);
-                let is_last = layer.eq(self.layers - 1);
-                let opacity = is_last.select(1.0, surface.opacity.get());
-                let is_first = sample.eq(0) & seen.visual.get().lt(0) & opacity.gt(0.0);
-                seen.depth.set(is_first.select(distance, seen.depth.get()));
-                seen.visual.set(is_first.select_int(hit.visual.get(), seen.visual.get()));
-
-                let mirrors = opacity.gt(1.0 - FAINT) & !is_mirrored & !is_last & effects;
-                let (left, onward) = (arriving * (1.0 - haze), mirrors.select(surface.reflectance.get(), 1.0 - opacity));
-                if rays.film.color.is_some() {
-                    seen.color.add(self.shade(k, &surface, [point, ahead, chance]) * (left * (1.0 - onward) * self.share[0]));
-                }
-                weight.set(left * onward);
-                near.set(distance.mul_add(1.0 + 1e-5, 1e-7));
-                k.when(mirrors, || {
-                    let normal = surface.normal.get();
-                    let next = leaving(point, &surface, normal.mul_add(-2.0 * normal.dot(ahead), ahead));
-                    origin.set(next.origin);
-                    direction.set(next.direction);
-                    near.set(next.near);
-                    travelled.set(distance);
+        k.repeat_while(
+            self.layers,
+            |_| weight.get().gt(FAINT),
+            |layer| {
+                let ray = Ray { origin: origin.get(), direction: direction.get(), near: near.get() };
+                let (hit, is_mirrored) = (Hit::new(k, rays.far.into()), travelled.get().gt(0.0));
+                rays.trace(k, ray, &hit, |group| {
+                    let ahead = rays.in_strips(k, group);
+                    if effects {
+                        is_mirrored.select_int(rays.mask(k, group, rays.pattern.strips.into()), ahead)
+                    } else {
+                        ahead
+                    }
                 });
-            });
-            if rays.film.color.is_some() {
-                k.when(haze.gt(0.0), || seen.color.add(self.sky(k, ahead, spread) * (arriving * haze * self.share[0])));
-            }
-        });
+                let (ahead, distance, arriving) = (unit(ray.direction), hit.distance.get(), weight.get());
+                // The far distance fades out, so that the ground has no edge.
+                let haze = if effects {
+                    (distance / rays.far).mul_add(1.25, -0.25).clamp(0.0, 1.0)
+                } else {
+                    0.0.into()
+                };
+                let haze = hit.visual.get().lt(0).select(1.0, haze * (2.0 - haze));
+                weight.set(0.0);
+
+                k.when(hit.visual.get().ge(0), || {
+                    let point = ray.at(distance);
+                    let surface =
+                        self.surface(k, &hit, [point, ahead], (distance + travelled.get()) * spread);
+                    let is_last = layer.eq(self.layers - 1);
+                    let opacity = is_last.select(1.0, surface.opacity.get());
+                    let is_first = sample.eq(0) & seen.visual.get().lt(0) & opacity.gt(0.0);
+                    seen.depth.set(is_first.select(distance, seen.depth.get()));
+                    seen.visual.set(is_first.select_int(hit.visual.get(), seen.visual.get()));
+
+                    let mirrors = opacity.gt(1.0 - FAINT) & !is_mirrored & !is_last & effects;
+                    let (left, onward) =
+                        (arriving * (1.0 - haze), mirrors.select(surface.reflectance.get(), 1.0 - opacity));
+                    if rays.film.color.is_some() {
+                        seen.color.add(
+                            self.shade(k, &surface, [point, ahead, chance])
+                                * (left * (1.0 - onward) * self.share[0]),
+                        );
+                    }
+                    weight.set(left * onward);
+                    near.set(distance.mul_add(1.0 + 1e-5, 1e-7));
+                    k.when(mirrors, || {
+                        let normal = surface.normal.get();
+                        let next = leaving(point, &surface, normal.mul_add(-2.0 * normal.dot(ahead), ahead));
+                        origin.set(next.origin);
+                        direction.set(next.direction);
+                        near.set(next.near);
+                        travelled.set(distance);
+                    });
+                });
+                if rays.film.color.is_some() {
+                    k.when(haze.gt(0.0), || {
+                        seen.color.add(self.sky(k, ahead, spread) * (arriving * haze * self.share[0]))
+                    });
+                }
+            },
+        );
     }
 
     /// A unit vector. Those of a pixel's samples cover the sphere evenly, and its neighbours' fill the gaps.
@@ -147,7 +176,8 @@ impl Imaging {
         let first = fraction(column * OVER_SQUARE[0] + row * OVER_SQUARE[1]);
         let second = fraction(column * OVER_SQUARE[1] - row * OVER_SQUARE[0]);
         let height = ((sample + first) * self.share[0]).mul_add(2.0, -1.0);
-        let ((sine, cosine), radius) = ((sample.mul_add(OVER_LINE, second) * TAU).sin_cos(), (1.0 - height.square()).max(0.0).sqrt());
+        let ((sine, cosine), radius) =
+            ((sample.mul_add(OVER_LINE, second) * TAU).sin_cos(), (1.0 - height.square()).max(0.0).sqrt());
         Vec3::new(radius * cosine, radius * sine, height)
     }
 }

@@ -22,15 +22,25 @@ const SUN: f64 = 1e6;
 /// The ray that leaves a point of a surface.
 #[kernel]
 pub(super) fn leaving<L: Lanes>(point: Vec3<L>, surface: &Surface<'_, L>, direction: Vec3<L>) -> Ray<L> {
-    Ray { origin: surface.outward.get().mul_add(point.norm() * CLEARANCE, point), direction, near: 0.0.into() }
+    Ray {
+        origin: surface.outward.get().mul_add(point.norm() * CLEARANCE, point),
+        direction,
+        near: 0.0.into(),
+    }
 }
 
 #[kernel]
 impl Imaging {
     /// What is seen at `point` along the unit vector `ahead`. `chance` is a random unit vector, for the effects.
-    pub(super) fn shade<L: Lanes>(&self, k: &Packet<'_, L>, surface: &Surface<'_, L>, [point, ahead, chance]: [Vec3<L>; 3]) -> Vec3<L> {
+    pub(super) fn shade<L: Lanes>(
+        &self,
+        k: &Packet<'_, L>,
+        surface: &Surface<'_, L>,
+        [point, ahead, chance]: [Vec3<L>; 3],
+    ) -> Vec3<L> {
         let (view, normal, albedo) = (&self.ranging.view, surface.normal.get(), surface.albedo.get());
-        let (roughness, metallic, facing) = (surface.roughness.get(), surface.metallic.get(), -normal.dot(ahead));
+        let (roughness, metallic, facing) =
+            (surface.roughness.get(), surface.metallic.get(), -normal.dot(ahead));
         let mut open = Real::from(1.0);
         if self.quality.effects {
             // The sum of a normal and a random unit vector leans as the cosine does.
@@ -38,11 +48,14 @@ impl Imaging {
             open = self.ranging.is_blocked(k, ray, point.norm() * SHELTER).select(0.15, 1.0);
         }
 
-        let (diffuse, gloss) = (Variable::new(k, k.get_vec3(view.ambient) * open), Variable::new(k, Vec3::zero()));
+        let (diffuse, gloss) =
+            (Variable::new(k, k.get_vec3(view.ambient) * open), Variable::new(k, Vec3::zero()));
         k.repeat(self.lamps, |lamp| {
             let values: [Real<L>; LAMP] = k.get_run(view.lamps, lamp * LAMP);
-            let [is_near, casts, a, b, c, gone, slope, exponent] = k.lookup_run::<BEAM>(self.paint.beams, lamp * BEAM);
-            let (axis, strength, distance) = (three(&values, 3), k.cell(lamp.eq(0).select(open, 1.0)), k.cell(SUN));
+            let [is_near, casts, a, b, c, gone, slope, exponent] =
+                k.lookup_run::<BEAM>(self.paint.beams, lamp * BEAM);
+            let (axis, strength, distance) =
+                (three(&values, 3), k.cell(lamp.eq(0).select(open, 1.0)), k.cell(SUN));
             let toward = Variable::new(k, -axis);
             k.when(is_near.gt(0.0), || {
                 let apart = three(&values, 0) - point;
@@ -50,26 +63,37 @@ impl Imaging {
                 toward.set(apart * (1.0 / length));
                 distance.set(length);
                 let cosine = -toward.get().dot(axis);
-                strength.set(((cosine - gone) * slope).clamp(0.0, 1.0) / c.mul_add(length, b).mul_add(length, a).max(1e-9));
-                k.when(exponent.gt(0.0), || strength.set(strength.get() * (cosine.max(1e-9).ln() * exponent).exp()));
+                strength.set(
+                    ((cosine - gone) * slope).clamp(0.0, 1.0)
+                        / c.mul_add(length, b).mul_add(length, a).max(1e-9),
+                );
+                k.when(exponent.gt(0.0), || {
+                    strength.set(strength.get() * (cosine.max(1e-9).ln() * exponent).exp())
+                });
             });
             let (toward, cosine) = (toward.get(), normal.dot(toward.get()).max(0.0));
             if self.quality.shadows {
                 k.when(casts.gt(0.0) & (cosine * strength.get()).gt(0.0), || {
-                    let direction = if self.quality.effects { unit(chance.mul_add(SOFTNESS, toward)) } else { toward };
-                    let is_blocked = self.ranging.is_blocked(k, leaving(point, surface, direction), distance.get());
+                    let direction =
+                        if self.quality.effects { unit(chance.mul_add(SOFTNESS, toward)) } else { toward };
+                    let is_blocked =
+                        self.ranging.is_blocked(k, leaving(point, surface, direction), distance.get());
                     strength.set(is_blocked.select(0.0, strength.get()));
                 });
             }
             // GGX's distribution with Kelemen's visibility, written without the half vector.
-            let (light, spread) = (three(&values, 6) * (cosine * strength.get()), toward.dot(ahead).mul_add(-2.0, 2.0));
-            let peak = (cosine + facing).square().mul_add(roughness - 1.0, spread).max(roughness * spread).max(1e-6);
+            let (light, spread) =
+                (three(&values, 6) * (cosine * strength.get()), toward.dot(ahead).mul_add(-2.0, 2.0));
+            let peak =
+                (cosine + facing).square().mul_add(roughness - 1.0, spread).max(roughness * spread).max(1e-6);
             diffuse.set(light.mul_add(metallic.mul_add(-0.5, 1.0), diffuse.get()));
             gloss.set(light.mul_add(roughness * spread / peak.square(), gloss.get()));
         });
 
-        let tint = (albedo - thrice(surface.specular.get())).mul_add(metallic, thrice(surface.specular.get()));
-        let lit = albedo.component_mul(diffuse.get()) + tint.component_mul(gloss.get()) + surface.emission.get();
+        let tint =
+            (albedo - thrice(surface.specular.get())).mul_add(metallic, thrice(surface.specular.get()));
+        let lit =
+            albedo.component_mul(diffuse.get()) + tint.component_mul(gloss.get()) + surface.emission.get();
         surface.unlit.get().gt(0.0).select_vec3(albedo, lit)
     }
 
@@ -81,7 +105,9 @@ impl Imaging {
             Heaven::Gradient { middle, rise } => {
                 Vec3::from_fn(|channel| color::decode(direction.z.mul_add(rise[channel], middle[channel])))
             }
-            Heaven::Cube(texture) => self.paint.sample(k, (*texture).into(), Spot::on_cube(direction, spread)).0,
+            Heaven::Cube(texture) => {
+                self.paint.sample(k, (*texture).into(), Spot::on_cube(direction, spread)).0
+            }
         };
         color.component_mul(three(&values, 9))
     }

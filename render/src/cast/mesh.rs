@@ -39,11 +39,13 @@ impl Ranging {
     /// Tries the triangles of a visual, on a ray in its own space.
     pub(super) fn walk<L: Lanes>(&self, k: &Packet<'_, L>, ray: Ray<L>, hit: &Hit<'_, L>, visual: Index<L>) {
         let (geometry, root) = (&self.geometry, self.entry(k, visual, entry::ROOT));
-        let (origin, direction, whole) = (ray.origin, ray.direction, k.lookup_run::<6>(geometry.boxes, root * 6));
+        let (origin, direction, whole) =
+            (ray.origin, ray.direction, k.lookup_run::<6>(geometry.boxes, root * 6));
         let size = whole[3] - whole[0] + (whole[4] - whole[1]) + (whole[5] - whole[2]);
         let padding = thrice((origin.x.abs() + origin.y.abs() + origin.z.abs() + size) * PADDING);
         let pace = Vec3::new(inverse(direction.x), inverse(direction.y), inverse(direction.z));
-        let (to_low, to_high) = (-(origin + padding).component_mul(pace), -(origin - padding).component_mul(pace));
+        let (to_low, to_high) =
+            (-(origin + padding).component_mul(pace), -(origin - padding).component_mul(pace));
         let (sight, two_sided) = (Sight::new(ray), self.entry(k, visual, entry::TWO_SIDED).eq(1));
 
         let (stack, top, backward) = (k.cursors::<{ DEPTH + 1 }>(), k.cursors(), k.cursors::<3>());
@@ -70,7 +72,9 @@ impl Ranging {
                     stack.set(level + 1, first + side);
                     top.set(0, level + 1);
                 });
-                k.repeat(count, |place| self.triangle(k, (ray, sight), hit, [visual, first + place], two_sided));
+                k.repeat(count, |place| {
+                    self.triangle(k, (ray, sight), hit, [visual, first + place], two_sided)
+                });
             });
         });
     }
@@ -96,7 +100,9 @@ impl Ranging {
         let from_back = areas.x.min(areas.y).min(areas.z).ge(-slack) & has_back;
         k.when(from_front | from_back, || {
             // Edge on, the areas are rounding alone.
-            let is_seen = sum.abs().gt(((x.y * y.z).abs() + (x.z * y.x).abs() + (x.x * y.y).abs()).mul_add(1e-6, 1e-30));
+            let is_seen = sum
+                .abs()
+                .gt(((x.y * y.z).abs() + (x.z * y.x).abs() + (x.x * y.y).abs()).mul_add(1e-6, 1e-30));
             let ([a, b, c], weights) = (corners, areas * (1.0 / is_seen.select(sum, 1.0)));
             let point = (b - a).mul_add(weights.y, (c - a).mul_add(weights.z, a - ray.origin));
             let distance = point.dot(ray.direction) / ray.direction.dot(ray.direction);

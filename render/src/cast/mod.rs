@@ -84,7 +84,8 @@ impl Ranging {
     /// The visuals of a group that the packet may hit.
     fn in_strips<L: Lanes>(&self, k: &Packet<'_, L>, group: Index<L>) -> Int<L> {
         let (crossings, first) = (self.pattern.crossings, k.number() * 2);
-        self.mask(k, group, k.lookup_index(crossings, first)) & self.mask(k, group, k.lookup_index(crossings, first + 1))
+        self.mask(k, group, k.lookup_index(crossings, first))
+            & self.mask(k, group, k.lookup_index(crossings, first + 1))
     }
 
     /// Writes all but the colour.

@@ -88,7 +88,8 @@ impl Imaging {
                 width: width / facing.abs().max(1e-3).sqrt(),
                 coat,
             };
-            let (material, shade) = (k.int_cell(rays.entry(k, visual, entry::MATERIAL)), Variable::new(k, thrice(1.0)));
+            let (material, shade) =
+                (k.int_cell(rays.entry(k, visual, entry::MATERIAL)), Variable::new(k, thrice(1.0)));
             k.case(kind, kind::MESH, || {
                 self.listed(k, &contact, entry::NORMALS, 3, |first| {
                     let smooth = blend(k, rays.geometry.normals, first, hit) - thrice(512.0);
@@ -98,7 +99,9 @@ impl Imaging {
                 self.listed(k, &contact, entry::COLORS, 3, |first| {
                     shade.set(blend(k, rays.geometry.colors, first, hit) * (1.0 / 1023.0));
                 });
-                self.listed(k, &contact, entry::MATERIALS, 1, |at| material.set(k.lookup(rays.geometry.materials, at)));
+                self.listed(k, &contact, entry::MATERIALS, 1, |at| {
+                    material.set(k.lookup(rays.geometry.materials, at))
+                });
             });
             k.by_value(material.get(), |material| self.cover(k, &surface, &contact, material, shade.get()));
         });
@@ -106,7 +109,14 @@ impl Imaging {
     }
 
     /// Runs `body` with the triangle's place in one of the optional lists, if its mesh is in that.
-    fn listed<L: Lanes>(&self, k: &Packet<'_, L>, contact: &Contact<'_, '_, L>, list: usize, stride: i32, body: impl Fn(Int<L>)) {
+    fn listed<L: Lanes>(
+        &self,
+        k: &Packet<'_, L>,
+        contact: &Contact<'_, '_, L>,
+        list: usize,
+        stride: i32,
+        body: impl Fn(Int<L>),
+    ) {
         let start = self.ranging.entry(k, contact.visual, list).to_int();
         k.when(start.ge(0), || body(contact.triangle * stride + start));
     }
@@ -122,8 +132,28 @@ impl Imaging {
     ) {
         let (paint, coat) = (&self.paint, &contact.coat);
         let values: [Real<L>; MATERIAL] = k.lookup_run(paint.materials, material * MATERIAL);
-        let [_, _, _, opacity, cutoff, _, _, _, roughness, metallic, specular, reflectance, unlit, a, b, c, d] = values;
-        surface.albedo.set(three(&values, 0).component_mul(shade).component_mul(three(coat, 3)) + three(coat, 6));
+        let [
+            _,
+            _,
+            _,
+            opacity,
+            cutoff,
+            _,
+            _,
+            _,
+            roughness,
+            metallic,
+            specular,
+            reflectance,
+            unlit,
+            a,
+            b,
+            c,
+            d,
+        ] = values;
+        surface
+            .albedo
+            .set(three(&values, 0).component_mul(shade).component_mul(three(coat, 3)) + three(coat, 6));
         surface.emission.set(three(&values, 5));
         surface.opacity.set(opacity);
         surface.roughness.set(roughness);
@@ -133,16 +163,26 @@ impl Imaging {
         surface.unlit.set(unlit);
 
         let drawn = k.get(self.ranging.view.textures, contact.visual);
-        let textures = [drawn.ge(0).select_int(drawn, k.lookup(paint.layers, material * 3)), k.lookup(paint.layers, material * 3 + 2)];
+        let textures = [
+            drawn.ge(0).select_int(drawn, k.lookup(paint.layers, material * 3)),
+            k.lookup(paint.layers, material * 3 + 2),
+        ];
         k.when(textures[0].max(textures[1]).ge(0), || {
             k.repeat(2, |layer| {
                 let is_color = layer.eq(0);
                 let texture = is_color.select_int(textures[0], textures[1]);
                 k.when(texture.ge(0), || {
-                    let kind = k.lead(is_color.select_int(k.lookup(paint.layers, material * 3 + 1), mapping::UV as i32));
-                    let (color, opacity) = paint.sample(k, k.lead(texture), self.spot(k, contact, kind, [a, b, c, d]));
-                    surface.albedo.set(surface.albedo.get().component_mul(is_color.select_vec3(color, thrice(1.0))));
-                    surface.emission.set(surface.emission.get().component_mul(is_color.select_vec3(thrice(1.0), color)));
+                    let kind = k.lead(
+                        is_color.select_int(k.lookup(paint.layers, material * 3 + 1), mapping::UV as i32),
+                    );
+                    let (color, opacity) =
+                        paint.sample(k, k.lead(texture), self.spot(k, contact, kind, [a, b, c, d]));
+                    surface
+                        .albedo
+                        .set(surface.albedo.get().component_mul(is_color.select_vec3(color, thrice(1.0))));
+                    surface
+                        .emission
+                        .set(surface.emission.get().component_mul(is_color.select_vec3(thrice(1.0), color)));
                     surface.opacity.set(surface.opacity.get() * is_color.select(opacity, 1.0));
                 });
             });
@@ -152,17 +192,25 @@ impl Imaging {
     }
 
     /// Where a hit is in a texture, by a mapping and its numbers.
-    fn spot<L: Lanes>(&self, k: &Packet<'_, L>, contact: &Contact<'_, '_, L>, kind: Index<L>, [a, b, c, d]: [Real<L>; 4]) -> Spot<L> {
+    fn spot<L: Lanes>(
+        &self,
+        k: &Packet<'_, L>,
+        contact: &Contact<'_, '_, L>,
+        kind: Index<L>,
+        [a, b, c, d]: [Real<L>; 4],
+    ) -> Spot<L> {
         let (point, width) = (contact.point, contact.width);
         // By the faces, which also serves what has no places of its own.
         let [is_x, is_y] = shapes::largest(contact.normal);
         let (across, up) = (is_x.select(point.y, point.x), (is_x | is_y).select(point.z, point.y));
-        let (spot, face) = (Variable::new(k, Vec3::new(across * a + 0.5, 0.5 - up * a, width * a)), k.cell(-1.0));
+        let (spot, face) =
+            (Variable::new(k, Vec3::new(across * a + 0.5, 0.5 - up * a, width * a)), k.cell(-1.0));
         k.case(kind, mapping::PLANAR, || {
             spot.set(Vec3::new(point.x * a + c + 0.5, d + 0.5 - point.y * b, width * a.abs().max(b.abs())));
         });
         k.case(kind, mapping::CUBE, || {
-            let found = Spot::on_cube(point.component_mul(Vec3::new(a, b, c)), width * a.max(b).min(a.min(b).max(c)));
+            let found =
+                Spot::on_cube(point.component_mul(Vec3::new(a, b, c)), width * a.max(b).min(a.min(b).max(c)));
             spot.set(Vec3::new(found.u, found.v, found.width));
             face.set(found.face);
         });

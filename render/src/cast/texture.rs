@@ -45,7 +45,12 @@ fn wrap<L: Lanes>(at: Real<L>, repeats: Mask<L>, mirrors: Mask<L>) -> Real<L> {
 
 /// The two texels around a coordinate, of `count`, and the weight of the second.
 #[kernel]
-fn neighbours<L: Lanes>(at: Real<L>, count: Real<L>, repeats: Mask<L>, blends: Mask<L>) -> ([Real<L>; 2], Real<L>) {
+fn neighbours<L: Lanes>(
+    at: Real<L>,
+    count: Real<L>,
+    repeats: Mask<L>,
+    blends: Mask<L>,
+) -> ([Real<L>; 2], Real<L>) {
     let (at, last) = (at.mul_add(count, -0.5), count - 1.0);
     let (first, weight) = (at.floor(), fraction(at));
     let before = first.lt(0.0).select(repeats.select(last, 0.0), first);
@@ -56,7 +61,12 @@ fn neighbours<L: Lanes>(at: Real<L>, count: Real<L>, repeats: Mask<L>, blends: M
 #[kernel]
 impl Paint {
     /// The linear colour and the opacity of a texture, blended over the ray's width.
-    pub(super) fn sample<L: Lanes>(&self, k: &Packet<'_, L>, texture: Index<L>, spot: Spot<L>) -> (Vec3<L>, Real<L>) {
+    pub(super) fn sample<L: Lanes>(
+        &self,
+        k: &Packet<'_, L>,
+        texture: Index<L>,
+        spot: Spot<L>,
+    ) -> (Vec3<L>, Real<L>) {
         let [side, width, last, faces, smooth, repeat_u, mirror_u, repeat_v, mirror_v] =
             k.lookup_run::<TEXTURE>(self.textures, texture * TEXTURE);
         let is_flat = spot.face.lt(0.0);
@@ -72,27 +82,33 @@ impl Paint {
         let (blends, pyramid) = (smooth.gt(0.0) | texels.gt(1.0), k.lookup_index(self.pyramids, texture));
 
         let (color, opacity) = (Variable::new(k, Vec3::zero()), k.cell(0.0));
-        k.repeat_while(2, |step| step.eq(0) | further.gt(0.0), |step| {
-            let (start, columns, rows) = (k.int_cell(0), k.int_cell(1), k.int_cell(1));
-            k.by_value(level.to_int() + step + pyramid, |level| {
-                start.set(k.lookup(self.levels, level * 3));
-                columns.set(k.lookup(self.levels, level * 3 + 1));
-                rows.set(k.lookup(self.levels, level * 3 + 2));
-            });
-            let band = (rows.get().to_real() / faces).round();
-            let (xs, right) = neighbours(u, columns.get().to_real(), repeats[0], blends);
-            let (ys, down) = neighbours(v, band, repeats[1], blends);
-            let (share, mut sum) = (step.eq(0).select(1.0 - further, further), (color.get(), opacity.get()));
-            for (y, tall) in [(ys[0], 1.0 - down), (ys[1], down)] {
-                let row = face.mul_add(band, y).to_int() * columns.get() + start.get();
-                for (x, wide) in [(xs[0], 1.0 - right), (xs[1], right)] {
-                    let (texel, weight) = (color::texel(k.lookup(self.texels, row + x.to_int())), share * tall * wide);
-                    sum = (texel.0.mul_add(weight, sum.0), texel.1.mul_add(weight, sum.1));
+        k.repeat_while(
+            2,
+            |step| step.eq(0) | further.gt(0.0),
+            |step| {
+                let (start, columns, rows) = (k.int_cell(0), k.int_cell(1), k.int_cell(1));
+                k.by_value(level.to_int() + step + pyramid, |level| {
+                    start.set(k.lookup(self.levels, level * 3));
+                    columns.set(k.lookup(self.levels, level * 3 + 1));
+                    rows.set(k.lookup(self.levels, level * 3 + 2));
+                });
+                let band = (rows.get().to_real() / faces).round();
+                let (xs, right) = neighbours(u, columns.get().to_real(), repeats[0], blends);
+                let (ys, down) = neighbours(v, band, repeats[1], blends);
+                let (share, mut sum) =
+                    (step.eq(0).select(1.0 - further, further), (color.get(), opacity.get()));
+                for (y, tall) in [(ys[0], 1.0 - down), (ys[1], down)] {
+                    let row = face.mul_add(band, y).to_int() * columns.get() + start.get();
+                    for (x, wide) in [(xs[0], 1.0 - right), (xs[1], right)] {
+                        let (texel, weight) =
+                            (color::texel(k.lookup(self.texels, row + x.to_int())), share * tall * wide);
+                        sum = (texel.0.mul_add(weight, sum.0), texel.1.mul_add(weight, sum.1));
+                    }
                 }
-            }
-            color.set(sum.0);
-            opacity.set(sum.1);
-        });
+                color.set(sum.0);
+                opacity.set(sum.1);
+            },
+        );
         (color.get(), opacity.get())
     }
 }

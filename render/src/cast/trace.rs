@@ -40,7 +40,14 @@ pub(super) struct Hit<'k, L: Lanes> {
 impl<'k, L: Lanes> Hit<'k, L> {
     pub(super) fn new(k: &'k Packet<'_, L>, far: Real<L>) -> Self {
         let (weights, normal) = (Variable::new(k, Vec3::zero()), Variable::new(k, Vec3::zero()));
-        Self { distance: k.cell(far), visual: k.int_cell(-1), triangle: k.int_cell(0), weights, normal, is_shadow: false }
+        Self {
+            distance: k.cell(far),
+            visual: k.int_cell(-1),
+            triangle: k.int_cell(0),
+            weights,
+            normal,
+            is_shadow: false,
+        }
     }
 
     pub(super) fn is_nearer(&self, ray: Ray<L>, distance: Real<L>) -> Mask<L> {
@@ -50,7 +57,9 @@ impl<'k, L: Lanes> Hit<'k, L> {
     /// Takes a hit if it is nearer than the last, without a branch.
     pub(super) fn offer(&self, ray: Ray<L>, visual: Index<L>, (enters, distance): Entry<L>) {
         let is_nearer = enters & self.is_nearer(ray, distance);
-        self.distance.set(is_nearer.select(if self.is_shadow { (-1.0).into() } else { distance }, self.distance.get()));
+        self.distance.set(
+            is_nearer.select(if self.is_shadow { (-1.0).into() } else { distance }, self.distance.get()),
+        );
         self.visual.set(is_nearer.select_int(visual, self.visual.get()));
     }
 }
@@ -85,9 +94,17 @@ impl Ranging {
     }
 
     /// Tries the visuals that `among` gives for each group.
-    pub(super) fn trace<L: Lanes>(&self, k: &Packet<'_, L>, ray: Ray<L>, hit: &Hit<'_, L>, among: impl Fn(Index<L>) -> Int<L>) {
+    pub(super) fn trace<L: Lanes>(
+        &self,
+        k: &Packet<'_, L>,
+        ray: Ray<L>,
+        hit: &Hit<'_, L>,
+        among: impl Fn(Index<L>) -> Int<L>,
+    ) {
         k.repeat(self.view.groups, |group| {
-            k.by_value(among(group), |bits| k.each_bit(bits, |bit| self.meet(k, ray, hit, group * GROUP + bit)));
+            k.by_value(among(group), |bits| {
+                k.each_bit(bits, |bit| self.meet(k, ray, hit, group * GROUP + bit))
+            });
         });
     }
 
@@ -100,7 +117,9 @@ impl Ranging {
                 let [x, y, z, radius] = k.get_run(self.view.balls, visual * BALL);
                 let (centre, left) = (Vec3::new(x, y, z) - ray.origin, hit.distance.get());
                 let apart = ray.direction.mul_add(-centre.dot(ray.direction).min(left).max(0.0), centre);
-                k.when(apart.dot(apart).le(radius.square() * 1.01) & left.gt(0.0), || self.meet(k, ray, &hit, visual));
+                k.when(apart.dot(apart).le(radius.square() * 1.01) & left.gt(0.0), || {
+                    self.meet(k, ray, &hit, visual)
+                });
             });
         });
         hit.visual.get().ge(0)

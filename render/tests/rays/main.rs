@@ -1,0 +1,7 @@
+//! The ray caster, against closed forms, brute force and MuJoCo.
+
+mod colors;
+mod devices;
+mod geometry;
+mod support;
+mod worlds;
