@@ -20,6 +20,21 @@ pub(crate) struct CommandConfig {
     position_range: [f64; 3],
     /// Makes the goal fly a level figure eight, starting from its middle.
     figure_eight: Option<FigureEight>,
+    /// The radius of the ball that marks the goal in pictures, in m. It is 0.02 if not given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    marker_radius: Option<f64>,
+}
+
+impl CommandConfig {
+    /// The least height that the goal can have, in m.
+    pub(crate) fn lowest(&self) -> f64 {
+        self.position[2] - self.position_range[2]
+    }
+
+    /// Where its marker is drawn outside an episode, and its radius, in m.
+    pub(crate) fn marker(&self) -> ([f64; 3], f64) {
+        (self.position, self.marker_radius.unwrap_or(0.02))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
@@ -54,6 +69,7 @@ impl Command {
     ) -> Result<Self, Invalid> {
         Bound::Any.check_all("position", &config.position)?;
         Bound::NonNegative.check_all("position_range", &config.position_range)?;
+        Bound::Positive.check_all("marker_radius", config.marker_radius.as_slice())?;
         if let Some(path) = config.figure_eight {
             Bound::Positive.check("figure_eight.period", path.period)?;
             Bound::Positive.check("figure_eight.size", path.size)?;

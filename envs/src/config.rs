@@ -6,6 +6,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use crate::command::CommandConfig;
+use crate::course::{GatesConfig, ObstacleConfig};
 use crate::curriculum::CurriculumConfig;
 use crate::robot::{ArticulatedTables, Parts, QuadrotorTables};
 
@@ -39,6 +40,13 @@ pub struct TaskConfig {
     /// Goals. Each gives the quantities `NAME.position`, `NAME.velocity` and `NAME.acceleration`.
     #[serde(default)]
     pub(crate) commands: IndexMap<String, CommandConfig>,
+    /// Solids that each episode places anew. Sensors see them, and terms can read how far away they are, but
+    /// they push nothing. See [courses](courses.md).
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) obstacles: IndexMap<String, ObstacleConfig>,
+    /// Upright gates to pass in order, which each episode places anew. See [courses](courses.md).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) gates: Option<GatesConfig>,
     /// Numbers that move as training goes on. Each gives the quantity `curriculum.NAME`.
     #[serde(default)]
     pub(crate) curriculum: IndexMap<String, CurriculumConfig>,

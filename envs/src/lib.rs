@@ -6,6 +6,7 @@
 mod builtin;
 mod command;
 mod config;
+mod course;
 mod curriculum;
 mod expression;
 mod model;

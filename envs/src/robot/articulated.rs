@@ -1,17 +1,20 @@
 //! A robot from a file, in its scene.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_contract::{Action, Contract, Joint};
-use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace};
+use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace, Vec3};
+use rollcage_render::World;
 use rollcage_sim::articulated::{
     ActionConfig, Articulated, Composed, Demands, ObjectConfig, RobotConfig, SceneConfig, SimulationConfig,
     StartConfig,
 };
-use rollcage_sim::scene::model::{Frame, SensorKind};
-use rollcage_sim::{Clock, Randomization};
+use rollcage_sim::scene::Scenery;
+use rollcage_sim::scene::model::{Frame, Pose, SensorKind};
+use rollcage_sim::{Clock, Names, Randomization, links};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -148,6 +151,44 @@ impl Robot for InScene {
 
     fn stage(&self, device: &Device) -> Stage {
         self.robot.physics.step(device, self.robot.substeps)
+    }
+
+    fn scenery(&self) -> Result<Scenery, Invalid> {
+        self.robot.scene.scenery()
+    }
+
+    fn pose(&self, scope: &Scope<'_>, scenery: &Scenery, world: &mut World) {
+        let (k, snapshot, model) = (scope.context(), scope.snapshot(), &self.robot.scene.model);
+        for body in 1..model.bodies.len() {
+            world.frames[body].position = snapshot.frame(Frame::Body(body)).position;
+            world.frames[body].rotation = snapshot.orientation(Frame::Body(body));
+        }
+        for (visual, look) in scenery.visuals.iter().zip(&mut world.visuals) {
+            if let Some(field) = visual.geom.and_then(|geom| self.robot.drawn_size(geom)) {
+                look.size = Vec3::from_fn(|axis| k.get(field, axis));
+            }
+            if let Some([choice, alternative]) = visual.alternative {
+                let is_chosen = k.get(self.robot.physics.state().choices[choice], 0).eq(alternative as i32);
+                look.shown &= is_chosen;
+            }
+        }
+    }
+
+    fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid> {
+        let model = &self.robot.scene.model;
+        let sites = model.sites.iter().enumerate().map(|(at, site)| (site.name.as_str(), Frame::Site(at)));
+        // A part that the files call `base` comes before the robot's base.
+        let parts: Vec<_> = links(model).into_iter().chain(sites).chain([("base", Frame::Body(self.robot.scene.base))]).collect();
+        let at = Names::new("body or site", parts.iter().map(|part| part.0).enumerate()).one(name)?;
+        Ok(match parts[at].1 {
+            Frame::Site(site) => (model.sites[site].body, model.sites[site].pose),
+            Frame::Geom(geom) => (model.geoms[geom].body, model.geoms[geom].pose),
+            Frame::Body(body) | Frame::Inertial(body) => (body, Pose::identity()),
+        })
+    }
+
+    fn own_frames(&self) -> Range<usize> {
+        self.robot.own_bodies()
     }
 
     fn disturb(&self, scope: &Scope<'_>, begins: bool) -> Result<(), Invalid> {

@@ -1,18 +1,23 @@
 //! The kinds of robot, behind the one interface that the rest of a task uses.
 
 mod articulated;
+mod drone;
 mod forces;
 mod parts;
 mod quadrotor;
 mod sensors;
 mod whole;
 
+use std::ops::Range;
+
 use rollcage_contract::settings::{self, Invalid};
 use rollcage_contract::{Action, Contract};
 use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace};
+use rollcage_render::World;
 use rollcage_sim::Clock;
 use rollcage_sim::articulated::{Composed, Shelf};
-use rollcage_sim::scene::model::SensorKind;
+use rollcage_sim::scene::Scenery;
+use rollcage_sim::scene::model::{Pose, SensorKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Map;
@@ -20,6 +25,7 @@ use serde_json::Map;
 pub(crate) use self::articulated::ArticulatedTables;
 pub(crate) use self::parts::Parts;
 pub(crate) use self::quadrotor::QuadrotorTables;
+use crate::course::Course;
 use crate::scope::Vocabulary;
 use crate::{Scope, TaskConfig};
 
@@ -55,6 +61,19 @@ pub(crate) trait Robot: Send + Sync {
 
     /// The stage that takes one control step.
     fn stage(&self, device: &Device) -> Stage;
+
+    /// How it and all around it look. This reads meshes and textures, so call it once.
+    fn scenery(&self) -> Result<Scenery, Invalid>;
+
+    /// Puts the frames and visuals of its `scenery` as they are in this world.
+    fn pose(&self, scope: &Scope<'_>, scenery: &Scenery, world: &mut World);
+
+    /// The frame of the scenery that carries a body, link or site, and where it is in that frame. Every robot
+    /// has `base`.
+    fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid>;
+
+    /// The frames of the scenery that are parts of the robot.
+    fn own_frames(&self) -> Range<usize>;
 
     /// Works out what the scenario's expressions do to it, before a step or when an episode `begins`.
     fn disturb(&self, _scope: &Scope<'_>, _begins: bool) -> Result<(), Invalid> {
@@ -126,10 +145,11 @@ impl Blueprint {
         clock: Clock,
         state: &mut Layout,
     ) -> Result<Box<dyn Robot>, Invalid> {
-        match self {
-            Self::Quadrotor(tables) => tables.build(&config.randomize, clock, state),
+        let robot = match self {
+            Self::Quadrotor(tables) => tables.build(config, clock, state),
             Self::Articulated(tables, scene) => tables.build(scene, &config.randomize, sensors, clock, state),
-        }
+        };
+        Ok(Box::new(Course::new(robot?, config, clock, state)?))
     }
 }
 

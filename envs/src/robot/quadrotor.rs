@@ -1,20 +1,24 @@
 //! The quadrotor and its quantities.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Device, Layout, Real, Reals, Stage, Trace, Vec3};
+use rollcage_render::{Frame, World};
 use rollcage_sim::quadrotor::{ActionConfig, Quadrotor, QuadrotorConfig, Sensor, StartConfig};
-use rollcage_sim::{Clock, Randomization, Simulation};
+use rollcage_sim::scene::Scenery;
+use rollcage_sim::scene::model::Pose;
+use rollcage_sim::{Clock, Simulation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Robot;
+use super::{Robot, drone};
+use crate::command::CommandConfig;
 use crate::quantity::Quantities;
 use crate::scope::Vocabulary;
-use crate::{Quantity, Value};
+use crate::{Quantity, Scope, TaskConfig, Value};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,13 +35,16 @@ pub(crate) struct QuadrotorTables {
 impl QuadrotorTables {
     pub(super) fn build(
         &self,
-        randomize: &IndexMap<String, Randomization>,
+        config: &TaskConfig,
         clock: Clock,
         state: &mut Layout,
     ) -> Result<Box<dyn Robot>, Invalid> {
-        let robot = Quadrotor::new(&self.robot, &self.action, &self.simulation, randomize, clock, state)?;
+        let robot = Quadrotor::new(&self.robot, &self.action, &self.simulation, &config.randomize, clock, state)?;
         self.start.check()?;
-        Ok(Box::new(InFlight { robot, start: self.start.clone(), clock, rate: self.simulation.control_rate }))
+        let start = self.start.clone();
+        let lowest = config.commands.values().map(CommandConfig::lowest).fold(start.position[2] - start.position_range[2], f64::min);
+        let ground = if lowest > 0.0 { 0.0 } else { lowest - 1.0 };
+        Ok(Box::new(InFlight { robot, start, clock, rate: self.simulation.control_rate, ground }))
     }
 }
 
@@ -46,6 +53,8 @@ struct InFlight {
     start: StartConfig,
     clock: Clock,
     rate: f64,
+    /// The height at which the ground is drawn, in m: zero, unless a start or a goal can be as low as that.
+    ground: f64,
 }
 
 impl Robot for InFlight {
@@ -100,6 +109,27 @@ impl Robot for InFlight {
 
     fn stage(&self, _: &Device) -> Stage {
         self.robot.stage()
+    }
+
+    fn scenery(&self) -> Result<Scenery, Invalid> {
+        Ok(drone::scenery(&self.robot.parameters, self.start.position, self.ground))
+    }
+
+    fn pose(&self, scope: &Scope<'_>, _: &Scenery, world: &mut World) {
+        let (k, state) = (scope.context(), self.robot.state);
+        world.frames[drone::FRAME] = Frame { position: k.get_vec3(state.position), rotation: k.get_quat(state.orientation) };
+    }
+
+    fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid> {
+        match name {
+            "base" => Ok((drone::FRAME, Pose::identity())),
+            "world" => Ok((0, Pose::identity())),
+            _ => Err(Invalid::unknown("", "body", name, ["base", "world"])),
+        }
+    }
+
+    fn own_frames(&self) -> Range<usize> {
+        drone::FRAME..drone::FRAME + 1
     }
 }
 

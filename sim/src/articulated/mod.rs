@@ -12,13 +12,14 @@ mod shelf;
 mod simulation;
 mod start;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Layout, Real, Trace};
-use rollcage_rigid::{Physics, Push};
+use rollcage_kernels::{Context, Layout, Real, Reals, Trace};
+use rollcage_rigid::{Physics, Property, Push};
 use rollcage_scene::model::{Frame, Keyframe, Pose, Sensor, SensorKind, Shape, Site, Vector};
 
 use self::action::Control;
@@ -123,6 +124,17 @@ impl Articulated {
     /// The tables of `randomize`.
     pub fn draws(&self) -> &[Draw] {
         &self.randomizer.draws
+    }
+
+    /// Where a world has its own sizes of a geom, if they are randomised.
+    pub fn drawn_size(&self, geom: usize) -> Option<Reals> {
+        let at = self.randomizer.varied.iter().position(|varied| varied.property == Property::Size(geom))?;
+        Some(self.physics.state().varied[at])
+    }
+
+    /// The bodies that are from the robot's file.
+    pub fn own_bodies(&self) -> Range<usize> {
+        1..(1..).find(|body| !self.scene.owns(*body)).unwrap_or(1)
     }
 
     /// What is odd about the scene, though it can be simulated.
