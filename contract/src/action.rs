@@ -21,6 +21,23 @@ pub struct Action {
     /// For an articulated robot, what each value drives.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drives: Vec<Drive>,
+    /// The wheels that follow its forward speed and turn rate, if it has those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wheels: Vec<Wheel>,
+}
+
+/// A joint whose velocity is commanded as `per_speed × forward speed + per_turn × turn rate`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Wheel {
+    /// The joint's name.
+    pub joint: String,
+    /// In rad/m.
+    pub per_speed: f64,
+    /// In rad/rad.
+    pub per_turn: f64,
+    /// The joint's velocity servo.
+    pub drive: Drive,
 }
 
 /// What follows one value of an [`Action`].
@@ -53,6 +70,10 @@ pub enum DriveKind {
     /// The control of an actuator in the robot's file.
     #[default]
     Control,
+    /// The base's speed along its own x: `linear.x` of a ROS `Twist`.
+    ForwardSpeed,
+    /// The base's rate of turn about its own z: `angular.z` of a ROS `Twist`.
+    TurnRate,
 }
 
 impl Default for Action {
@@ -66,6 +87,7 @@ impl Default for Action {
             neutral: Vec::new(),
             chunk: 1,
             drives: Vec::new(),
+            wheels: Vec::new(),
         }
     }
 }

@@ -7,7 +7,7 @@ mod env;
 pub mod settings;
 mod step;
 
-pub use action::{Action, Drive, DriveKind};
+pub use action::{Action, Drive, DriveKind, Wheel};
 pub use contract::{
     Contract, History, HistoryFill, HistoryOrder, Image, Joint, Normalizer, ObservationGroup,
     ObservationTerm, Source, Text,

@@ -4,8 +4,6 @@ mod gates;
 mod obstacles;
 mod solid;
 
-use std::ops::Range;
-
 use indexmap::IndexMap;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_contract::{Action, Contract};
@@ -141,8 +139,8 @@ impl Robot for Course {
         self.robot.mount(name)
     }
 
-    fn own_frames(&self) -> Range<usize> {
-        self.robot.own_frames()
+    fn owns(&self, frame: usize) -> bool {
+        self.robot.owns(frame)
     }
 
     fn describe(&self, contract: &mut Contract) {

@@ -1,6 +1,5 @@
 //! A robot from a file, in its scene.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -187,8 +186,8 @@ impl Robot for InScene {
         })
     }
 
-    fn own_frames(&self) -> Range<usize> {
-        self.robot.own_bodies()
+    fn owns(&self, frame: usize) -> bool {
+        self.robot.owns(frame)
     }
 
     fn disturb(&self, scope: &Scope<'_>, begins: bool) -> Result<(), Invalid> {

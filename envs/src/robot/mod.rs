@@ -8,8 +8,6 @@ mod quadrotor;
 mod sensors;
 mod whole;
 
-use std::ops::Range;
-
 use rollcage_contract::settings::{self, Invalid};
 use rollcage_contract::{Action, Contract};
 use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace};
@@ -72,8 +70,8 @@ pub(crate) trait Robot: Send + Sync {
     /// has `base`.
     fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid>;
 
-    /// The frames of the scenery that are parts of the robot.
-    fn own_frames(&self) -> Range<usize>;
+    /// Whether a frame of the scenery is a part of the robot.
+    fn owns(&self, frame: usize) -> bool;
 
     /// Works out what the scenario's expressions do to it, before a step or when an episode `begins`.
     fn disturb(&self, _scope: &Scope<'_>, _begins: bool) -> Result<(), Invalid> {

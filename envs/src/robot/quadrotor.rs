@@ -1,6 +1,5 @@
 //! The quadrotor and its quantities.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rollcage_contract::Action;
@@ -128,8 +127,8 @@ impl Robot for InFlight {
         }
     }
 
-    fn own_frames(&self) -> Range<usize> {
-        drone::FRAME..drone::FRAME + 1
+    fn owns(&self, frame: usize) -> bool {
+        frame == drone::FRAME
     }
 }
 

@@ -1,7 +1,7 @@
 //! From a policy's outputs to the actuators' controls.
 
 use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_contract::{Action, Drive, DriveKind};
+use rollcage_contract::{Action, Drive, DriveKind, Wheel};
 use rollcage_kernels::{Context, Real, Reals, Trace};
 use rollcage_scene::Model;
 use rollcage_scene::model::{JointKind, Keyframe, Transmission};
@@ -10,16 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use super::Composed;
 use super::actuators::{self, Law, overlap, single_joints};
+use super::wheels;
 use crate::{ByName, Names, Patterns};
 
-/// What the policy's outputs command: `offset + scale × output`, with the output from −1 to 1. Joints come
-/// first, then actuators, each in the order of its patterns.
+/// What the policy's outputs command: `offset + scale × output`, with the output from −1 to 1. A twist
+/// comes first, then joints, then actuators, each in the order of its patterns.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct ActionConfig {
-    /// `"position"`, `"velocity"` or `"torque"` of joints, or `"actuators"` for the file's own controls. If it
-    /// is not given, `joints` take positions, and without `joints` it is `"actuators"`.
+    /// `"position"`, `"velocity"` or `"torque"` of joints, `"twist"` for wheels, or `"actuators"` for the file's
+    /// own controls. If it is not given, `joints` take positions, and without `joints` it is `"actuators"`.
     pub kind: Option<ByName<ActionKind>>,
     /// Patterns for the joints. If not given, they are the robot's joints that have an actuator, or all if
     /// none has. A joint that mimics another takes no action.
@@ -36,6 +37,10 @@ pub struct ActionConfig {
     pub keyframe: Option<String>,
     /// Bounds on the command, in its own unit.
     pub clip: Option<ByName<[f64; 2]>>,
+    /// For `twist`: the radius on which the wheels roll, in m. If not given, it is that of each wheel's cylinder
+    /// or sphere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wheel_radius: Option<f64>,
 }
 
 /// A kind of command.
@@ -51,7 +56,12 @@ pub enum ActionKind {
     Torque,
     /// The controls of the file's own actuators.
     Actuators,
+    /// The base's `forward_speed` and `turn_rate`, which the velocity servos of two or more wheels follow.
+    Twist,
 }
+
+/// An output's unit, the range that it spans without a scale, and its entry in the contract.
+pub(super) type Description = (&'static str, Option<[f64; 2]>, Drive);
 
 /// What one output commands.
 #[derive(Clone, Debug)]
@@ -61,6 +71,8 @@ pub(super) struct Channel {
     /// The joint and its actuator's law, unless the control is commanded as it is.
     joint: Option<(usize, Law)>,
     kind: DriveKind,
+    /// For a wheel of a twist: its velocity for a unit of forward speed, and of turn rate.
+    gearing: Option<[f64; 2]>,
 }
 
 impl ActionConfig {
@@ -90,7 +102,10 @@ impl ActionConfig {
                     format!("`{name}` is commanded through its joint already"),
                 ));
             }
-            channels.push(Channel { name, actuator, joint: None, kind: DriveKind::Control });
+            channels.push(Channel { name, actuator, joint: None, kind: DriveKind::Control, gearing: None });
+        }
+        if self.wheel_radius.is_some() && channels.iter().all(|channel| channel.gearing.is_none()) {
+            return Err(Invalid::new("wheel_radius", "would do nothing, since `action.kind` is not \"twist\""));
         }
         if channels.is_empty() {
             return Err(Invalid::new("", "the robot has nothing to command")
@@ -111,6 +126,9 @@ impl ActionConfig {
         let commanded = Names::joints(model).only("commanded joint", |joint| joints.contains(&joint));
         let kinds = commanded.assign("kind", self.kind.as_ref())?;
 
+        let rolling: Vec<usize> = joints.iter().copied().filter(|joint| kinds.get(joint) == Some(&ActionKind::Twist)).collect();
+        let gearings = wheels::gearings(model, scene.base, &rolling, self.wheel_radius)?;
+
         let mut channels = Vec::new();
         for joint in joints {
             let (name, actuator) = (model.joints[joint].name.clone(), actuators::provide(model, joint)?);
@@ -123,10 +141,10 @@ impl ActionConfig {
                 ActionKind::Position => {
                     return fault("has no position servo", "give it `kp` and `kd` in `robot.actuators.NAME`");
                 }
-                ActionKind::Velocity if law.is_some_and(|law| law.kp == 0.0 && law.kd > 0.0) => {
+                ActionKind::Velocity | ActionKind::Twist if law.is_some_and(|law| law.kp == 0.0 && law.kd > 0.0) => {
                     DriveKind::Velocity
                 }
-                ActionKind::Velocity => {
+                ActionKind::Velocity | ActionKind::Twist => {
                     return fault(
                         "has no velocity servo",
                         "give it `kd`, and `kp = 0`, in `robot.actuators.NAME`",
@@ -148,7 +166,8 @@ impl ActionConfig {
                 law = Law::of(&model.actuators[actuator]);
             }
             let name = if name.is_empty() { format!("joint_{joint}") } else { name };
-            channels.push(Channel { name, actuator, joint: law.map(|law| (joint, law)), kind });
+            let gearing = gearings.get(&joint).copied();
+            channels.push(Channel { name, actuator, joint: law.map(|law| (joint, law)), kind, gearing });
         }
         Ok(channels)
     }
@@ -178,8 +197,7 @@ impl Channel {
         }
     }
 
-    /// Its unit, the range that it spans without a scale, and its entry in the contract.
-    fn describe(&self, model: &Model) -> (&'static str, Option<[f64; 2]>, Drive) {
+    fn describe(&self, model: &Model) -> Description {
         let (actuator, mut drive) = (&model.actuators[self.actuator], Drive::default());
         let Some((joint, law)) = self.joint else {
             drive.clip = actuator.control_range.filter(|_| model.options.flags.clampctrl);
@@ -196,12 +214,26 @@ impl Channel {
         };
         (units[usize::from(joint.kind == JointKind::Slide)], range, drive)
     }
+
+    fn set(&self, k: &Context<Trace>, command: Real<Trace>, controls: Reals) {
+        let [factor, addend] = self.joint.map_or([1.0, 0.0], |(_, law)| law.control());
+        k.set(controls, self.actuator, command.mul_add(factor, addend));
+    }
+
+    fn wheel(&self, model: &Model) -> Option<Wheel> {
+        let mut wheel = Wheel::default();
+        [wheel.per_speed, wheel.per_turn] = self.gearing?;
+        (wheel.joint, wheel.drive) = (self.name.clone(), self.describe(model).2);
+        Some(wheel)
+    }
 }
 
 /// The outputs' meaning, and where they go.
 #[derive(Clone, Debug)]
 pub(super) struct Control {
     channels: Vec<Channel>,
+    /// Those that follow the first two outputs together.
+    wheels: Vec<Channel>,
     pub(super) action: Action,
 }
 
@@ -212,10 +244,13 @@ impl Control {
         model: &Model,
         start: &Keyframe,
     ) -> Result<Self, Invalid> {
-        let names = Names::new(
-            "commanded joint or actuator",
-            channels.iter().map(|channel| channel.name.as_str()).enumerate(),
-        );
+        let mut action = Action::default();
+        action.wheels = channels.iter().filter_map(|channel| channel.wheel(model)).collect();
+        let (wheels, channels): (Vec<_>, Vec<_>) = channels.into_iter().partition(|channel| channel.gearing.is_some());
+        let twist = wheels::outputs(&action.wheels).into_iter().map(|(name, described)| (name, described, None));
+        let singles = channels.iter().map(|channel| (channel.name.as_str(), channel.describe(model), Some(channel)));
+        let outputs: Vec<_> = twist.chain(singles).collect();
+        let names = Names::new("commanded joint or actuator", outputs.iter().map(|output| output.0).enumerate());
         let (scales, offsets) =
             (names.assign("scale", config.scale.as_ref())?, names.assign("offset", config.offset.as_ref())?);
         let clips = names.assign("clip", config.clip.as_ref())?;
@@ -230,13 +265,12 @@ impl Control {
             None => start,
         };
 
-        let mut action = Action::default();
-        for (at, channel) in channels.iter().enumerate() {
-            let ((unit, whole, mut drive), name) = (channel.describe(model), &channel.name);
+        for (at, (name, (unit, whole, mut drive), channel)) in outputs.into_iter().enumerate() {
+            let rest = |key| channel.map_or(0.0, |channel| channel.rest(model, key));
             let range = match (scales.get(&at), offsets.get(&at), whole) {
                 (Some(scale), offset, _) => {
                     Bound::Positive.check("scale", scale.abs())?;
-                    let offset = offset.copied().unwrap_or(channel.rest(model, key));
+                    let offset = offset.copied().unwrap_or(rest(key));
                     Bound::Any.check("offset", offset)?;
                     [offset - scale, offset + scale]
                 }
@@ -259,24 +293,28 @@ impl Control {
                 );
                 return Err(Invalid::new(if clips.contains_key(&at) { "clip" } else { "scale" }, message));
             }
-            action.push(name, unit, range, channel.rest(model, start));
+            action.push(name, unit, range, rest(start));
             action.drives.push(drive);
             // The middle of a range is zero, and not what rounding leaves of it.
             if action.neutral[at].abs() < 1e-12 {
                 action.neutral[at] = 0.0;
             }
         }
-        Ok(Self { channels, action })
+        Ok(Self { channels, wheels, action })
     }
 
     /// Sets the controls from outputs that are from −1 to 1.
     pub(super) fn command(&self, k: &Context<Trace>, outputs: &[Real<Trace>], controls: Reals) {
-        for (at, (channel, output)) in self.channels.iter().zip(outputs).enumerate() {
+        let command = |at: usize| {
             let (low, high) = (self.action.low[at], self.action.high[at]);
-            let command = output.mul_add(0.5 * (high - low), 0.5 * (high + low));
-            let command = self.action.drives[at].clip.map_or(command, |[low, high]| command.clamp(low, high));
-            let [factor, addend] = channel.joint.map_or([1.0, 0.0], |(_, law)| law.control());
-            k.set(controls, channel.actuator, command.mul_add(factor, addend));
+            let command = outputs[at].mul_add(0.5 * (high - low), 0.5 * (high + low));
+            self.action.drives[at].clip.map_or(command, |[low, high]| command.clamp(low, high))
+        };
+        for (channel, wheel) in self.wheels.iter().zip(&self.action.wheels) {
+            channel.set(k, command(0).mul_add(wheel.per_speed, command(1) * wheel.per_turn), controls);
+        }
+        for (at, channel) in (self.action.names.len() - self.channels.len()..).zip(&self.channels) {
+            channel.set(k, command(at), controls);
         }
     }
 }

@@ -11,8 +11,8 @@ mod randomize;
 mod shelf;
 mod simulation;
 mod start;
+mod wheels;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -132,9 +132,9 @@ impl Articulated {
         Some(self.physics.state().varied[at])
     }
 
-    /// The bodies that are from the robot's file.
-    pub fn own_bodies(&self) -> Range<usize> {
-        1..(1..).find(|body| !self.scene.owns(*body)).unwrap_or(1)
+    /// Whether a body is from the robot's file.
+    pub fn owns(&self, body: usize) -> bool {
+        self.scene.owns(body)
     }
 
     /// What is odd about the scene, though it can be simulated.
