@@ -162,7 +162,7 @@ impl Robot for Course {
 
 /// Where the base or a goal is.
 fn position_of(scope: &Scope<'_>, name: &str) -> Point {
-    let position = scope.get(&format!("{name}.position")).and_then(|value| value.vec3());
+    let position = scope.lookup(&format!("{name}.position")).ok().flatten().and_then(|value| value.vec3().ok());
     position.expect("every robot has a base, and every goal a position")
 }
 

@@ -2,6 +2,7 @@
 
 mod articulated;
 mod control;
+mod course;
 mod episodes;
 mod expressions;
 mod physics;

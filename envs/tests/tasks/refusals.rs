@@ -2,7 +2,7 @@ use crate::support::model;
 
 /// Each line is a setting, the key that is blamed, and a part of the message or its help.
 #[track_caller]
-fn assert_refused(table: &str) {
+pub(crate) fn assert_refused(table: &str) {
     for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let [setting, key, words] = line.split(" | ").collect::<Vec<_>>()[..] else { panic!("{line}") };
         let fault = model(&[&setting.replace("; ", "\n")])

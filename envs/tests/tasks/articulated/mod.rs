@@ -5,6 +5,7 @@ mod episodes;
 mod objects;
 mod quantities;
 mod refusals;
+mod twist;
 
 use rollcage_contract::settings::Invalid;
 use rollcage_envs::{TaskModel, Terms};
@@ -44,6 +45,8 @@ const SPATIAL: &str = r#"<mujoco><worldbody><site name="a"/>
     <tendon><spatial stiffness="1"><site site="a"/><site site="b"/></spatial></tendon>
     <actuator><motor joint="axle" ctrlrange="-1 1"/></actuator></mujoco>"#;
 
+const ROVER: &str = include_str!("../../../../examples/robots/rover.xml");
+
 /// A cube whose corners are 1 from its centre along each axis.
 const CUBE: &str = "v -1 -1 -1\nv 1 -1 -1\nv 1 1 -1\nv -1 1 -1\nv -1 -1 1\nv 1 -1 1\nv 1 1 1\nv -1 1 1\n\
     f 1 4 3 2\nf 5 6 7 8\nf 1 2 6 5\nf 2 3 7 6\nf 3 4 8 7\nf 4 1 5 8\n";
@@ -71,6 +74,9 @@ fn model(file: &str, layers: &[&str]) -> Result<TaskModel, Invalid> {
         ("flat.obj", &flat),
         ("twins.obj", &twins),
         ("quadruped.xml", include_str!("../../../../examples/robots/quadruped.xml")),
+        ("rover.xml", ROVER),
+        ("mirrored.xml", &ROVER.replace(r#"<joint name="right_wheel""#, r#"<joint axis="0 -1 0" name="right_wheel""#)),
+        ("skewed.xml", &ROVER.replace(r#"<joint name="right_wheel""#, r#"<joint axis="1 0 0" name="right_wheel""#)),
     ];
     let source = Source::memory(files.map(|(path, text)| (path, text.as_bytes().to_vec())));
     TaskModel::with_shelves(

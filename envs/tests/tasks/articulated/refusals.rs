@@ -1,7 +1,7 @@
 use super::{CRATE, model};
 
 #[track_caller]
-fn refuses(file: &str, layers: &[&str], key: &str, words: &str) {
+pub(super) fn refuses(file: &str, layers: &[&str], key: &str, words: &str) {
     let Err(fault) = model(file, layers) else { panic!("{layers:?} was let through") };
     let said = format!("{fault}; {}", fault.help.clone().unwrap_or_default());
     assert!(fault.key == key && said.contains(words), "{layers:?}: {said}");
