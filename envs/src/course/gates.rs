@@ -11,7 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::obstacles::check_spread;
-use super::{Point, add_frame, add_paint, check_color, facing, position_of, seen_along, spread, visual_named};
+use super::{
+    Point, add_frame, add_paint, check_color, facing, position_of, seen_along, spread, visual_named,
+};
 use crate::quantity::Quantities;
 use crate::{Quantity, Scope, Value};
 
@@ -73,7 +75,9 @@ impl GatesConfig {
         .into_iter()
         .try_for_each(|(key, bound, value)| bound.check(key, value))?;
         check_spread("distance_range", self.distance_range, self.distance)?;
-        Bound::Between(0.0, 1.57).check("yaw_range", self.yaw_range).map_err(|fault| fault.help("angles are in radians"))?;
+        Bound::Between(0.0, 1.57)
+            .check("yaw_range", self.yaw_range)
+            .map_err(|fault| fault.help("angles are in radians"))?;
         check_color(&self.color)?;
         if self.opening.iter().any(|side| *side <= 2.0 * self.robot_radius) {
             return Err(Invalid::new("opening", "is too small for a robot of this `robot_radius` to pass"));
@@ -81,8 +85,11 @@ impl GatesConfig {
         let (sine, cosine) = self.yaw_range.sin_cos();
         let room = (self.distance - self.distance_range) * cosine - self.sideways_range * sine;
         if room <= 0.5 * self.thickness + self.robot_radius {
-            return Err(Invalid::new("distance", "is so short that the robot can be in or past a gate when its turn comes")
-                .help("raise it, or lower `distance_range`, `sideways_range` or `yaw_range`"));
+            return Err(Invalid::new(
+                "distance",
+                "is so short that the robot can be in or past a gate when its turn comes",
+            )
+            .help("raise it, or lower `distance_range`, `sideways_range` or `yaw_range`"));
         }
         Ok(())
     }
@@ -129,9 +136,14 @@ impl Gates {
         let (mut yaw, stream) = (rotation[3].atan2(rotation[0]), self.clock.stream(k));
         for gate in 0..config.count {
             let draw = |number, range| spread(stream.uniform(gate as i32, purpose("gates"), number), range);
-            let (ahead, aside) = (draw(0, config.distance_range) + config.distance, draw(1, config.sideways_range));
+            let (ahead, aside) =
+                (draw(0, config.distance_range) + config.distance, draw(1, config.sideways_range));
             let (sine, cosine) = yaw.sin_cos();
-            position = Vec3::new(position.x + ahead * cosine - aside * sine, position.y + ahead * sine + aside * cosine, draw(2, config.height_range) + config.height);
+            position = Vec3::new(
+                position.x + ahead * cosine - aside * sine,
+                position.y + ahead * sine + aside * cosine,
+                draw(2, config.height_range) + config.height,
+            );
             yaw += draw(3, config.yaw_range);
             k.set_vec3(self.positions.slice(3 * gate, 3), position);
             k.set_vec3(self.directions.slice(3 * gate, 3), Vec3::new(yaw.cos(), yaw.sin(), 0.0));
@@ -214,13 +226,20 @@ impl Gates {
 
     pub(super) fn draw(&self, scenery: &mut Scenery) {
         let GatesConfig { count, opening, border, thickness, distance, height, color, .. } = self.config;
-        let ([side, top], half, material) = (opening.map(|side| 0.5 * side), 0.5 * border, add_paint(scenery, color));
+        let ([side, top], half, material) =
+            (opening.map(|side| 0.5 * side), 0.5 * border, add_paint(scenery, color));
         let (post, beam) = ([0.5 * thickness, half, top], [0.5 * thickness, side + border, half]);
-        let bars = [("left", post, side + half, 0.0), ("right", post, -side - half, 0.0), ("top", beam, 0.0, top + half), ("bottom", beam, 0.0, -top - half)];
+        let bars = [
+            ("left", post, side + half, 0.0),
+            ("right", post, -side - half, 0.0),
+            ("top", beam, 0.0, top + half),
+            ("bottom", beam, 0.0, -top - half),
+        ];
         for number in 0..count {
             let frame = add_frame(scenery, [distance * (number + 1) as f64, 0.0, height]);
             for (name, size, y, z) in bars {
-                let bar = Visual::new(&format!("gates/{number}/{name}"), frame, Figure::Box, size.into(), material);
+                let bar =
+                    Visual::new(&format!("gates/{number}/{name}"), frame, Figure::Box, size.into(), material);
                 scenery.visuals.push(Visual { pose: Pose::translation(0.0, y, z), ..bar });
             }
         }

@@ -38,9 +38,15 @@ pub(crate) struct Course {
 }
 
 impl Course {
-    pub(crate) fn new(robot: Box<dyn Robot>, config: &TaskConfig, clock: Clock, state: &mut Layout) -> Result<Self, Invalid> {
+    pub(crate) fn new(
+        robot: Box<dyn Robot>,
+        config: &TaskConfig,
+        clock: Clock,
+        state: &mut Layout,
+    ) -> Result<Self, Invalid> {
         let dt = 1.0 / robot.pace().0;
-        let obstacles = config.obstacles.iter().map(|(name, table)| Obstacles::new(name, table, clock, dt, state));
+        let obstacles =
+            config.obstacles.iter().map(|(name, table)| Obstacles::new(name, table, clock, dt, state));
         let obstacles = obstacles.collect::<Result<_, _>>()?;
         let gates = config.gates.as_ref().map(|gates| Gates::new(gates, clock, state)).transpose();
         let gates = gates.map_err(|fault| fault.within("gates"))?;
@@ -50,7 +56,13 @@ impl Course {
     /// Places the obstacles and the gates, once the robot and the goals have their places.
     fn lay_out(&self, scope: &Scope<'_>) {
         if !self.obstacles.is_empty() {
-            let kept_clear: Vec<Point> = self.goals.keys().map(String::as_str).chain(["base"]).map(|name| position_of(scope, name)).collect();
+            let kept_clear: Vec<Point> = self
+                .goals
+                .keys()
+                .map(String::as_str)
+                .chain(["base"])
+                .map(|name| position_of(scope, name))
+                .collect();
             self.obstacles.iter().for_each(|obstacles| obstacles.place(scope.context(), &kept_clear));
         }
         self.gates.iter().for_each(|gates| gates.place(scope));
@@ -81,9 +93,17 @@ impl Robot for Course {
         self.gates.iter().for_each(|gates| gates.draw(&mut scenery));
         for (name, goal) in &self.goals {
             let (position, radius) = goal.marker();
-            scenery.materials.push(Material { emission: [0.02, 0.3, 0.08], ..Material::colored([0.05, 0.6, 0.15]) });
+            scenery
+                .materials
+                .push(Material { emission: [0.02, 0.3, 0.08], ..Material::colored([0.05, 0.6, 0.15]) });
             let (frame, size) = (add_frame(&mut scenery, position), Vector::new(radius, 0.0, 0.0));
-            let ball = Visual::new(&format!("commands.{name}"), frame, Figure::Sphere, size, scenery.materials.len() - 1);
+            let ball = Visual::new(
+                &format!("commands.{name}"),
+                frame,
+                Figure::Sphere,
+                size,
+                scenery.materials.len() - 1,
+            );
             scenery.visuals.push(Visual { group: MARKERS, ..ball });
         }
         Ok(scenery)
@@ -162,7 +182,8 @@ impl Robot for Course {
 
 /// Where the base or a goal is.
 fn position_of(scope: &Scope<'_>, name: &str) -> Point {
-    let position = scope.lookup(&format!("{name}.position")).ok().flatten().and_then(|value| value.vec3().ok());
+    let position =
+        scope.lookup(&format!("{name}.position")).ok().flatten().and_then(|value| value.vec3().ok());
     position.expect("every robot has a base, and every goal a position")
 }
 

@@ -13,7 +13,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::solid::Solid;
-use super::{Point, add_frame, add_paint, check_color, facing, position_of, seen_along, spread, visual_named};
+use super::{
+    Point, add_frame, add_paint, check_color, facing, position_of, seen_along, spread, visual_named,
+};
 use crate::quantity::{Quantities, check_name};
 use crate::{Quantity, Scope};
 
@@ -90,7 +92,9 @@ impl ObstacleConfig {
         }
         Bound::Any.check_all("position", &self.position)?;
         Bound::NonNegative.check_all("position_range", &self.position_range)?;
-        Bound::Between(0.0, 3.15).check("yaw_range", self.yaw_range).map_err(|fault| fault.help("angles are in radians"))?;
+        Bound::Between(0.0, 3.15)
+            .check("yaw_range", self.yaw_range)
+            .map_err(|fault| fault.help("angles are in radians"))?;
         if self.yaw_range > 0.0 && self.shape != Solid::Box {
             return Err(Invalid::new("yaw_range", "would do nothing for a round shape"));
         }
@@ -116,7 +120,11 @@ impl ObstacleConfig {
 /// A spread must leave its number positive.
 pub(super) fn check_spread(key: &str, range: f64, middle: f64) -> Result<(), Invalid> {
     Bound::NonNegative.check(key, range)?;
-    if range < middle { Ok(()) } else { Err(Invalid::new(key, format!("must be less than {middle}, not {range}"))) }
+    if range < middle {
+        Ok(())
+    } else {
+        Err(Invalid::new(key, format!("must be less than {middle}, not {range}")))
+    }
 }
 
 /// One obstacle of one episode.
@@ -139,7 +147,21 @@ impl Obstacle {
 
     fn rows(&self) -> [Real<Trace>; Self::ROWS] {
         let Self { present, middle, size, ahead, way, phase, pace } = *self;
-        [present.to_real(), middle.x, middle.y, middle.z, size.x, size.y, size.z, ahead.x, ahead.y, way.x, way.y, phase, pace]
+        [
+            present.to_real(),
+            middle.x,
+            middle.y,
+            middle.z,
+            size.x,
+            size.y,
+            size.z,
+            ahead.x,
+            ahead.y,
+            way.x,
+            way.y,
+            phase,
+            pace,
+        ]
     }
 
     fn of_rows(row: impl Fn(usize) -> Real<Trace>) -> Self {
@@ -160,14 +182,26 @@ pub(super) struct Obstacles {
 }
 
 impl Obstacles {
-    pub(super) fn new(name: &str, config: &ObstacleConfig, clock: Clock, dt: f64, state: &mut Layout) -> Result<Self, Invalid> {
+    pub(super) fn new(
+        name: &str,
+        config: &ObstacleConfig,
+        clock: Clock,
+        dt: f64,
+        state: &mut Layout,
+    ) -> Result<Self, Invalid> {
         check_name("obstacles", name)?;
         let key = format!("obstacles.{name}");
         if name == "distance" {
             return Err(Invalid::new(&key, "the name `distance` has a meaning already"));
         }
         config.check().map_err(|fault| fault.within(&key))?;
-        Ok(Self { field: state.reals(&key, config.count * Obstacle::ROWS), key, config: config.clone(), clock, dt })
+        Ok(Self {
+            field: state.reals(&key, config.count * Obstacle::ROWS),
+            key,
+            config: config.clone(),
+            clock,
+            dt,
+        })
     }
 
     /// Draws each obstacle again until it leaves room around some points.
@@ -177,7 +211,9 @@ impl Obstacles {
             k.repeat(TRIES, |attempt| {
                 let mut obstacle = self.drawn(stream.derive(number, attempt));
                 if let Some(clearance) = self.config.clearance {
-                    kept_clear.iter().for_each(|point| obstacle.present &= self.room(&obstacle, *point).ge(clearance));
+                    kept_clear
+                        .iter()
+                        .for_each(|point| obstacle.present &= self.room(&obstacle, *point).ge(clearance));
                 }
                 for (row, value) in obstacle.rows().into_iter().enumerate() {
                     k.set(self.field, number * Obstacle::ROWS + row, value);
@@ -193,9 +229,13 @@ impl Obstacles {
             let range = config.size_range.iter().flatten().nth(axis).copied().unwrap_or(0.0);
             spread(draw(axis), range) + config.size.get(axis).copied().unwrap_or(0.0)
         });
-        let foot = Vec3::from_fn(|axis| spread(draw(3 + axis), config.position_range[axis]) + config.position[axis]);
-        let [ahead, way] = [spread(draw(6), config.yaw_range), draw(7) * TAU].map(|angle| Vec3::new(angle.cos(), angle.sin(), 0.0));
-        let pace = config.shuttle.map_or(0.0.into(), |shuttle| (spread(draw(8), shuttle.speed_range) + shuttle.speed) * (0.25 / shuttle.reach));
+        let foot =
+            Vec3::from_fn(|axis| spread(draw(3 + axis), config.position_range[axis]) + config.position[axis]);
+        let [ahead, way] = [spread(draw(6), config.yaw_range), draw(7) * TAU]
+            .map(|angle| Vec3::new(angle.cos(), angle.sin(), 0.0));
+        let pace = config.shuttle.map_or(0.0.into(), |shuttle| {
+            (spread(draw(8), shuttle.speed_range) + shuttle.speed) * (0.25 / shuttle.reach)
+        });
         let middle = foot + Vec3::new(0.0, 0.0, config.shape.half_height(size));
         Obstacle { present: true.into(), middle, size, ahead, way, phase: draw(9), pace }
     }
@@ -221,7 +261,10 @@ impl Obstacles {
         let trips = (self.clock.steps(k).to_real() * self.dt).mul_add(obstacle.pace, obstacle.phase);
         let from_turn = trips - trips.floor() - 0.5;
         let speed = obstacle.pace * from_turn.lt(0.0).select(-4.0 * reach, 4.0 * reach);
-        [obstacle.way.mul_add(from_turn.abs().mul_add(4.0 * reach, -reach), obstacle.middle), obstacle.way * speed]
+        [
+            obstacle.way.mul_add(from_turn.abs().mul_add(4.0 * reach, -reach), obstacle.middle),
+            obstacle.way * speed,
+        ]
     }
 
     /// From a point to the nearest surface. It is negative inside an obstacle.
@@ -231,7 +274,11 @@ impl Obstacles {
             let obstacle = Obstacle::of_rows(|row| k.get(self.field, number * Obstacle::ROWS + row));
             let offset = point - self.motion(k, &obstacle)[0];
             let local = if self.config.yaw_range > 0.0 { seen_along(obstacle.ahead, offset) } else { offset };
-            least.set(least.get().min(obstacle.present.select(self.config.shape.distance(obstacle.size, local), FAR)));
+            least.set(
+                least
+                    .get()
+                    .min(obstacle.present.select(self.config.shape.distance(obstacle.size, local), FAR)),
+            );
         });
         least.get()
     }
@@ -242,7 +289,13 @@ impl Obstacles {
         let size = Vector::from_fn(|axis, _| size.get(axis).copied().unwrap_or(0.0));
         for number in 0..*count {
             let frame = add_frame(scenery, [*x, *y, z + height]);
-            scenery.visuals.push(Visual::new(&format!("{}/{number}", self.key), frame, shape.figure(), size, material));
+            scenery.visuals.push(Visual::new(
+                &format!("{}/{number}", self.key),
+                frame,
+                shape.figure(),
+                size,
+                material,
+            ));
         }
     }
 

@@ -177,7 +177,11 @@ impl Robot for InScene {
         let model = &self.robot.scene.model;
         let sites = model.sites.iter().enumerate().map(|(at, site)| (site.name.as_str(), Frame::Site(at)));
         // A part that the files call `base` comes before the robot's base.
-        let parts: Vec<_> = links(model).into_iter().chain(sites).chain([("base", Frame::Body(self.robot.scene.base))]).collect();
+        let parts: Vec<_> = links(model)
+            .into_iter()
+            .chain(sites)
+            .chain([("base", Frame::Body(self.robot.scene.base))])
+            .collect();
         let at = Names::new("body or site", parts.iter().map(|part| part.0).enumerate()).one(name)?;
         Ok(match parts[at].1 {
             Frame::Site(site) => (model.sites[site].body, model.sites[site].pose),

@@ -48,7 +48,8 @@ fn add_ground(scenery: &mut Scenery, height: f64) {
 
 fn add_vehicle(scenery: &mut Scenery, parameters: &Parameters) {
     let vectors = |values: &[f64]| values.chunks(3).map(Vector::from_column_slice).collect::<Vec<_>>();
-    let (rotors, axes) = (vectors(parameters.rotor_positions.nominal()), vectors(parameters.rotor_axes.nominal()));
+    let (rotors, axes) =
+        (vectors(parameters.rotor_positions.nominal()), vectors(parameters.rotor_axes.nominal()));
     let center = Vector::from_column_slice(parameters.center_of_mass.nominal());
     // All is in proportion to the longest arm, and the discs nearly touch.
     let reach = rotors.iter().map(Vector::norm).fold(0.02, f64::max);
@@ -77,7 +78,14 @@ fn add_vehicle(scenery: &mut Scenery, parameters: &Parameters) {
     add("nose", Figure::Sphere, scaled([0.07, 0.0, 0.0]), carbon, scaled([0.37, 0.0, 0.02]).into(), up);
     for (number, (rotor, axis)) in rotors.into_iter().zip(axes).enumerate() {
         let (name, along) = (|part: &str| format!("{part}/{number}"), axis.normalize() * reach);
-        add(&name("arm"), Figure::Capsule, [0.04 * reach, 0.5 * rotor.norm(), 0.0], carbon, rotor * 0.5, rotor);
+        add(
+            &name("arm"),
+            Figure::Capsule,
+            [0.04 * reach, 0.5 * rotor.norm(), 0.0],
+            carbon,
+            rotor * 0.5,
+            rotor,
+        );
         add(&name("motor"), Figure::Cylinder, scaled([0.075, 0.08, 0.0]), metal, rotor + along * 0.04, axis);
         let blades = if rotor.x > 0.0 { front } else { back };
         add(&name("rotor"), Figure::Cylinder, [disc, 0.005 * reach, 0.0], blades, rotor + along * 0.11, axis);

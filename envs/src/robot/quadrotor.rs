@@ -38,10 +38,15 @@ impl QuadrotorTables {
         clock: Clock,
         state: &mut Layout,
     ) -> Result<Box<dyn Robot>, Invalid> {
-        let robot = Quadrotor::new(&self.robot, &self.action, &self.simulation, &config.randomize, clock, state)?;
+        let robot =
+            Quadrotor::new(&self.robot, &self.action, &self.simulation, &config.randomize, clock, state)?;
         self.start.check()?;
         let start = self.start.clone();
-        let lowest = config.commands.values().map(CommandConfig::lowest).fold(start.position[2] - start.position_range[2], f64::min);
+        let lowest = config
+            .commands
+            .values()
+            .map(CommandConfig::lowest)
+            .fold(start.position[2] - start.position_range[2], f64::min);
         let ground = if lowest > 0.0 { 0.0 } else { lowest - 1.0 };
         Ok(Box::new(InFlight { robot, start, clock, rate: self.simulation.control_rate, ground }))
     }
@@ -116,7 +121,8 @@ impl Robot for InFlight {
 
     fn pose(&self, scope: &Scope<'_>, _: &Scenery, world: &mut World) {
         let (k, state) = (scope.context(), self.robot.state);
-        world.frames[drone::FRAME] = Frame { position: k.get_vec3(state.position), rotation: k.get_quat(state.orientation) };
+        world.frames[drone::FRAME] =
+            Frame { position: k.get_vec3(state.position), rotation: k.get_quat(state.orientation) };
     }
 
     fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid> {

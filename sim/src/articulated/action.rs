@@ -105,7 +105,10 @@ impl ActionConfig {
             channels.push(Channel { name, actuator, joint: None, kind: DriveKind::Control, gearing: None });
         }
         if self.wheel_radius.is_some() && channels.iter().all(|channel| channel.gearing.is_none()) {
-            return Err(Invalid::new("wheel_radius", "would do nothing, since `action.kind` is not \"twist\""));
+            return Err(Invalid::new(
+                "wheel_radius",
+                "would do nothing, since `action.kind` is not \"twist\"",
+            ));
         }
         if channels.is_empty() {
             return Err(Invalid::new("", "the robot has nothing to command")
@@ -126,7 +129,8 @@ impl ActionConfig {
         let commanded = Names::joints(model).only("commanded joint", |joint| joints.contains(&joint));
         let kinds = commanded.assign("kind", self.kind.as_ref())?;
 
-        let rolling: Vec<usize> = joints.iter().copied().filter(|joint| kinds.get(joint) == Some(&ActionKind::Twist)).collect();
+        let rolling: Vec<usize> =
+            joints.iter().copied().filter(|joint| kinds.get(joint) == Some(&ActionKind::Twist)).collect();
         let gearings = wheels::gearings(model, scene.base, &rolling, self.wheel_radius)?;
 
         let mut channels = Vec::new();
@@ -141,7 +145,9 @@ impl ActionConfig {
                 ActionKind::Position => {
                     return fault("has no position servo", "give it `kp` and `kd` in `robot.actuators.NAME`");
                 }
-                ActionKind::Velocity | ActionKind::Twist if law.is_some_and(|law| law.kp == 0.0 && law.kd > 0.0) => {
+                ActionKind::Velocity | ActionKind::Twist
+                    if law.is_some_and(|law| law.kp == 0.0 && law.kd > 0.0) =>
+                {
                     DriveKind::Velocity
                 }
                 ActionKind::Velocity | ActionKind::Twist => {
@@ -246,11 +252,15 @@ impl Control {
     ) -> Result<Self, Invalid> {
         let mut action = Action::default();
         action.wheels = channels.iter().filter_map(|channel| channel.wheel(model)).collect();
-        let (wheels, channels): (Vec<_>, Vec<_>) = channels.into_iter().partition(|channel| channel.gearing.is_some());
-        let twist = wheels::outputs(&action.wheels).into_iter().map(|(name, described)| (name, described, None));
-        let singles = channels.iter().map(|channel| (channel.name.as_str(), channel.describe(model), Some(channel)));
+        let (wheels, channels): (Vec<_>, Vec<_>) =
+            channels.into_iter().partition(|channel| channel.gearing.is_some());
+        let twist =
+            wheels::outputs(&action.wheels).into_iter().map(|(name, described)| (name, described, None));
+        let singles =
+            channels.iter().map(|channel| (channel.name.as_str(), channel.describe(model), Some(channel)));
         let outputs: Vec<_> = twist.chain(singles).collect();
-        let names = Names::new("commanded joint or actuator", outputs.iter().map(|output| output.0).enumerate());
+        let names =
+            Names::new("commanded joint or actuator", outputs.iter().map(|output| output.0).enumerate());
         let (scales, offsets) =
             (names.assign("scale", config.scale.as_ref())?, names.assign("offset", config.offset.as_ref())?);
         let clips = names.assign("clip", config.clip.as_ref())?;

@@ -12,7 +12,12 @@ use super::collides;
 
 /// For each of some joints, its velocity for a unit of forward speed and for a unit of turn rate. A wheel that
 /// is `y` to the left of the base's origin moves at `speed − y × rate`.
-pub(super) fn gearings(model: &Model, base: usize, joints: &[usize], radius: Option<f64>) -> Result<IndexMap<usize, [f64; 2]>, Invalid> {
+pub(super) fn gearings(
+    model: &Model,
+    base: usize,
+    joints: &[usize],
+    radius: Option<f64>,
+) -> Result<IndexMap<usize, [f64; 2]>, Invalid> {
     Bound::Positive.check_all("wheel_radius", radius.as_slice())?;
     let (poses, mut gearings, mut sides) = (model.drawn_poses(), IndexMap::new(), Vec::new());
     for at in joints {
@@ -20,14 +25,23 @@ pub(super) fn gearings(model: &Model, base: usize, joints: &[usize], radius: Opt
         let (name, pose) = (&joint.name, poses[base].inv_mul(&poses[joint.body]));
         let sense = (pose * joint.axis).y;
         if joint.kind != JointKind::Hinge || sense.abs() < 0.99 {
-            return Err(Invalid::new("kind", format!("the joint `{name}` is not a hinge along the y axis of the base `{}`", model.bodies[base].name))
-                .help("a twist drives along the base's x; name only the wheels in `action.joints`"));
+            return Err(Invalid::new(
+                "kind",
+                format!(
+                    "the joint `{name}` is not a hinge along the y axis of the base `{}`",
+                    model.bodies[base].name
+                ),
+            )
+            .help("a twist drives along the base's x; name only the wheels in `action.joints`"));
         }
         let tyres = model.geoms_of(joint.body, false).into_iter().filter(|geom| collides(model, *geom));
-        let round = tyres.map(|geom| &model.geoms[geom]).filter(|geom| matches!(geom.shape, Shape::Cylinder | Shape::Sphere));
+        let round = tyres
+            .map(|geom| &model.geoms[geom])
+            .filter(|geom| matches!(geom.shape, Shape::Cylinder | Shape::Sphere));
         let tyre = round.max_by(|one, other| one.size.x.total_cmp(&other.size.x));
         let radius = radius.or(tyre.map(|tyre| tyre.size.x)).ok_or_else(|| {
-            Invalid::new("kind", format!("the wheel of `{name}` has no cylinder or sphere that collides")).help("give `action.wheel_radius`")
+            Invalid::new("kind", format!("the wheel of `{name}` has no cylinder or sphere that collides"))
+                .help("give `action.wheel_radius`")
         })?;
         let middle = tyre.map_or(joint.anchor, |tyre| tyre.pose.translation.vector);
         let (side, per_speed) = (pose.transform_point(&middle.into()).y, sense.signum() / radius);
@@ -36,7 +50,8 @@ pub(super) fn gearings(model: &Model, base: usize, joints: &[usize], radius: Opt
     }
     match sides.first() {
         Some(first) if sides.iter().all(|side| (side - first).abs() < 1e-4) => {
-            Err(Invalid::new("kind", "a twist needs wheels on the left and on the right").help("name them in `action.joints`"))
+            Err(Invalid::new("kind", "a twist needs wheels on the left and on the right")
+                .help("name them in `action.joints`"))
         }
         _ => Ok(gearings),
     }
@@ -46,7 +61,8 @@ pub(super) fn gearings(model: &Model, base: usize, joints: &[usize], radius: Opt
 pub(super) fn outputs(wheels: &[Wheel]) -> Vec<(&'static str, Description)> {
     let describe = |unit, kind, factor: fn(&Wheel) -> f64| {
         let allowed = |wheel: &Wheel| {
-            let [one, other] = wheel.drive.clip.filter(|_| factor(wheel) != 0.0)?.map(|limit| limit / factor(wheel));
+            let [one, other] =
+                wheel.drive.clip.filter(|_| factor(wheel) != 0.0)?.map(|limit| limit / factor(wheel));
             Some([one.min(other), one.max(other)])
         };
         let mut drive = Drive::default();

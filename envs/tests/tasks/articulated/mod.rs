@@ -75,8 +75,14 @@ fn model(file: &str, layers: &[&str]) -> Result<TaskModel, Invalid> {
         ("twins.obj", &twins),
         ("quadruped.xml", include_str!("../../../../examples/robots/quadruped.xml")),
         ("rover.xml", ROVER),
-        ("mirrored.xml", &ROVER.replace(r#"<joint name="right_wheel""#, r#"<joint axis="0 -1 0" name="right_wheel""#)),
-        ("skewed.xml", &ROVER.replace(r#"<joint name="right_wheel""#, r#"<joint axis="1 0 0" name="right_wheel""#)),
+        (
+            "mirrored.xml",
+            &ROVER.replace(r#"<joint name="right_wheel""#, r#"<joint axis="0 -1 0" name="right_wheel""#),
+        ),
+        (
+            "skewed.xml",
+            &ROVER.replace(r#"<joint name="right_wheel""#, r#"<joint axis="1 0 0" name="right_wheel""#),
+        ),
     ];
     let source = Source::memory(files.map(|(path, text)| (path, text.as_bytes().to_vec())));
     TaskModel::with_shelves(

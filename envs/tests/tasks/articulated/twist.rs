@@ -17,9 +17,13 @@ fn a_twist_turns_the_wheels_as_the_contract_says_and_the_robot_follows_its_circl
         let (mut rig, [speed, rate]) = (exact(file, &[TWIST]), [0.5, 0.8]);
         let action = rig.task.contract().action.clone();
         assert_eq!(action.names, ["forward_speed", "turn_rate"]);
-        assert_eq!([action.drives[0].kind, action.drives[1].kind], [DriveKind::ForwardSpeed, DriveKind::TurnRate]);
+        assert_eq!(
+            [action.drives[0].kind, action.drives[1].kind],
+            [DriveKind::ForwardSpeed, DriveKind::TurnRate]
+        );
         let wheels = [(speed - 0.135 * rate) / 0.05, sense * (speed + 0.135 * rate) / 0.05];
-        let promised: Vec<f64> = action.wheels.iter().map(|wheel| wheel.per_speed * speed + wheel.per_turn * rate).collect();
+        let promised: Vec<f64> =
+            action.wheels.iter().map(|wheel| wheel.per_speed * speed + wheel.per_turn * rate).collect();
         assert_near(&promised, &wheels, 1e-12);
 
         rig.hold(&[speed, rate / 2.0], 20);
@@ -31,7 +35,8 @@ fn a_twist_turns_the_wheels_as_the_contract_says_and_the_robot_follows_its_circl
 
 #[test]
 fn without_a_scale_a_twist_spans_what_the_wheels_allow() {
-    let high = |layer| model("rover.xml", &["action.kind = 'twist'", layer]).unwrap().contract().action.high.clone();
+    let high =
+        |layer| model("rover.xml", &["action.kind = 'twist'", layer]).unwrap().contract().action.high.clone();
     assert_near(&high(""), &[30.0 * 0.05, 30.0 * 0.05 / 0.135], 1e-12);
     assert_near(&high("action.wheel_radius = 0.1"), &[30.0 * 0.1, 30.0 * 0.1 / 0.135], 1e-12);
 }
@@ -44,7 +49,12 @@ fn a_twist_needs_driven_wheels_on_both_sides() {
         ("rover.xml", "robot.actuators.a = { joints = '*', kp = 1 }", "action.kind", "has no velocity servo"),
         ("rover.xml", "action.scale.left_wheel = 1", "action.scale.left_wheel", "forward_speed"),
         ("rover.xml", "action.wheel_radius = 0", "action.wheel_radius", "positive"),
-        ("rover.xml", "action = { kind = 'velocity', wheel_radius = 1 }", "action.wheel_radius", "would do nothing"),
+        (
+            "rover.xml",
+            "action = { kind = 'velocity', wheel_radius = 1 }",
+            "action.wheel_radius",
+            "would do nothing",
+        ),
     ] {
         refuses(file, &["action.kind = 'twist'", layer], key, words);
     }

@@ -33,7 +33,8 @@ fn each_gate_is_placed_from_the_one_before_and_the_first_from_the_robot() {
     for gate in 1..4 {
         let of_worlds = || (gate..positions.len()).step_by(4);
         let back = |at: usize| heading(&directions[at - 1]).inverse();
-        let offsets: Vec<Point> = of_worlds().map(|at| back(at) * (positions[at] - positions[at - 1])).collect();
+        let offsets: Vec<Point> =
+            of_worlds().map(|at| back(at) * (positions[at] - positions[at - 1])).collect();
         assert_fills(offsets.iter().map(|offset| offset.x), [4.0, 6.0]);
         assert_fills(offsets.iter().map(|offset| offset.y), [-1.5, 1.5]);
         assert_fills(of_worlds().map(|at| positions[at].z), [1.5, 2.5]);
@@ -47,7 +48,8 @@ fn a_step_passes_hits_or_misses_as_the_points_along_it_do() {
     const WORLDS: usize = 1000;
     let mut rig = Rig::new(WORLDS, &[ROW, WINDING]);
     let (gates, ways) = (rig.points("gates.next.position"), rig.points("gates.next.direction"));
-    let ends = [1, 2].map(|seed| (0..WORLDS).map(|world| scattered(seed, world, [1.0, 1.2, 0.9])).collect::<Vec<_>>());
+    let ends = [1, 2]
+        .map(|seed| (0..WORLDS).map(|world| scattered(seed, world, [1.0, 1.2, 0.9])).collect::<Vec<_>>());
     for (name, ends) in ["gates.origin", "base.position"].into_iter().zip(&ends) {
         let in_world = (0..WORLDS).map(|world| gates[world] + heading(&ways[world]) * ends[world]);
         rig.put_points(name, &in_world.collect::<Vec<_>>());
@@ -62,14 +64,17 @@ fn a_step_passes_hits_or_misses_as_the_points_along_it_do() {
         within(bars[0]).max(within(bars[1]))
     };
     let mut counts = [0.0; 3];
-    for (world, found) in rig.get("[gates.passed + 0, gates.hit + 0, gates.missed + 0]").chunks(3).enumerate() {
+    for (world, found) in rig.get("[gates.passed + 0, gates.hit + 0, gates.missed + 0]").chunks(3).enumerate()
+    {
         let (from, to) = (ends[0][world], ends[1][world]);
-        let deepest = (0..=2000).map(|step| depth(from.lerp(&to, f64::from(step) / 2000.0))).fold(f64::MIN, f64::max);
+        let deepest =
+            (0..=2000).map(|step| depth(from.lerp(&to, f64::from(step) / 2000.0))).fold(f64::MIN, f64::max);
         if deepest.abs() < 0.002 {
             continue;
         }
         let (hit, crossing) = (deepest > 0.0, from.lerp(&to, from.x / (from.x - to.x)));
-        let (crossed, inside) = (from.x < 0.0 && to.x > 0.0 && !hit, crossing.y.abs() < 0.5 && crossing.z.abs() < 0.4);
+        let (crossed, inside) =
+            (from.x < 0.0 && to.x > 0.0 && !hit, crossing.y.abs() < 0.5 && crossing.z.abs() < 0.4);
         assert_eq!(found, [crossed && inside, hit, crossed && !inside].map(f64::from), "from {from} to {to}");
         counts.iter_mut().zip(found).for_each(|(count, found)| *count += found);
     }
@@ -91,7 +96,8 @@ fn a_flight_is_judged_however_fast_it_is() {
         rig.put(0, "base.position", &[0.0, side, 2.0]);
         rig.put(0, "base.velocity", &[speed, 0.0, 0.0]);
         rig.hold(&rig.neutral(), steps);
-        let figures = [&format!("ends/{end}"), "metrics/passed", "rewards/passed"].map(|name| rig.figure(0, name));
+        let figures =
+            [&format!("ends/{end}"), "metrics/passed", "rewards/passed"].map(|name| rig.figure(0, name));
         assert_eq!(figures, [1.0, passed, passed], "{side} m aside at {speed} m/s");
         assert_eq!(rig.get("[gates.passed, gates.progress]"), [0.0; 2], "the next episode starts afresh");
     }

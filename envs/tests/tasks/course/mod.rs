@@ -33,7 +33,12 @@ fn scattered(seed: u64, number: usize, range: [f64; 3]) -> Point {
 /// The least and the greatest value come within a twentieth of the ends of a range, and stay inside it.
 #[track_caller]
 fn assert_fills(values: impl IntoIterator<Item = f64>, [low, high]: [f64; 2]) {
-    let found = values.into_iter().fold([f64::MAX, f64::MIN], |[least, most], value| [least.min(value), most.max(value)]);
+    let found = values
+        .into_iter()
+        .fold([f64::MAX, f64::MIN], |[least, most], value| [least.min(value), most.max(value)]);
     let gaps = [found[0] - low, high - found[1]];
-    assert!(gaps.iter().all(|gap| (-1e-5..0.05 * (high - low)).contains(gap)), "{found:?} is not {low} to {high}");
+    assert!(
+        gaps.iter().all(|gap| (-1e-5..0.05 * (high - low)).contains(gap)),
+        "{found:?} is not {low} to {high}"
+    );
 }

@@ -27,7 +27,14 @@ const MOVING: &str = "obstacles.crates.shuttle = { reach = 0.5, speed = 1.0, spe
 
 #[test]
 fn the_distance_to_each_shape_is_its_closed_form() {
-    let points = [[1.0, 0.0, 0.5], [0.0, 0.0, 3.0], [3.5, 0.0, 5.0], [0.1, 0.0, 0.5], [0.0, 0.0, 0.9], [3.5, 4.5, 0.5]];
+    let points = [
+        [1.0, 0.0, 0.5],
+        [0.0, 0.0, 3.0],
+        [3.5, 0.0, 5.0],
+        [0.1, 0.0, 0.5],
+        [0.0, 0.0, 0.9],
+        [3.5, 4.5, 0.5],
+    ];
     let corner = 3.5_f64.hypot(4.5) - 0.5;
     for (shape, size, distances) in [
         ("box", "[0.5, 0.5, 0.5]", [0.5, 2.0, 5.0, -0.4, -0.1, 5.0]),
@@ -35,7 +42,10 @@ fn the_distance_to_each_shape_is_its_closed_form() {
         ("sphere", "[0.5]", [0.5, 2.0, corner, -0.4, -0.1, corner]),
     ] {
         let table = format!("obstacles.one = {{ shape = '{shape}', size = {size}, position = [7, 0, 0] }}");
-        let mut rig = Rig::new(points.len(), &[READ, &table, "obstacles.far = { shape = 'sphere', size = [1], position = [0, 99, 0] }"]);
+        let mut rig = Rig::new(
+            points.len(),
+            &[READ, &table, "obstacles.far = { shape = 'sphere', size = [1], position = [0, 99, 0] }"],
+        );
         rig.put_points("base.position", &points.map(|point| Point::from(point) + Point::x() * 7.0));
         assert_near(&rig.get("obstacles.distance"), &distances, 1e-5);
         assert!(rig.get("obstacles.far.distance").iter().all(|distance| *distance > 90.0));
@@ -59,7 +69,8 @@ fn the_distance_is_that_to_the_nearest_of_many_turned_and_moving_boxes() {
     rig.hold(&rig.neutral(), 7);
     let points: Vec<Point> = (0..100).map(|world| scattered(1, world, [3.0, 3.0, 1.0])).collect();
     rig.put_points("base.position", &points);
-    let nearest: Vec<f64> = distances(&rig, &points).chunks(10).map(|each| each.iter().copied().fold(9.0, f64::min)).collect();
+    let nearest: Vec<f64> =
+        distances(&rig, &points).chunks(10).map(|each| each.iter().copied().fold(9.0, f64::min)).collect();
     assert_near(&rig.get("max(obstacles.crates.distance, 0)"), &nearest, 1e-5);
 }
 
@@ -68,7 +79,8 @@ fn no_obstacle_ever_comes_within_its_clearance_of_the_start_or_the_goal() {
     for layer in ["", MOVING] {
         let mut rig = Rig::new(200, &[READ, CROWD, layer]);
         assert!(rig.get("obstacles.crates.present").iter().all(|present| *present == 1.0));
-        let (kept_clear, mut least) = (["base.position", "goal.position"].map(|name| rig.points(name)), [9.0; 2]);
+        let (kept_clear, mut least) =
+            (["base.position", "goal.position"].map(|name| rig.points(name)), [9.0; 2]);
         // The slowest round trip takes 4 s.
         for _ in 0..10 {
             for (points, least) in kept_clear.iter().zip(&mut least) {
@@ -112,8 +124,12 @@ fn a_shuttle_keeps_its_speed_and_turns_at_its_reach() {
 
 #[test]
 fn an_obstacle_that_finds_no_room_is_left_out() {
-    let table = "obstacles.ball = { shape = 'sphere', size = [1], position_range = [0.1, 0, 0], clearance = 1 }";
-    assert_eq!(Rig::new(1, &[READ, table]).get("[obstacles.ball.present, obstacles.distance]"), [0.0, 1000.0]);
+    let table =
+        "obstacles.ball = { shape = 'sphere', size = [1], position_range = [0.1, 0, 0], clearance = 1 }";
+    assert_eq!(
+        Rig::new(1, &[READ, table]).get("[obstacles.ball.present, obstacles.distance]"),
+        [0.0, 1000.0]
+    );
 }
 
 #[test]
