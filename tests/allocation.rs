@@ -33,17 +33,28 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn a_hundred_thousand_resets_allocate_nothing() {
-    assert_allocates_nothing("quadrotor-rates", 1000);
+    assert_allocates_nothing("quadrotor-rates", &[], 1000);
 }
 
 #[test]
 fn an_articulated_task_allocates_nothing() {
-    assert_allocates_nothing("quadruped-stand", 40);
+    assert_allocates_nothing("quadruped-stand", &[], 40);
+}
+
+#[test]
+fn cameras_and_lidars_allocate_nothing() {
+    let sensors = [
+        "cameras.nose={ body = 'base', resolution = [8, 6], outputs = ['color', 'depth'], rate = 25 }",
+        "lidars.ring={ beams = 12, pool = 3, elevations = [-0.5], noise = 0.01 }",
+        "observations.actor.ring.expr=lidars.ring",
+    ];
+    assert_allocates_nothing("quadrotor-rates", &sensors, 40);
 }
 
 /// Takes 200 steps in episodes of two.
-fn assert_allocates_nothing(name: &str, worlds: usize) {
-    let scenario = Scenario::load(name, &["episode.duration=0.04"], &Terms::default()).unwrap();
+fn assert_allocates_nothing(name: &str, overrides: &[&str], worlds: usize) {
+    let scenario =
+        Scenario::load(name, &[&["episode.duration=0.04"], overrides].concat(), &Terms::default()).unwrap();
     let device = Device::cpu(1).unwrap();
     device.install(|| {
         let mut task = Task::new(scenario.model(), &device, worlds, 0).unwrap();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Action;
+use crate::{Action, Image};
 
 /// Everything needed to feed a policy and to act on its output. Each checkpoint stores one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,16 +129,6 @@ pub struct Normalizer {
     pub clip: f64,
 }
 
-/// A camera image, as bytes: rows from the top, then columns from the left, then channels.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Image {
-    /// The name by which a network asks for the image.
-    pub name: String,
-    /// Height, width and bytes a pixel.
-    pub shape: [usize; 3],
-}
-
 /// A sentence, such as an instruction. A step holds its number.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -234,13 +224,6 @@ impl Normalizer {
     /// A normaliser from its statistics.
     pub fn new(mean: Vec<f64>, deviation: Vec<f64>, clip: f64) -> Self {
         Self { mean, deviation, clip }
-    }
-}
-
-impl Image {
-    /// An image of this height, width and bytes a pixel.
-    pub fn new(name: &str, shape: [usize; 3]) -> Self {
-        Self { name: name.to_owned(), shape }
     }
 }
 

@@ -4,13 +4,15 @@
 mod action;
 mod contract;
 mod env;
+mod image;
 pub mod settings;
 mod step;
 
 pub use action::{Action, Drive, DriveKind, Wheel};
 pub use contract::{
-    Contract, History, HistoryFill, HistoryOrder, Image, Joint, Normalizer, ObservationGroup,
-    ObservationTerm, Source, Text,
+    Contract, History, HistoryFill, HistoryOrder, Joint, Normalizer, ObservationGroup, ObservationTerm,
+    Source, Text,
 };
 pub use env::{EnvError, Progress, Start, VecEnv};
+pub use image::{Encoding, Image, ImageKind, Intrinsics, Mount};
 pub use step::{Step, StepLayout};

@@ -1,6 +1,6 @@
 //! The buffers that a step fills.
 
-use rollcage_kernels::{Buffer, Device, Layout, Reals, Result};
+use rollcage_kernels::{Buffer, Device, Ints, Layout, Reals, Result};
 
 use crate::Contract;
 
@@ -75,6 +75,12 @@ impl StepLayout {
             values,
             actions,
         }
+    }
+
+    /// The two fields of an image's buffer: the image, and the one that a truncated episode ended on.
+    pub fn image_fields(&self, image: usize) -> [Ints; 2] {
+        let both: Ints = self.images[image].all();
+        [0, 1].map(|half| both.slice(half * both.len() / 2, both.len() / 2))
     }
 }
 

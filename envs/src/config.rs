@@ -9,6 +9,7 @@ use crate::command::CommandConfig;
 use crate::course::{GatesConfig, ObstacleConfig};
 use crate::curriculum::CurriculumConfig;
 use crate::robot::{ArticulatedTables, Parts, QuadrotorTables};
+use crate::sensing::{CameraConfig, HeightScanConfig, LidarConfig, TexturesConfig};
 
 pub(crate) type Params = serde_json::Map<String, serde_json::Value>;
 
@@ -33,10 +34,26 @@ pub struct TaskConfig {
     pub(crate) forces: Params,
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     pub(crate) mocap: Params,
-    /// Parameters that each episode draws anew. NAME is a quadrotor's key in `robot`, or one of an articulated
-    /// robot's [parameters](#parameters-of-an-articulated-robot). Give one of `uniform`, `scale`, `offset` and `std`.
+    /// [Cameras](sensors.md#cameras). Each gives the image `NAME.OUTPUT` for each of its `outputs`. With none of
+    /// `body`, `position`, `rpy` and `look_at`, it is a camera of the model's file.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) cameras: IndexMap<String, CameraConfig>,
+    /// [Lidars](sensors.md#lidars). Each gives the quantity `lidars.NAME`: its ranges in m, ring by ring, and
+    /// from right to left within a ring.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) lidars: IndexMap<String, LidarConfig>,
+    /// [Grids of downward rays](sensors.md#height-scans) that follow a link's position and yaw. Each gives the
+    /// quantity `height_scans.NAME`: how far the link is above what is at each point, in m.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) height_scans: IndexMap<String, HeightScanConfig>,
+    /// Parameters that each episode draws anew. NAME is a quadrotor's key in `robot`, one of an articulated
+    /// robot's [parameters](#parameters-of-an-articulated-robot), or one of [looks and
+    /// sensors](sensors.md#randomisation). Give one of `uniform`, `scale`, `offset` and `std`.
     #[serde(default)]
     pub(crate) randomize: IndexMap<String, Randomization>,
+    /// [Textures](sensors.md#randomisation) that each episode draws anew, for cameras to see.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) textures: IndexMap<String, TexturesConfig>,
     /// Goals. Each gives the quantities `NAME.position`, `NAME.velocity` and `NAME.acceleration`.
     #[serde(default)]
     pub(crate) commands: IndexMap<String, CommandConfig>,

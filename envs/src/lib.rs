@@ -16,6 +16,7 @@ mod quantity;
 mod rehearsal;
 mod robot;
 mod scope;
+mod sensing;
 mod task;
 mod term;
 mod value;
@@ -25,6 +26,8 @@ pub use expression::functions;
 pub use model::TaskModel;
 pub use quantity::Quantity;
 pub use scope::Scope;
+#[doc(hidden)]
+pub use sensing::CameraView;
 pub use task::{Diverged, Probe, Task};
 pub use term::{Term, Terms};
 pub use value::Value;

@@ -15,6 +15,7 @@ use crate::quantity::check_name;
 use crate::rehearsal::rehearse;
 use crate::robot::{Blueprint, Parts, Robot};
 use crate::scope::Vocabulary;
+use crate::sensing::{Origin, Sensing, mention_looks};
 use crate::task::Watch;
 use crate::term::Formula;
 use crate::{Quantity, TaskConfig, Terms, expression};
@@ -35,6 +36,7 @@ pub struct TaskModel {
 
     pub(crate) robot: Box<dyn Robot>,
     pub(crate) clock: Clock,
+    pub(crate) sensing: Sensing,
     pub(crate) commands: Vec<Command>,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) observations: Vec<Vec<Observation>>,
@@ -68,10 +70,14 @@ impl TaskModel {
         let mut config = config.clone();
         let blueprint = Blueprint::read(&mut config, shelves)?;
         // Physics measures only the forces that terms read, and it takes a model to find out which.
-        let model = Self::build(&config, terms, &blueprint, &[])?;
+        let model = Self::build(&config, terms, &blueprint, &[], Origin::Files(shelves))?;
         let read = model.check_terms()?;
+        model.sensing.check_use(&read)?;
         let sensors: Vec<_> = model.vocabulary.unmeasured(&read).into_iter().map(|(_, kind)| kind).collect();
-        if sensors.is_empty() { Ok(model) } else { Self::build(&config, terms, &blueprint, &sensors) }
+        if sensors.is_empty() {
+            return Ok(model);
+        }
+        Self::build(&config, terms, &blueprint, &sensors, Origin::Earlier(&model.sensing))
     }
 
     fn build(
@@ -79,10 +85,12 @@ impl TaskModel {
         terms: &Terms,
         blueprint: &Blueprint,
         sensors: &[SensorKind],
+        scenery: Origin<'_>,
     ) -> Result<Self, Invalid> {
         let (mut state, mut settings) = (Layout::new(STATE), TableLayout::new(SETTINGS));
         let clock = Clock::new(&mut state);
-        let robot = blueprint.build(config, sensors, clock, &mut state)?;
+        let robot = blueprint.build(&config.without_looks(), sensors, clock, &mut state);
+        let robot = robot.map_err(|fault| if config.has_sensors() { mention_looks(fault) } else { fault })?;
         let (action, (rate, _)) = (robot.action(), robot.pace());
         let dt = 1.0 / rate;
         let actions = ["action", "previous_action"].map(|name| state.reals(name, action.size()));
@@ -109,6 +117,9 @@ impl TaskModel {
             ("dt", Quantity::new("The length of a control step.", "s", move |_| dt.into())),
         ];
         vocabulary.quantities.extend(common.map(|(name, quantity)| (name.to_owned(), quantity)));
+        let mut sensing =
+            Sensing::new(config, (robot.as_ref(), clock), scenery, (&mut state, &mut settings))?;
+        sensing.add_quantities(&mut vocabulary.quantities);
         add_curricula(config, curriculum, &mut vocabulary)?;
         let commands = add_commands(config, clock, dt, &mut vocabulary, &mut state)?;
         add_definitions(config, &mut vocabulary)?;
@@ -119,8 +130,10 @@ impl TaskModel {
         });
         let mut contract = Contract::new(rate, groups.collect(), action);
         robot.describe(&mut contract);
+        contract.images = sensing.images();
         let time_limit = whole_steps("episode.duration", config.episode.duration, rate)?;
         let judge = Judge::new(config, terms, time_limit, &mut state)?;
+        sensing.add_latches(robot.as_ref(), &vocabulary, &mut state)?;
 
         let episode_rows = state.rows();
         Ok(Self {
@@ -134,6 +147,7 @@ impl TaskModel {
             time_limit,
             robot,
             clock,
+            sensing,
             commands,
             vocabulary,
             observations,
@@ -188,7 +202,8 @@ impl TaskModel {
             self.config.episode.success.is_some() || self.config.terminations.values().any(|end| end.success);
         let hopeless =
             "no episode can succeed; set `episode.success`, or mark a termination with `success = true`";
-        self.robot.warnings().into_iter().chain((!can_succeed).then(|| hopeless.to_owned())).collect()
+        let odd = self.robot.warnings().into_iter().chain(self.sensing.warnings());
+        odd.chain((!can_succeed).then(|| hopeless.to_owned())).collect()
     }
 
     /// The quantities that its expressions can name, each with its size.
@@ -208,6 +223,11 @@ impl TaskModel {
 
     /// How many values a world takes on a device, with its buffers for a step.
     pub fn values_per_world(&self) -> usize {
+        self.plain_values() + self.sensor_values().iter().map(|(_, values)| *values as usize).sum::<usize>()
+    }
+
+    /// The same without those of its sensors' films and images.
+    pub(crate) fn plain_values(&self) -> usize {
         self.state.rows() + self.step_layout.values.rows() + self.step_layout.actions.rows() + 1
     }
 }

@@ -9,6 +9,7 @@ mod draw;
 mod names;
 mod parameter;
 pub mod quadrotor;
+mod variable;
 
 pub use clock::{Clock, Integrator, Simulation};
 pub use draw::Randomization;
@@ -16,3 +17,4 @@ pub use names::{ByName, Names, Patterns, link_of, links, whole_of, wholes};
 pub use parameter::Parameter;
 pub use rollcage_rigid as rigid;
 pub use rollcage_scene as scene;
+pub use variable::Variable;

@@ -9,4 +9,5 @@ mod peers;
 mod released;
 mod resume;
 mod scenarios;
+mod sensors;
 mod support;

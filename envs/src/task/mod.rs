@@ -1,7 +1,9 @@
 //! Many worlds of one task, on one device.
 
 mod probe;
+mod sensed;
 mod stages;
+mod stills;
 mod watch;
 
 use std::sync::Arc;
@@ -10,10 +12,12 @@ use rollcage_contract::{Contract, EnvError, Progress, Start, Step, StepLayout, V
 use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, Stage, Stream, Sum, Table};
 
 pub use self::probe::Probe;
+use self::sensed::Sensed;
 use self::stages::{KEEP, NEXT};
 pub use self::watch::Diverged;
 pub(crate) use self::watch::Watch;
 use crate::TaskModel;
+use crate::sensing::{Occasion, Senses};
 
 /// Worlds that run a [`TaskModel`]. Drive them through [`VecEnv`].
 pub struct Task {
@@ -23,13 +27,17 @@ pub struct Task {
     /// One integer a world from the host, bound in the place of the actions.
     requests: Buffer,
     request: Ints,
+    /// Where there are sensors these stop before anything is observed, and `sensed` does the rest.
     step: Program,
     reset: Program,
+    sensed: Option<Sensed>,
     faults: Sum,
     overflows: Option<Sum>,
-    /// Made when first used: a program for physics alone, and one that copies worlds into a spare state.
+    /// Made when first used: a program for physics alone, one that copies worlds into a spare state, and
+    /// one that reads how the worlds look.
     physics: Option<Program>,
     copier: Option<(Program, Buffer)>,
+    stills: Option<Probe>,
 }
 
 impl Task {
@@ -38,22 +46,29 @@ impl Task {
         if worlds == 0 {
             return Err(EnvError::Argument("a task needs at least one world".to_owned()));
         }
-        let values = model.values_per_world() + model.robot.scratch_values(device);
-        device.check_room((values as u64).saturating_mul(worlds as u64))?;
+        let values = (model.plain_values() + model.robot.scratch_values(device)) as u64;
+        device.check_room(values.saturating_mul(worlds as u64))?;
+        let senses = Senses::new(model, device, worlds, values)?;
         let mut layout = Layout::new(1);
         let request = layout.ints("request", 1);
+        let (after_physics, reset) = match senses {
+            Some(_) => (model.keep_exposures(), model.restart(request)),
+            None => (model.settle(), model.reset(request)),
+        };
         let mut task = Self {
             model: Arc::clone(model),
             state: device.buffer(&model.state, worlds)?,
             settings: device.table(&model.settings)?,
             requests: device.buffer(&layout, worlds)?,
             request,
-            step: device.program(vec![model.act(), model.robot.stage(device), model.settle()])?,
-            reset: device.program(vec![model.reset(request)])?,
+            step: device.program(vec![model.act(), model.robot.stage(device), after_physics])?,
+            reset: device.program(vec![reset])?,
+            sensed: senses.map(|senses| Sensed::new(model, senses, device, request)).transpose()?,
             faults: Sum::new(device, model.watch.faulted, worlds)?,
             overflows: model.watch.overflow().map(|field| Sum::new(device, field, worlds)).transpose()?,
             physics: None,
             copier: None,
+            stills: None,
         };
         task.settings.write(model.seed, &Stream::key_of(seed))?;
         task.set_progress(Progress::Finished)?;
@@ -108,6 +123,18 @@ impl Task {
         Ok(())
     }
 
+    fn check_step(&self, out: &Step) -> Result<(), EnvError> {
+        let (found, layouts) = (out.images.len(), &self.layout().images);
+        if found != layouts.len() {
+            return Err(EnvError::Argument(format!("the step has {found} images, not {}", layouts.len())));
+        }
+        out.images
+            .iter()
+            .zip(layouts)
+            .try_for_each(|(image, layout)| self.check_buffer("image", image, layout))?;
+        self.check_buffer("step", &out.values, &self.layout().values)
+    }
+
     fn send(&mut self, requests: &[i32]) -> Result<(), EnvError> {
         if requests.len() != self.worlds() {
             return Err(EnvError::Argument(format!(
@@ -119,8 +146,26 @@ impl Task {
         Ok(self.requests.write(self.request, requests)?)
     }
 
+    fn start(&mut self, starts: &[Start], occasion: Occasion, out: &mut Step) -> Result<(), EnvError> {
+        self.check_step(out)?;
+        let request = |start: &Start| match *start {
+            Start::Keep => Ok(KEEP),
+            Start::Next => Ok(NEXT),
+            Start::Numbered(number) if number <= i32::MAX as u32 => Ok(number as i32),
+            other => Err(EnvError::Argument(format!("{other:?} is not a start that this task has"))),
+        };
+        self.send(&starts.iter().map(request).collect::<Result<Vec<_>, _>>()?)?;
+        let (worlds, state) = (self.worlds(), Bind::Write(&mut self.state));
+        self.reset.run(
+            worlds,
+            [Bind::Write(&mut out.values), Bind::Read(&self.requests), state, Bind::Table(&self.settings)],
+        )?;
+        let memory = (&mut self.state, &mut self.settings);
+        self.sensed.as_mut().map_or(Ok(()), |sensed| sensed.observe(occasion, memory, &self.requests, out))
+    }
+
     fn observe(&mut self, out: &mut Step) -> Result<(), EnvError> {
-        self.reset(&vec![Start::Keep; self.worlds()], out)
+        self.start(&vec![Start::Keep; self.worlds()], Occasion::Restored, out)
     }
 
     fn copier(&self) -> Result<(Program, Buffer), EnvError> {
@@ -159,29 +204,18 @@ impl VecEnv for Task {
     }
 
     fn reset(&mut self, starts: &[Start], out: &mut Step) -> Result<(), EnvError> {
-        self.check_buffer("step", &out.values, &self.layout().values)?;
-        let request = |start: &Start| match *start {
-            Start::Keep => Ok(KEEP),
-            Start::Next => Ok(NEXT),
-            Start::Numbered(number) if number <= i32::MAX as u32 => Ok(number as i32),
-            other => Err(EnvError::Argument(format!("{other:?} is not a start that this task has"))),
-        };
-        self.send(&starts.iter().map(request).collect::<Result<Vec<_>, _>>()?)?;
-        let (worlds, state) = (self.worlds(), Bind::Write(&mut self.state));
-        Ok(self.reset.run(
-            worlds,
-            [Bind::Write(&mut out.values), Bind::Read(&self.requests), state, Bind::Table(&self.settings)],
-        )?)
+        self.start(starts, Occasion::Reset, out)
     }
 
     fn step(&mut self, actions: &Buffer, out: &mut Step) -> Result<(), EnvError> {
         self.check_buffer("action", actions, &self.layout().actions)?;
-        self.check_buffer("step", &out.values, &self.layout().values)?;
+        self.check_step(out)?;
         let (worlds, state) = (self.worlds(), Bind::Write(&mut self.state));
-        Ok(self.step.run(
+        self.step.run(
             worlds,
             [Bind::Write(&mut out.values), Bind::Read(actions), state, Bind::Table(&self.settings)],
-        )?)
+        )?;
+        self.sensed.as_mut().map_or(Ok(()), |sensed| sensed.settle(&mut self.state, &mut self.settings, out))
     }
 
     fn check(&mut self) -> Result<(), EnvError> {

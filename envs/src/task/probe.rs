@@ -32,15 +32,18 @@ impl Task {
                 Scope::new(k, vocabulary).get(expression).into_iter().flat_map(|value| value.numbers());
             values.enumerate().for_each(|(row, value)| k.set(field, row, value));
         });
-        Ok(Probe {
-            program: self.device().program(vec![stage])?,
-            buffer: self.device().buffer(&layout, self.worlds())?,
-            field,
-        })
+        Probe::new(self, stage, &layout)
     }
 }
 
 impl Probe {
+    /// `stage` fills the reals of `layout`.
+    pub(super) fn new(task: &Task, stage: Stage, layout: &Layout) -> Result<Self, EnvError> {
+        let (program, buffer) =
+            (task.device().program(vec![stage])?, task.device().buffer(layout, task.worlds())?);
+        Ok(Self { program, buffer, field: layout.all() })
+    }
+
     /// The present values: all of world 0's, then all of world 1's, and so on.
     pub fn read(&mut self, task: &Task) -> Result<Vec<f64>, EnvError> {
         let bindings = [

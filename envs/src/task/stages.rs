@@ -56,29 +56,64 @@ impl TaskModel {
 
     pub(super) fn settle(&self) -> Stage {
         Stage::recorded("settle", |k| {
-            let (out, steps) = (&self.step_layout, self.clock.steps(k));
-            let diverged = self.watch.after_step(k, self.moment(k));
-            let scope = Scope::new(k, &self.vocabulary);
-            let verdict = checked(self.judge.judge(&scope, steps, diverged));
-            k.set(out.reward, 0, verdict.reward);
-            k.set(out.terminated, 0, verdict.terminated.to_real());
-            k.set(out.truncated, 0, verdict.truncated.to_real());
-            let first = 1 + self.observations.iter().flatten().count();
-            self.watch.inspect(
-                k,
-                &(first..).zip(verdict.terms.iter().copied()).collect::<Vec<_>>(),
-                self.moment(k),
-            );
-
-            self.advance_observations(&scope, false);
-            self.observe(&scope, !diverged);
-            k.when(verdict.terminated | verdict.truncated, || {
-                for (last, present) in out.final_observations.iter().zip(&out.observations) {
-                    (0..last.len())
-                        .for_each(|row| k.set(*last, row, diverged.select(0.0, k.get(*present, row))));
-                }
-                self.judge.summarise(k, &verdict, steps.to_real(), out.summary);
+            self.conclude(k, || {
                 self.begin_episode(k, NEXT.into());
+                self.advance_observations(&Scope::new(k, &self.vocabulary), true);
+                self.observe(&Scope::new(k, &self.vocabulary), true.into());
+            });
+        })
+    }
+
+    /// Judges and observes the step that has been taken. Where an episode has ended, `next` follows.
+    fn conclude(&self, k: &Context<Trace>, next: impl Fn()) {
+        let (out, steps) = (&self.step_layout, self.clock.steps(k));
+        let diverged = self.watch.after_step(k, self.moment(k));
+        let scope = Scope::new(k, &self.vocabulary);
+        let verdict = checked(self.judge.judge(&scope, steps, diverged));
+        k.set(out.reward, 0, verdict.reward);
+        k.set(out.terminated, 0, verdict.terminated.to_real());
+        k.set(out.truncated, 0, verdict.truncated.to_real());
+        let first = 1 + self.observations.iter().flatten().count();
+        self.watch.inspect(
+            k,
+            &(first..).zip(verdict.terms.iter().copied()).collect::<Vec<_>>(),
+            self.moment(k),
+        );
+
+        self.advance_observations(&scope, false);
+        self.observe(&scope, !diverged);
+        k.when(verdict.terminated | verdict.truncated, || {
+            for (last, present) in out.final_observations.iter().zip(&out.observations) {
+                (0..last.len()).for_each(|row| k.set(*last, row, diverged.select(0.0, k.get(*present, row))));
+            }
+            self.judge.summarise(k, &verdict, steps.to_real(), out.summary);
+            next();
+        });
+    }
+
+    /// What follows physics where there are sensors, before they look.
+    pub(super) fn keep_exposures(&self) -> Stage {
+        Stage::recorded("expose", |k| self.expose(k))
+    }
+
+    /// The first part of [`settle`](Self::settle), which leaves a world as its episode ended.
+    pub(super) fn judge_alone(&self) -> Stage {
+        Stage::recorded("judge", |k| self.conclude(k, || ()))
+    }
+
+    /// The second, which begins the next episodes.
+    pub(super) fn renew(&self) -> Stage {
+        Stage::recorded("renew", |k| {
+            let ends = k.get(self.step_layout.terminated, 0) + k.get(self.step_layout.truncated, 0);
+            k.when(ends.gt(0.0), || self.begin_episode(k, NEXT.into()));
+        })
+    }
+
+    /// The third, which observes those once their sensors have looked.
+    pub(super) fn greet(&self) -> Stage {
+        Stage::recorded("greet", |k| {
+            k.when(self.clock.steps(k).eq(0), || {
+                self.advance_observations(&Scope::new(k, &self.vocabulary), true);
                 self.observe(&Scope::new(k, &self.vocabulary), true.into());
             });
         })
@@ -86,21 +121,40 @@ impl TaskModel {
 
     /// Starts the episodes that `request` asks for, and observes every world.
     pub(super) fn reset(&self, request: Ints) -> Stage {
-        Stage::recorded("reset", |k| {
+        Stage::recorded("reset", |k| self.answer(k, request, |request| self.begin_episode(k, request)))
+    }
+
+    /// The first part of [`reset`](Self::reset), before sensors look.
+    pub(super) fn restart(&self, request: Ints) -> Stage {
+        Stage::recorded("restart", |k| {
             let request = k.get(request, 0);
             k.when(!request.eq(KEEP), || self.begin_episode(k, request));
-            let out = &self.step_layout;
-            [out.reward, out.terminated, out.truncated].into_iter().for_each(|field| k.set(field, 0, 0.0));
-            // A restored world may be unsound. Its next step ends it as diverged.
-            self.observe(&Scope::new(k, &self.vocabulary), !self.watch.is_unsound(k));
         })
+    }
+
+    /// The rest of it.
+    pub(super) fn arrive(&self, request: Ints) -> Stage {
+        Stage::recorded("arrive", |k| self.answer(k, request, |_| ()))
+    }
+
+    /// Observes every world. Those that are not to keep their episode `begin` one first.
+    fn answer(&self, k: &Context<Trace>, request: Ints, begin: impl Fn(Int<Trace>)) {
+        let request = k.get(request, 0);
+        k.when(!request.eq(KEEP), || {
+            begin(request);
+            self.advance_observations(&Scope::new(k, &self.vocabulary), true);
+        });
+        let out = &self.step_layout;
+        [out.reward, out.terminated, out.truncated].into_iter().for_each(|field| k.set(field, 0, 0.0));
+        // A restored world may be unsound. Its next step ends it as diverged.
+        self.observe(&Scope::new(k, &self.vocabulary), !self.watch.is_unsound(k));
     }
 
     fn moment(&self, k: &Context<Trace>) -> Moment {
         [k.get(self.episodes, 0) - 1, self.clock.steps(k)]
     }
 
-    /// Sets all of an episode's rows anew, so that nothing of the last one is left.
+    /// Sets an episode's rows anew, so that nothing of the last one is left once its observations have begun.
     fn begin_episode(&self, k: &Context<Trace>, request: Int<Trace>) {
         let (begun, numbered) = (k.get(self.episodes, 0), request.ge(0));
         let seed = Stream { key: [k.lookup(self.seed, 0), k.lookup(self.seed, 1)] };
@@ -114,12 +168,13 @@ impl TaskModel {
             self.strengths.get(key).map_or(1.0.into(), |strength| checked(strength.number(&curricula)))
         };
         self.commands.iter().for_each(|command| command.reset(k));
+        self.reset_sensors(k, &strength);
         for (row, value) in self.robot.reset(k, &strength).into_iter().enumerate() {
             self.actions.iter().for_each(|action| k.set(*action, row, value));
         }
         checked(self.robot.disturb(&Scope::new(k, &self.vocabulary), true));
         self.judge.reset(k);
-        self.advance_observations(&Scope::new(k, &self.vocabulary), true);
+        self.expose(k);
     }
 
     fn advance_observations(&self, scope: &Scope<'_>, begins: bool) {

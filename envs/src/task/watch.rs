@@ -73,7 +73,7 @@ impl Watch {
         self.moving.iter().for_each(|(part, before)| copy(k, *part, *before));
     }
 
-    pub(super) fn is_unsound(&self, k: &Context<Trace>) -> Mask<Trace> {
+    pub(crate) fn is_unsound(&self, k: &Context<Trace>) -> Mask<Trace> {
         is_unsound(k, self.moving.iter().map(|(part, _)| *part))
     }
 

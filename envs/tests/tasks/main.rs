@@ -8,5 +8,6 @@ mod expressions;
 mod physics;
 mod randomness;
 mod refusals;
+mod sensing;
 mod support;
 mod terms;

@@ -12,6 +12,7 @@ mod shelf;
 mod simulation;
 mod start;
 mod wheels;
+mod texture_file;
 
 use std::sync::Arc;
 

@@ -71,12 +71,16 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     let [physics, env] = speeds.into_diagnostic().wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
 
     let (name, device) = (scenario.name(), device.description());
-    let text = format!(
+    let frames = env * scenario.model().frames_per_step();
+    let mut text = format!(
         "{name}, {worlds} worlds on {device}\n  physics alone  {:>8} steps/s\n  whole task     {:>8} steps/s",
         count(physics),
         count(env),
     );
-    let json = json!({ "device": device, "worlds": worlds, "physics_steps_per_s": physics, "env_steps_per_s": env, "frames_per_s": 0.0 });
+    if frames > 0.0 {
+        text += &format!("\n  its cameras    {:>8} frames/s", count(frames));
+    }
+    let json = json!({ "device": device, "worlds": worlds, "physics_steps_per_s": physics, "env_steps_per_s": env, "frames_per_s": frames });
     Ok(Outcome::new(json, text))
 }
 
@@ -106,11 +110,12 @@ fn speed(
     seconds: f64,
     mut advance: impl FnMut(&mut Task, usize) -> std::result::Result<usize, EnvError>,
 ) -> std::result::Result<f64, EnvError> {
-    let mut numbers = 0..;
+    // A step with cameras is long enough to be timed alone.
+    let (mut numbers, length) = (0.., if task.contract().images.is_empty() { 20 } else { 1 });
     let mut burst = |task: &mut Task| -> std::result::Result<usize, EnvError> {
         let steps = numbers
             .by_ref()
-            .take(20)
+            .take(length)
             .map(|number| advance(task, number))
             .sum::<std::result::Result<usize, _>>()?;
         task.device().synchronize()?;

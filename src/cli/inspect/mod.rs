@@ -5,7 +5,7 @@ mod model;
 use std::path::{Path, PathBuf};
 
 use miette::{Result, bail};
-use rollcage_contract::Contract;
+use rollcage_contract::{Contract, Encoding};
 use rollcage_envs::Terms;
 use serde_json::json;
 
@@ -72,6 +72,12 @@ fn scenario(mut scenario: Scenario, options: &Options) -> Result<Outcome> {
         model.time_limit(),
         describe(contract),
     );
+    let (mut sensors, mut about) = (Vec::new(), about);
+    for (key, rays, period) in model.sensors() {
+        let rate = contract.rate_hz / period as f64;
+        about += &format!("Sensor `{key}`: {rays} rays at {} Hz\n", figure(rate));
+        sensors.push(json!({ "name": key, "rays": rays, "rate_hz": rate }));
+    }
     let comments: String = about.lines().map(|line| format!("# {line}\n")).collect();
     let quantities: Vec<_> = (model.quantities().into_iter())
         .map(|(name, quantity, size)| json!({ "name": name, "size": size, "unit": quantity.unit, "frame": quantity.frame, "privileged": quantity.privileged }))
@@ -82,6 +88,7 @@ fn scenario(mut scenario: Scenario, options: &Options) -> Result<Outcome> {
         "scenario": scenario.resolved(),
         "contract": contract,
         "quantities": quantities,
+        "sensors": sensors,
         "warnings": model.warnings(),
     });
     if let Some(scene) = model.scene() {
@@ -145,6 +152,18 @@ fn describe(contract: &Contract) -> String {
                 .trim_end();
             (first, text) = (end, text + "\n");
         }
+    }
+    for image in &contract.images {
+        let [height, width, bytes] = image.shape;
+        let meaning = match &image.encoding {
+            Some(Encoding::Srgb) => ", sRGB".to_owned(),
+            Some(Encoding::Distance { far_m, .. }) => format!(", 0 to {} m", figure(*far_m)),
+            Some(Encoding::Labels { names }) => {
+                format!(", 0 for a miss and 1 to {} for a shape", names.len())
+            }
+            _ => String::new(),
+        };
+        text += &format!("Image `{}`, {width} × {height} × {bytes} bytes{meaning}\n", image.name);
     }
     let action = &contract.action;
     text += &format!("Action at {} Hz, from −1 to 1:\n", contract.rate_hz);
