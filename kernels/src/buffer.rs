@@ -126,6 +126,16 @@ impl WordsMut<'_> {
     }
 }
 
+/// A buffer's memory, for another library to work on in place.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    /// The address of the first word.
+    pub start: usize,
+    /// The GPU's number and major compute capability, or `None` for the host's memory.
+    pub gpu: Option<(usize, i32)>,
+}
+
 /// The same fields for each of many worlds. Made by [`Device::buffer`].
 pub struct Buffer {
     pub(crate) storage: Storage,
@@ -204,6 +214,15 @@ impl Buffer {
     pub fn tiles(&self) -> Option<&[[f32; TILE]]> {
         match &self.storage.memory {
             Memory::Host(lines) if !self.device().is_double() => Some(lines.words()),
+            _ => None,
+        }
+    }
+
+    /// Where the memory is, if it is CUDA's. Work on it must go to the default stream.
+    #[doc(hidden)]
+    pub fn cuda_address(&self) -> Option<Address> {
+        match (&self.storage.memory, self.device().engine()) {
+            (Memory::Gpu(handle), Engine::Gpu(gpu)) => gpu.address(handle),
             _ => None,
         }
     }

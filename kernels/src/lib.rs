@@ -46,7 +46,7 @@ mod stage;
 mod sum;
 mod trace;
 
-pub use buffer::{Buffer, Table};
+pub use buffer::{Address, Buffer, Table};
 pub use cpu::{InstructionSet, Vector, VectorJob};
 pub use device::Device;
 pub use error::{Error, Result};

@@ -88,8 +88,8 @@ mod tests {
         let (mut adam, mut expected, mut mean, mut square) = (Adam::new(&network), 0.0, 0.0, 0.0);
         for (step, gradient) in (1..).zip([0.5, -3.0, 0.1_f64]) {
             given.write(ports[2].1, &[gradient]).unwrap();
-            network.forward((&given, &ports), (&mut outputs, &ports), true);
-            network.backward((&given, &ports), (&given, &ports), None);
+            network.forward((&given, &ports), (&mut outputs, &ports), true).unwrap();
+            network.backward((&given, &ports), (&given, &ports), None).unwrap();
             adam.step(&mut network, 0.1, 1.0).unwrap();
 
             let clipped = gradient.clamp(-1.0, 1.0);

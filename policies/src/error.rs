@@ -20,6 +20,9 @@ pub enum Error {
         "{0} overflowed, so the update was not applied; lower the learning rate, or scale down the largest terms"
     )]
     Overflow(&'static str),
+    /// libtorch failed, as it does when a GPU's memory runs out.
+    #[error("libtorch failed: {0}")]
+    Torch(String),
     /// The engine cannot run this network, or the policy does not fit the environment.
     #[error("{0}")]
     Unsupported(String),

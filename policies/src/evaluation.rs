@@ -18,7 +18,7 @@ pub struct Evaluation {
 ///
 /// The worlds take them in waves, and what a world does after its episode is ignored, so short
 /// episodes count no more than long ones and the number of worlds changes nothing. `act` is called
-/// before each step.
+/// before each step. At a wave's first step it finds `truncated` set, as after any other episode's end.
 pub fn evaluate<E: VecEnv>(
     env: &mut E,
     episodes: usize,
@@ -34,6 +34,7 @@ pub fn evaluate<E: VecEnv>(
         let starts: Vec<Start> =
             (first..first + worlds).map(|number| Start::Numbered(number.min(episodes - 1) as u32)).collect();
         env.reset(&starts, &mut step)?;
+        step.values.write(layout.truncated, &vec![1.0; env.columns()])?;
         let mut running: Vec<usize> =
             (0..env.columns()).filter(|column| first + column % worlds < episodes).collect();
         for _ in 0..env.time_limit() {

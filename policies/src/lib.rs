@@ -3,22 +3,29 @@
 
 mod adam;
 mod distribution;
+mod engine;
 mod error;
 mod evaluation;
 mod graph;
+mod images;
 mod native;
 mod network;
 mod normalizer;
 mod policy;
 mod ppo;
+#[cfg(feature = "torch")]
+mod torch;
 #[cfg(test)]
 mod toy;
 
 pub use distribution::Distribution;
+pub use engine::{Engine, Precision};
 pub use error::{Error, Result};
 pub use evaluation::{Evaluation, evaluate};
-pub use graph::{Activation, Graph, Node};
+pub use graph::{Activation, Cell, Graph, Node};
 pub use native::Native;
 pub use network::{Network, Ports};
 pub use policy::{Actor, Policy, PolicyConfig};
 pub use ppo::{Iteration, Ppo, PpoConfig};
+#[cfg(feature = "torch")]
+pub use torch::Torch;

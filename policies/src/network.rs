@@ -5,12 +5,21 @@ use rollcage_kernels::{Buffer, Reals, Snapshot};
 use crate::Result;
 
 /// Where the values of some named inputs or outputs are: a buffer, and a field of it for each name.
+/// An image's field holds its bytes, four to a row, as a step's does.
 pub type Ports<'a, B> = (B, &'a [(&'a str, Reals)]);
+
+/// The input that, in a batch of sequences, is 0 where a recurrent state starts again and else 1.
+pub(crate) const CONTINUES: &str = "continues";
 
 /// A network that maps named inputs to named outputs, for each column of a buffer.
 pub trait Network: Send {
     /// Computes the outputs. With `remember`, it keeps what [`backward`](Self::backward) needs.
-    fn forward(&mut self, inputs: Ports<'_, &Buffer>, outputs: Ports<'_, &mut Buffer>, remember: bool);
+    fn forward(
+        &mut self,
+        inputs: Ports<'_, &Buffer>,
+        outputs: Ports<'_, &mut Buffer>,
+        remember: bool,
+    ) -> Result<()>;
 
     /// From a loss's gradient for each output of the last remembered pass, finds its gradient for the
     /// parameters, summed over the columns, and for the inputs if they are asked for.
@@ -19,7 +28,7 @@ pub trait Network: Send {
         inputs: Ports<'_, &Buffer>,
         output_gradients: Ports<'_, &Buffer>,
         input_gradients: Option<Ports<'_, &mut Buffer>>,
-    );
+    ) -> Result<()>;
 
     /// The parameters, in an order of the engine's own. It may have padding, whose gradient is zero.
     fn parameters(&self) -> &[f32];

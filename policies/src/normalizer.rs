@@ -3,6 +3,8 @@
 //! The statistics stand still during a rollout and its update, so that the probability ratio starts
 //! at exactly 1, and they move on between iterations.
 
+use std::ops::Range;
+
 use rollcage_contract::Normalizer;
 use rollcage_kernels::{Context, Index, Lanes, Real, Shared, Snapshot, Table, TableLayout, Values, kernel};
 
@@ -40,6 +42,18 @@ impl Moments {
             self.count = total;
         }
         Ok(())
+    }
+
+    /// Gives all the entities of a set, each of `size` values, the statistics of them all together.
+    pub(crate) fn pool(&mut self, set: Range<usize>, size: usize) {
+        for first in set.start..set.start + size {
+            let entries = || (first..set.end).step_by(size);
+            let count = entries().len() as f64;
+            let mean = entries().map(|entry| self.mean[entry]).sum::<f64>() / count;
+            let spread = |entry: usize| self.variance[entry] + (self.mean[entry] - mean).powi(2);
+            let variance = entries().map(spread).sum::<f64>() / count;
+            entries().for_each(|entry| (self.mean[entry], self.variance[entry]) = (mean, variance));
+        }
     }
 
     pub(crate) fn normalizer(&self) -> Normalizer {

@@ -38,6 +38,7 @@ fn plain(graph: &Graph, weights: &Snapshot, inputs: &[f64]) -> Vec<f64> {
                         _ => x.max(0.0),
                     })
                     .collect(),
+                _ => unreachable!("a perceptron has no other operation"),
             });
         }
         graph.outputs.iter().flat_map(|output| values[output.1].clone()).collect::<Vec<_>>()
@@ -104,8 +105,8 @@ impl Case {
 
         let (mut network, input_port) =
             (Native::new(&self.graph, &self.weights, device).unwrap(), [("in", input)]);
-        network.forward((&inputs, &input_port), (&mut outputs, &ports), true);
-        network.backward((&inputs, &input_port), (&pulls, &ports), Some((&mut back, &input_port)));
+        network.forward((&inputs, &input_port), (&mut outputs, &ports), true).unwrap();
+        network.backward((&inputs, &input_port), (&pulls, &ports), Some((&mut back, &input_port))).unwrap();
         (outputs.read(after.all()).unwrap(), network.unpack(network.gradients()), back.read(input).unwrap())
     }
 

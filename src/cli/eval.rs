@@ -38,6 +38,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         .or_else(|| run.checkpoints().pop())
         .ok_or_else(|| miette!("{} has no checkpoint yet", run.folder.display()))?;
     let Checkpoint { policy, state } = Checkpoint::read(&path)?;
+    super::torch::require(policy.needs_torch())?;
     let scenario = options.scenario(&run.scenario_file(), terms)?;
     let settings = EvalConfig {
         episodes: arguments.episodes.map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),

@@ -11,6 +11,7 @@ mod progress;
 mod resume;
 mod signals;
 mod simulate;
+mod torch;
 mod train;
 
 use std::io::Write;

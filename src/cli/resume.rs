@@ -14,7 +14,7 @@ use crate::Scenario;
 use crate::run::{Checkpoint, Copies, Run};
 
 /// The settings that the saved state was made for, or that act only when training begins.
-const FIXED: [&str; 9] = [
+const FIXED: [&str; 12] = [
     "seed",
     "train.worlds",
     "train.normalize_returns",
@@ -24,6 +24,9 @@ const FIXED: [&str; 9] = [
     "policy.distribution",
     "policy.initial_std",
     "policy.normalize_observations",
+    "policy.vision",
+    "policy.attention",
+    "policy.memory",
 ];
 
 /// How a run was last trained.
@@ -91,7 +94,10 @@ impl Earlier {
             ))
         };
 
-        let mut obstacles = lines(&|key| FIXED.contains(&key));
+        let is_within = |key: &str, table: &&str| {
+            key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let mut obstacles = lines(&|key| FIXED.iter().any(|table| is_within(key, table)));
         obstacles.extend(checkpoint.policy.contract.differences(scenario.model().contract()));
         if !obstacles.is_empty() {
             return refuse(&obstacles, "start a new run");

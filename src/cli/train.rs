@@ -7,13 +7,13 @@ use indexmap::IndexMap;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use rollcage_contract::VecEnv;
 use rollcage_envs::{Task, Terms};
-use rollcage_policies::{Iteration, Ppo};
+use rollcage_policies::{Iteration, Ppo, Precision};
 use serde_json::json;
 
 use super::progress::Progress;
 use super::resume::Earlier;
 use super::signals::Signals;
-use super::{Devices, Options, Outcome, eval, tell, versioned};
+use super::{Devices, Options, Outcome, eval, tell, torch, versioned};
 use crate::Scenario;
 use crate::files::{write_json, write_whole};
 use crate::report::{self, Flights, count};
@@ -35,6 +35,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     let signals = Signals::catch()?;
     let (mut scenario, folder) = choose(arguments, options, terms)?;
+    torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
     let earlier = match &folder {
         Some(folder) if arguments.resume => Earlier::find(folder, terms)?,
         _ => None,
@@ -67,6 +68,9 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         json!({ "env_steps": trainer.env_steps(), "target": target, "device": device, "changes": changes });
     let name = run.record_start(&scenario, start)?;
     tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
+    if scenario.settings.policy.precision == Some(Precision::Bf16) && trainer.precision() != Precision::Bf16 {
+        tell("warning: this hardware has no bfloat16, so the networks are trained in f32");
+    }
 
     let seconds = train(&run, &scenario, &mut trainer, &mut task, &signals)?;
     save_diverged(&run, &task)?;
@@ -137,13 +141,22 @@ fn prepare(scenario: &Scenario, devices: &Devices) -> Result<(Task, Ppo)> {
     let (config, worlds) = (&settings.train, settings.train.worlds);
     // Saving a checkpoint takes two more copies of the worlds' state.
     let copies = if devices.worlds.shares_memory(&devices.networks) { 3 } else { 2 };
-    let trainer = Ppo::values_needed(config, &settings.policy, model.contract(), model.step_layout());
-    let make = || -> std::result::Result<_, rollcage_policies::Error> {
-        devices.networks.check_room(trainer + (copies * model.values_per_world() * worlds) as u64)?;
-        let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
-        let trainer = Ppo::new(config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
-        Ok((task, trainer))
-    };
+    let trainer = Ppo::values_needed(
+        config,
+        &settings.policy,
+        model.contract(),
+        model.step_layout(),
+        model.time_limit(),
+    );
+    let make =
+        || -> std::result::Result<_, rollcage_policies::Error> {
+            devices.networks.check_room(trainer.saturating_add(
+                ((copies * model.values_per_world()) as u64).saturating_mul(worlds as u64),
+            ))?;
+            let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
+            let trainer = Ppo::new(config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
+            Ok((task, trainer))
+        };
     make().into_diagnostic().wrap_err_with(|| {
         format!("cannot train with `train.worlds` = {worlds} and `train.horizon` = {}", config.horizon)
     })

@@ -126,7 +126,7 @@ impl Scenario {
         let copies = Shelf::of_copies(settings.copies.iter().map(read).collect::<Result<_, _>>()?);
         let model = TaskModel::with_shelves(&task, terms, &[copies, shipped::shelf()])?;
         settings.policy.check(model.contract())?;
-        settings.train.check(model.contract().agents)?;
+        settings.train.check(&settings.policy, model.contract().agents)?;
         Bound::Between(1.0, 1e7).check("eval.episodes", settings.eval.episodes as f64)?;
         Bound::NonNegative.check("checkpoints.every", settings.checkpoints.every)?;
         Bound::Positive.check("checkpoints.keep", settings.checkpoints.keep as f64)?;

@@ -1,7 +1,9 @@
 //! `cargo xtask`: sets up what the checks and benchmarks need, and runs them.
 
 mod setup;
+mod torch;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
@@ -9,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use self::setup::Python;
+use self::torch::Torch;
 
 /// Checks and benchmarks for Rollcage's developers.
 #[derive(Parser)]
@@ -16,6 +19,13 @@ use self::setup::Python;
 enum Task {
     /// Install what the tests need, then run the linters and every test
     Test,
+    /// Run `rollcage` with libtorch, which is fetched once unless that version of PyTorch is installed
+    #[command(disable_help_flag = true)]
+    Run {
+        /// The arguments of `rollcage`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Run Rollcage and its peers side by side, and print the ratios
     Bench {
         /// Some of physics, articulated, ppo, learning and scaling [default: all]
@@ -26,10 +36,11 @@ enum Task {
 }
 
 fn main() -> Result<()> {
-    let task = Task::parse();
+    let (task, caller) = (Task::parse(), std::env::current_dir()?);
     std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))?;
     match task {
         Task::Test => test(),
+        Task::Run { arguments } => run_with_torch(&arguments, &caller),
         Task::Bench { names } => bench(&names),
         Task::Docs => {
             run(cargo("test --workspace --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1"))
@@ -44,20 +55,53 @@ fn test() -> Result<()> {
     for tool in ["ruff check", "ruff format --check", "mypy"] {
         run(Command::new(python.program()).arg("-m").args(tool.split(' ')))?;
     }
-    run(&mut cargo("clippy --locked --workspace --all-targets -- --deny warnings"))?;
-    run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "--deny warnings"))?;
 
-    let mut tests = cargo("test --locked --workspace --no-fail-fast -- --include-ignored");
-    tests.env("ROLLCAGE_TEST_PYTHON", python.program()).env("LD_LIBRARY_PATH", python.library_path()?);
-    tests.env("PATH", python.search_path()?);
+    // The default code is checked with the crates of the feature switched on but unused. Both builds then
+    // share every dependency, and only `rollcage` and its policies are compiled twice.
+    let torch = Torch::find(Path::new(""))?;
+    let [with, without] = ["torch", "rollcage-policies/torch-dependencies"].map(|feature| {
+        let torch = &torch;
+        move |task: &str, options: &str| {
+            let mut command = cargo(&format!("{task} --locked --workspace --features {feature} {options}"));
+            command.env("LIBTORCH", torch.folder());
+            command
+        }
+    });
+    for build in [with, without] {
+        run(&mut build("clippy", "--all-targets -- --deny warnings"))?;
+    }
+    run(with("doc", "--no-deps").env("RUSTDOCFLAGS", "--deny warnings"))?;
+    run(&mut without("test", "--test cli without_the_feature"))?;
+
+    let mut tests = with("test", "--no-fail-fast -- --include-ignored");
+    tests.env("ROLLCAGE_TEST_PYTHON", python.program()).env("PATH", python.search_path()?);
+    tests.env("LD_LIBRARY_PATH", python.library_path(torch.folder().join("lib"))?);
     // A cache of its own, so that the tests leave the developer's alone.
     tests.env("ROLLCAGE_CACHE", setup::target()?.join("cache"));
     if !Path::new("../shared/corpus").is_dir() {
         eprintln!("There is no ../shared/corpus, so the tests with `corpus` in their names are ignored.");
-        run(&mut cargo("test --locked --workspace corpus"))?;
         tests.args(["--skip", "corpus"]);
+        run(with("test", "corpus").env("LD_LIBRARY_PATH", torch.folder().join("lib")))?;
     }
     run(&mut tests)
+}
+
+/// Builds `rollcage` with the feature `torch`, and lets it take over this process in the folder `caller`.
+fn run_with_torch(arguments: &[OsString], caller: &Path) -> Result<()> {
+    let torch = Torch::find(caller)?;
+    run(cargo("build --locked --release --features torch --bin rollcage").env("LIBTORCH", torch.folder()))?;
+    let mut command = Command::new(setup::target()?.join("release/rollcage"));
+    command.args(arguments).current_dir(caller);
+    #[cfg(unix)]
+    return Err(std::os::unix::process::CommandExt::exec(&mut command)).context("cannot start rollcage");
+    #[cfg(not(unix))]
+    std::process::exit(
+        command
+            .env("PATH", setup::in_front([torch.folder().join("lib")], "PATH")?)
+            .status()?
+            .code()
+            .unwrap_or(1),
+    );
 }
 
 fn bench(names: &[String]) -> Result<()> {

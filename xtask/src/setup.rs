@@ -9,14 +9,16 @@ use anyhow::{Context, Result};
 
 use crate::run;
 
-/// Software Vulkan for wgpu, a compiler for the CUDA source, and Python's virtual environments.
-const PACKAGES: [&str; 4] = ["mesa-vulkan-drivers", "libvulkan1", "g++", "python3-venv"];
+/// Software Vulkan for wgpu, a compiler for the CUDA source and libtorch's shim, Python's virtual
+/// environments, videos, and MuJoCo's renderer.
+const PACKAGES: [&str; 6] =
+    ["mesa-vulkan-drivers", "libvulkan1", "g++", "python3-venv", "ffmpeg", "libosmesa6"];
 
 pub(crate) fn target() -> Result<PathBuf> {
     Ok(std::path::absolute(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))?)
 }
 
-fn output(program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Option<String> {
+pub(crate) fn output(program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Option<String> {
     let output = Command::new(program).args(arguments).output().ok()?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
@@ -71,23 +73,23 @@ impl Python {
         self.0.join("bin/python")
     }
 
-    /// The library path, with the folder of the environment's NVRTC in front.
-    pub(crate) fn library_path(&self) -> Result<OsString> {
+    /// The library path, with the folder of the environment's NVRTC and `other` in front.
+    pub(crate) fn library_path(&self, other: PathBuf) -> Result<OsString> {
         let packages =
             output(self.program(), &["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
         let nvrtc = Path::new(&packages.context("the virtual environment's Python does not run")?)
             .join("nvidia/cu13/lib");
-        in_front(nvrtc, "LD_LIBRARY_PATH")
+        in_front([nvrtc, other], "LD_LIBRARY_PATH")
     }
 
     /// The search path, with the environment's programs in front.
     pub(crate) fn search_path(&self) -> Result<OsString> {
-        in_front(self.0.join("bin"), "PATH")
+        in_front([self.0.join("bin")], "PATH")
     }
 }
 
-/// The folders of an environment variable, after one more.
-fn in_front(folder: PathBuf, variable: &str) -> Result<OsString> {
+/// The folders of an environment variable, after some more.
+pub(crate) fn in_front<const N: usize>(folders: [PathBuf; N], variable: &str) -> Result<OsString> {
     let existing = std::env::var_os(variable);
-    Ok(std::env::join_paths([folder].into_iter().chain(existing.iter().flat_map(std::env::split_paths)))?)
+    Ok(std::env::join_paths(folders.into_iter().chain(existing.iter().flat_map(std::env::split_paths)))?)
 }

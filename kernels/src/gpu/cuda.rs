@@ -84,6 +84,12 @@ impl Gpu for Cuda {
         Ok(words)
     }
 
+    fn address(&self, memory: &Handle) -> Option<crate::Address> {
+        let (start, _use) = open::<CudaSlice<f32>>(memory).device_ptr(&self.stream);
+        let gpu = Some((self.stream.context().ordinal(), self.capability.0));
+        Some(crate::Address { start: start as usize, gpu })
+    }
+
     fn compile(&self, name: &str, source: &str) -> Result<Handle> {
         let code = Ptx::from_binary(self.nvrtc.compile(name, source, self.capability)?);
         let module = self.stream.context().load_module(code).map_err(fault)?;

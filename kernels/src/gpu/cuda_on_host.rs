@@ -70,6 +70,10 @@ impl Gpu for CudaOnHost {
         Ok(open::<Memory>(memory)[..words].iter().map(|word| f32::from_bits(word.load(Relaxed))).collect())
     }
 
+    fn address(&self, memory: &Handle) -> Option<crate::Address> {
+        Some(crate::Address { start: open::<Memory>(memory).as_ptr().expose_provenance(), gpu: None })
+    }
+
     fn compile(&self, name: &str, source: &str) -> Result<Handle> {
         self.0.compile(name, source, (9, 0))?;
         let library = build(source)

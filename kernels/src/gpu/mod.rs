@@ -61,6 +61,10 @@ pub(crate) trait Gpu: Send + Sync {
     fn clear(&self, memory: &mut Handle, words: usize) -> Result<()>;
     fn upload(&self, memory: &mut Handle, start: usize, words: &[f32]) -> Result<()>;
     fn download(&self, memory: &Handle, words: usize) -> Result<Vec<f32>>;
+    /// Where another library finds the memory, if it can.
+    fn address(&self, _memory: &Handle) -> Option<crate::Address> {
+        None
+    }
     fn compile(&self, name: &str, source: &str) -> Result<Handle>;
     /// Queues the launches in order. `memory` has every binding that they declare.
     fn submit(

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::beta::Beta;
 use self::gaussian::Gaussian;
-use crate::{Activation, Graph};
+use crate::Graph;
 
 pub(crate) type Pair<L> = [Real<L>; 2];
 /// A value, and its slopes against the two outputs.
@@ -39,13 +39,13 @@ pub(crate) struct Head {
 }
 
 impl Head {
-    /// A perceptron with the outputs that this head reads.
-    pub(crate) fn mlp(&self, input: (&str, usize), hidden: &[usize], function: Activation) -> Graph {
+    /// Gives `graph` the outputs that this head reads, from its node `last`.
+    pub(crate) fn attach(&self, graph: Graph, last: usize) -> Graph {
         match self.distribution {
             Distribution::Gaussian => {
-                Graph::mlp(input, hidden, function, ("mean", self.size)).with_parameter("log_std", self.size)
+                graph.with_linear("mean", last, self.size).with_parameter("log_std", self.size)
             }
-            Distribution::Beta => Graph::mlp(input, hidden, function, ("concentrations", 2 * self.size)),
+            Distribution::Beta => graph.with_linear("concentrations", last, 2 * self.size),
         }
     }
 

@@ -68,6 +68,11 @@ impl Native {
         Ok(network)
     }
 
+    /// Whether this engine can run the graph.
+    pub fn runs(graph: &Graph) -> bool {
+        Shape::new(graph).is_ok()
+    }
+
     /// About how many numbers the network holds while it learns from batches of `columns`.
     pub fn values_needed(graph: &Graph, columns: usize) -> u64 {
         let Ok(shape) = Shape::new(graph) else { return 0 };
@@ -104,7 +109,12 @@ fn tiles(buffer: &Buffer, field: Reals, first: usize, count: usize) -> Tiles<'_>
 }
 
 impl Network for Native {
-    fn forward(&mut self, inputs: Ports<'_, &Buffer>, outputs: Ports<'_, &mut Buffer>, remember: bool) {
+    fn forward(
+        &mut self,
+        inputs: Ports<'_, &Buffer>,
+        outputs: Ports<'_, &mut Buffer>,
+        remember: bool,
+    ) -> Result<()> {
         let (columns, rows) = (inputs.0.worlds(), outputs.0.rows());
         assert_eq!(columns, outputs.0.worlds(), "the inputs and outputs differ in their columns");
         // With no gradients to add up afterwards, smaller shares cost nothing.
@@ -143,6 +153,7 @@ impl Network for Native {
                 .with_min_len(self.device.least_share())
                 .for_each(work)
         });
+        Ok(())
     }
 
     fn backward(
@@ -150,7 +161,7 @@ impl Network for Native {
         inputs: Ports<'_, &Buffer>,
         output_gradients: Ports<'_, &Buffer>,
         input_gradients: Option<Ports<'_, &mut Buffer>>,
-    ) {
+    ) -> Result<()> {
         let columns = inputs.0.worlds();
         assert_eq!(
             [self.remembered; 2],
@@ -202,6 +213,7 @@ impl Network for Native {
         });
         gradients.copy_from_slice(&shares[0].gradients);
         shares[1..].iter().for_each(|share| set.dispatch(Accumulate(gradients, &share.gradients)));
+        Ok(())
     }
 
     fn parameters(&self) -> &[f32] {

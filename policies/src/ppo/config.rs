@@ -5,6 +5,9 @@ use rollcage_kernels::TILE;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::policy::memory_size;
+use crate::{Graph, PolicyConfig};
+
 /// The limits of an adaptive learning rate, and the factor of one change.
 const RATE_RANGE: [f64; 2] = [1e-5, 1e-2];
 const RATE_FACTOR: f64 = 1.5;
@@ -25,6 +28,9 @@ pub struct PpoConfig {
     pub epochs: usize,
     /// Samples for each gradient step. The samples are shared evenly among minibatches of about this size.
     pub minibatch: usize,
+    /// With `policy.memory`: the steps that stay together in a minibatch, and that a gradient goes back
+    /// through. It divides `horizon`, and is all of it if not given. A minibatch has at least 16 of them.
+    pub sequence: Option<usize>,
     /// Adam's learning rate at the start.
     pub learning_rate: f64,
     /// How the learning rate changes.
@@ -69,6 +75,7 @@ impl Default for PpoConfig {
             horizon: 32,
             epochs: 2,
             minibatch: 2048,
+            sequence: None,
             learning_rate: 1e-3,
             schedule: Schedule::Adaptive,
             target_kl: None,
@@ -84,8 +91,8 @@ impl Default for PpoConfig {
 }
 
 impl PpoConfig {
-    /// Checks the settings, for worlds of `agents` agents.
-    pub fn check(&self, agents: usize) -> Result<(), Invalid> {
+    /// Checks the settings, for `policy` in worlds of `agents` agents.
+    pub fn check(&self, policy: &PolicyConfig, agents: usize) -> Result<(), Invalid> {
         let samples = self.worlds as f64 * self.horizon as f64 * agents as f64;
         [
             ("steps", Bound::Between(1.0, 1e15), Some(self.steps as f64)),
@@ -112,6 +119,15 @@ impl PpoConfig {
             )
             .help("lower it, or raise `train.worlds` or `train.horizon`"));
         }
+        if self.sequence.is_some() && policy.memory.is_none() {
+            return Err(Invalid::new("train.sequence", "would do nothing without `policy.memory`"));
+        }
+        if self.sequence.is_some_and(|steps| !self.horizon.is_multiple_of(steps)) {
+            return Err(Invalid::new(
+                "train.sequence",
+                format!("must divide `train.horizon`, which is {}", self.horizon),
+            ));
+        }
         if self.schedule == Schedule::Adaptive {
             let rate =
                 Bound::Between(RATE_RANGE[0], RATE_RANGE[1]).check("train.learning_rate", self.learning_rate);
@@ -133,12 +149,21 @@ impl PpoConfig {
         (self.worlds * self.horizon) as u64
     }
 
-    /// How many minibatches an iteration of `columns` has, and how many tiles each has.
-    pub(super) fn minibatches(&self, columns: usize) -> (usize, usize) {
-        let tiles = columns.div_ceil(TILE) * self.horizon;
+    /// How many steps of a tile stay together in a minibatch for these networks.
+    pub(super) fn sequence_for(&self, graphs: &[Graph]) -> usize {
+        if graphs.iter().any(|graph| memory_size(graph) > 0) {
+            self.sequence.unwrap_or(self.horizon)
+        } else {
+            1
+        }
+    }
+
+    /// How many minibatches an iteration of `columns` has, and how many tiles each has, in whole sequences.
+    pub(super) fn minibatches(&self, columns: usize, sequence: usize) -> (usize, usize) {
+        let sequences = columns.div_ceil(TILE) * self.horizon / sequence;
         let count = ((columns * self.horizon) as f64 / self.minibatch as f64).round().max(1.0) as usize;
-        let each = tiles.div_ceil(count);
-        (tiles.div_ceil(each), each)
+        let each = sequences.div_ceil(count);
+        (sequences.div_ceil(each), each * sequence)
     }
 
     /// The learning rate for the next gradient step, after `steps` environment steps.

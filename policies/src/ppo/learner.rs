@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Snapshot, Stage, Sum};
+use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Snapshot, Stage, Sum, TILE};
 
 use super::loss::{Gather, LossFields};
 use super::records::{OUTPUTS, Records, Series};
@@ -13,8 +13,6 @@ use crate::{Network, Result};
 
 /// What sets the actor's learner apart from the critic's.
 pub(super) struct Role<'a> {
-    /// The name of the network's input.
-    pub(super) name: &'static str,
     pub(super) series: &'a Series,
     pub(super) outputs: usize,
     pub(super) ports: &'a dyn Fn(Reals) -> Vec<(&'static str, Reals)>,
@@ -27,7 +25,7 @@ pub(super) struct Learner {
     /// Of the network's observations.
     pub(super) moments: Moments,
     adam: Adam,
-    input: [(&'static str, Reals); 1],
+    series: Series,
     minibatch: Buffer,
     outputs: (Buffer, Vec<(&'static str, Reals)>),
     gradients: (Buffer, Vec<(&'static str, Reals)>),
@@ -37,14 +35,14 @@ pub(super) struct Learner {
 }
 
 impl Learner {
-    /// A learner from minibatches of `size` of the rollout's samples.
+    /// A learner from minibatches of the rollout's samples.
     pub(super) fn new(
         network: Box<dyn Network>,
         role: &Role<'_>,
         records: &Arc<Records>,
         rollout: &Rollout,
-        size: usize,
     ) -> Result<Self> {
+        let size = records.minibatches.1 * TILE;
         let (device, mut outputs, mut gradients) =
             (rollout.samples.device(), Layout::new(OUTPUTS), Layout::new(1));
         let fields = LossFields {
@@ -60,8 +58,8 @@ impl Learner {
         Ok(Self {
             moments: Moments::new(role.series.raw.len()),
             adam: Adam::new(network.as_ref()),
-            input: [(role.name, role.series.observation)],
-            minibatch: device.buffer(&role.series.record, size)?,
+            series: role.series.clone(),
+            minibatch: device.buffer(&role.series.minibatch, size)?,
             outputs: (device.buffer(&outputs, size)?, (role.ports)(fields.outputs)),
             gradients: (device.buffer(&gradients, size)?, (role.ports)(fields.gradients)),
             gather: device.program(vec![Stage::worlds("gather", gather)])?,
@@ -78,15 +76,15 @@ impl Learner {
         table: &rollcage_kernels::Table,
     ) -> Result<Vec<f64>> {
         use Bind::{Nothing, Read, Table, Write};
-        let Self { network, input, minibatch, outputs, gradients, .. } = self;
-        let size = minibatch.worlds();
+        let Self { network, series, minibatch, outputs, gradients, .. } = self;
+        let (size, input) = (minibatch.worlds(), &series.inputs());
         self.gather.run(size, [Write(minibatch), Nothing, Read(samples), Nothing, Nothing, Table(table)])?;
-        network.forward((minibatch, input), (&mut outputs.0, &outputs.1), true);
+        network.forward((minibatch, input), (&mut outputs.0, &outputs.1), true)?;
         self.loss.run(
             size,
             [Read(minibatch), Write(&mut gradients.0), Nothing, Read(&outputs.0), Nothing, Table(table)],
         )?;
-        network.backward((minibatch, input), (&gradients.0, &gradients.1), None);
+        network.backward((minibatch, input), (&gradients.0, &gradients.1), None)?;
         let sums = self.sum.of(&gradients.0)?;
         Ok(sums[1..].iter().map(|sum| sum / sums[0].max(1.0)).collect())
     }

@@ -24,6 +24,10 @@ impl Kernel for Gather {
         let record: Reals = series.record.all();
         let source = k.window(series.all, column, time * record.len() as i32, record.len());
         k.repeat(record.len(), |row| k.set(record, row, source.get(row)));
+        for (film, image) in &series.images {
+            let source = k.window(film.frames, column, time * image.len() as i32, image.len());
+            k.repeat(image.len(), |word| k.set(*image, word, source.get(word)));
+        }
         k.when(time.lt(0) | column.ge(self.columns as i32), || k.set(series.weight, 0, 0.0));
     }
 }

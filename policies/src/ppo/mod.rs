@@ -1,5 +1,6 @@
 //! Proximal policy optimisation. `docs/training.md` describes the method.
 
+mod carry;
 mod collect;
 mod config;
 mod learner;
@@ -9,23 +10,29 @@ mod rollout;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rollcage_contract::{Contract, Normalizer, Progress, Start, StepLayout, VecEnv};
-use rollcage_kernels::{Device, Snapshot, Stage, Stream, TILE, Values, purpose};
+use rollcage_kernels::{Device, Layout, Snapshot, Stage, Stream, TILE, Values, purpose};
 
 pub use self::config::PpoConfig;
 use self::learner::{Learner, Role};
 use self::loss::{PolicyLoss, ValueLoss};
 use self::records::Records;
 use self::rollout::{Rollout, Totals};
+use crate::engine::{self, Placement};
+use crate::images::Seen;
 use crate::normalizer::Moments;
-use crate::policy::{ACTOR, CRITIC, VALUE, groups};
-use crate::{Error, Native, Policy, PolicyConfig, Result};
+use crate::policy::{ACTOR, CRITIC, VALUE, groups, memory_size};
+use crate::{Error, Policy, PolicyConfig, Precision, Result};
 
 /// Stands for the episode count in the trainer's random keys, so that they are none of an environment's.
 const TRAINER: i32 = -2;
+
+/// Recurrent states are saved among the worlds' own, since both start again together.
+const MEMORIES: &str = "env.policy_memory";
 
 /// What one iteration did.
 #[derive(Clone, Debug)]
@@ -46,6 +53,9 @@ pub struct Ppo {
     config: PpoConfig,
     policy: Policy,
     normalize_observations: bool,
+    /// For the actor and the critic: the sets in its observation, and the size of their entities.
+    sets: [Vec<(Range<usize>, usize)>; 2],
+    precision: Precision,
     device: Device,
     seed: u64,
     records: Arc<Records>,
@@ -59,7 +69,8 @@ pub struct Ppo {
 }
 
 impl Ppo {
-    /// A new policy, with the environment's first episodes begun. `cpu` runs the networks.
+    /// A new policy, with the environment's first episodes begun. `cpu` runs the networks, unless
+    /// they need libtorch and the environment is on CUDA.
     pub fn new(
         config: &PpoConfig,
         policy: &PolicyConfig,
@@ -68,22 +79,24 @@ impl Ppo {
         seed: u64,
     ) -> Result<Self> {
         let contract = env.contract().clone();
-        let checked = policy.check(&contract).and(config.check(contract.agents));
+        let checked = policy.check(&contract).and(config.check(policy, contract.agents));
         checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
         assert_eq!(config.worlds, env.worlds(), "the environment does not have `train.worlds` worlds");
-        cpu.check_room(Self::values_needed(config, policy, &contract, env.layout()))?;
+        let placement = Placement::new(policy.needs_torch(&contract), env.device(), cpu)?
+            .with(policy.engine, policy.precision);
+        let device = &placement.device;
+        device.check_room(Self::values_needed(config, policy, &contract, env.layout(), env.time_limit()))?;
 
-        let (head, [actor_graph, critic_graph]) = (policy.head(&contract), policy.graphs(&contract));
-        let records = Arc::new(Records::new(config, &contract, env.layout(), env.time_limit()));
-        let rollout = Rollout::new(&records, config, head, env, cpu)?;
-        let size = config.minibatches(env.columns()).1 * TILE;
+        let (head, graphs) = (policy.head(&contract), policy.graphs(&contract));
+        let records = Arc::new(Records::new(config, &graphs, &contract, env.layout(), env.time_limit()));
+        let rollout = Rollout::new(&records, config, head, env, device)?;
+        let [actor_graph, critic_graph] = graphs;
 
         // Small last weights make the first actions the neutral ones, whatever is observed.
         let mut weights = actor_graph.initial_weights(stream(seed, ACTOR, 0), 0.01);
         head.center(&mut weights, &contract.action.neutral.repeat(contract.action.chunk), policy.initial_std);
         let (clip, entropy) = (config.clip, config.entropy);
         let role = Role {
-            name: ACTOR,
             series: &records.actor,
             outputs: 2 * head.size,
             ports: &|field| head.ports(field),
@@ -96,16 +109,14 @@ impl Ppo {
             },
         };
         let actor = Learner::new(
-            Box::new(Native::new(&actor_graph, &weights, cpu)?),
+            placement.network(&actor_graph, &weights, records.sequence)?,
             &role,
             &records,
             &rollout,
-            size,
         )?;
 
         let weights = critic_graph.initial_weights(stream(seed, CRITIC, 0), 0.1);
         let role = Role {
-            name: CRITIC,
             series: &records.critic,
             outputs: 1,
             ports: &|field| vec![(VALUE, field)],
@@ -118,18 +129,19 @@ impl Ppo {
             },
         };
         let critic = Learner::new(
-            Box::new(Native::new(&critic_graph, &weights, cpu)?),
+            placement.network(&critic_graph, &weights, records.sequence)?,
             &role,
             &records,
             &rollout,
-            size,
         )?;
 
         let mut ppo = Self {
             config: config.clone(),
+            sets: [false, true].map(|is_critic| policy.sets(&contract, is_critic)),
+            precision: placement.precision(),
             policy: Policy { contract, network: actor_graph, head },
             normalize_observations: policy.normalize_observations,
-            device: cpu.clone(),
+            device: device.clone(),
             returns: Moments::new(1),
             learning_rate: config.learning_rate,
             iterations: 0,
@@ -151,13 +163,30 @@ impl Ppo {
         policy: &PolicyConfig,
         contract: &Contract,
         step: &StepLayout,
+        time_limit: usize,
     ) -> u64 {
-        let columns = (config.worlds * contract.agents).next_multiple_of(TILE);
+        let (columns, graphs) =
+            ((config.worlds * contract.agents).next_multiple_of(TILE), policy.graphs(contract));
         let observed: usize = groups(contract).iter().map(|group| contract.observations[*group].size()).sum();
-        let record = (observed + 5 * contract.action.size() + 16) as u64;
-        let networks = policy.graphs(contract).map(|graph| Native::values_needed(&graph, config.minibatch));
-        let per_column = record * (config.horizon as u64 + 4) + step.values.rows() as u64;
-        columns as u64 * per_column + record * config.minibatch as u64 + networks.iter().sum::<u64>()
+        let record =
+            observed + graphs.iter().map(memory_size).sum::<usize>() + 5 * contract.action.size() + 16;
+        let seen: Vec<Seen> = graphs.iter().flat_map(|graph| Seen::by(graph, contract, step)).collect();
+        let kept = (0..step.images.len()).filter_map(|number| seen.iter().find(|seen| seen.number == number));
+        let (kept, gathered): (usize, usize) =
+            (kept.map(|seen| seen.now.len()).sum(), seen.iter().map(|seen| seen.now.len()).sum());
+        let records = config.horizon + 3 + config.horizon.div_ceil(time_limit);
+        let stepped = step.values.rows() + step.images.iter().map(Layout::rows).sum::<usize>();
+        let minibatch =
+            config.minibatches(config.worlds * contract.agents, config.sequence_for(&graphs)).1 * TILE;
+        let buffers = [(columns, (record + kept) * records + stepped), (minibatch, record + gathered)];
+        let buffers = buffers.map(|(columns, rows)| (columns as u64).saturating_mul(rows as u64));
+        let networks = graphs.iter().map(|graph| engine::values_needed(graph, policy.engine, minibatch));
+        networks.chain(buffers).fold(0, u64::saturating_add)
+    }
+
+    /// The precision in which libtorch trains: the one asked for, if the hardware has it.
+    pub fn precision(&self) -> Precision {
+        self.precision
     }
 
     /// Iterations so far.
@@ -222,6 +251,7 @@ impl Ppo {
         state.nest("critic", self.critic.save());
         state.nest("returns", self.returns.save());
         state.nest("env", env.save()?);
+        state.nest(MEMORIES, self.rollout.save_memories()?);
         let numbers = [
             ("learning_rate", self.learning_rate),
             ("iterations", self.iterations as f64),
@@ -239,6 +269,7 @@ impl Ppo {
         self.learning_rate = state.reals("learning_rate", &[])?[0];
         self.iterations = state.reals("iterations", &[])?[0] as u64;
         self.env_steps = state.reals("env_steps", &[])?[0] as u64;
+        self.rollout.restore_memories(&state.part(MEMORIES))?;
         self.rollout.exchange(|_, step| env.restore(&state.part("env"), step))
     }
 
@@ -284,6 +315,9 @@ impl Ppo {
         if self.normalize_observations {
             self.actor.moments.absorb(observed, totals.of(records.actor.moments))?;
             self.critic.moments.absorb(observed, totals.of(records.critic.moments))?;
+            for (learner, sets) in [&mut self.actor, &mut self.critic].into_iter().zip(&self.sets) {
+                sets.iter().for_each(|(set, size)| learner.moments.pool(set.clone(), *size));
+            }
         }
         if self.config.normalize_returns {
             self.returns.absorb(samples, totals.of(records.tallies.targets))?;
@@ -295,29 +329,36 @@ impl Ppo {
         records
             .advantages
             .write(&mut self.rollout.table, Some(&Normalizer::new(vec![mean], vec![deviation], 0.0)))?;
-        let (minibatches, _) = self.config.minibatches(self.rollout.samples.worlds());
+        let (minibatches, _) = self.records.minibatches;
         Ok(self.rollout.table.write(records.share, &[minibatches as f64 / samples.max(1.0)])?)
     }
 
-    /// Puts the tiles of the rollout in a new order. Worlds are independent, so a tile's samples are too.
+    /// Puts the rollout's sequences of tiles in a new order. Worlds are independent, so a tile's samples are too.
     fn shuffle(&mut self) -> Result<()> {
         let (tiles, horizon) = (self.rollout.samples.worlds().div_ceil(TILE), self.config.horizon);
-        let mut order: Vec<[i32; 2]> =
-            (0..tiles * horizon).map(|at| [(at / horizon * TILE) as i32, (at % horizon) as i32]).collect();
-        order.resize(self.records.order.len() / 2, [0, -1]);
+        let sequence = self.records.sequence;
+        let mut order: Vec<Option<usize>> = (0..tiles * horizon).step_by(sequence).map(Some).collect();
+        order.resize(self.records.order.len() / 2 / sequence, None);
         let stream = stream(self.seed, "order", self.iterations);
         let mut draws =
             (0..).flat_map(|pair| stream.bits(pair, 0)).map(|word| u64::from(word.value() as u32));
         for (last, draw) in (1..order.len()).rev().zip(&mut draws) {
             order.swap(last, ((draw * (last as u64 + 1)) >> 32) as usize);
         }
-        Ok(self.rollout.table.write(self.records.order, order.as_flattened())?)
+        let place = |at: usize| [(at / horizon * TILE) as i32, (at % horizon) as i32];
+        let steps = |first: Option<usize>| {
+            (0..sequence).flat_map(move |step| first.map_or([0, -1], |at| place(at + step)))
+        };
+        Ok(self
+            .rollout
+            .table
+            .write(self.records.order, &order.into_iter().flat_map(steps).collect::<Vec<_>>())?)
     }
 
     /// Takes the iteration's gradient steps, and returns the means of their statistics.
     fn update(&mut self) -> Result<Vec<(&'static str, f64)>> {
         self.shuffle()?;
-        let (minibatches, tiles) = self.config.minibatches(self.rollout.samples.worlds());
+        let (minibatches, tiles) = self.records.minibatches;
         let names = PolicyLoss::STATISTICS.into_iter().chain(ValueLoss::STATISTICS);
         let (mut means, count): (Vec<_>, _) =
             (names.map(|name| (name, 0.0)).collect(), self.config.epochs * minibatches);

@@ -1,14 +1,18 @@
 //! Where everything that PPO keeps is laid out.
 //!
 //! Each column of the rollout buffer has one record a step for the actor, and one for the critic. A
-//! minibatch is whole records of whole tiles, so gathering it takes only vector copies.
+//! minibatch is whole records of whole tiles, so gathering it takes only vector copies. Images are
+//! kept beside the records, once for both networks.
 
 use rollcage_contract::{Contract, StepLayout};
 use rollcage_kernels::{Context, Index, Ints, Lanes, Layout, Real, Reals, Shared, TableLayout, kernel};
 
 use super::PpoConfig;
+use crate::Graph;
+use crate::images::{self, Seen};
+use crate::network::CONTINUES;
 use crate::normalizer::Scaling;
-use crate::policy::groups;
+use crate::policy::{ACTOR, CRITIC, MEMORY, groups, memory_size};
 
 /// The bindings of PPO's programs. Slots 0 and 1 are a step's results and its actions in a rollout,
 /// and a minibatch and its gradients in an update.
@@ -17,11 +21,28 @@ pub(super) const OUTPUTS: usize = 3;
 pub(super) const TALLIES: usize = 4;
 pub(super) const TABLE: usize = 5;
 
+/// One image's frames in the rollout, numbered as the critic's records are.
+#[derive(Clone)]
+pub(super) struct Film {
+    pub(super) seen: Seen,
+    pub(super) frames: Ints,
+    /// Whether the critic sees it, so that the final images of truncated episodes are kept.
+    pub(super) has_finals: bool,
+}
+
 /// One network's samples.
 #[derive(Clone)]
 pub(super) struct Series {
-    /// The layout of one record, and so of a minibatch.
+    /// The name of the network's observation.
+    name: &'static str,
+    /// The layout of one record, and of a minibatch, which has a record and then its images.
     pub(super) record: Layout,
+    pub(super) minibatch: Layout,
+    /// The images that the network sees, each with its place in a minibatch.
+    pub(super) images: Vec<(Film, Ints)>,
+    /// In a recurrent network's record: its state, and 0 if that has just started again. Else empty.
+    pub(super) memory: Reals,
+    pub(super) continues: Reals,
     /// In a record: the normalised observation, and 1 if the agent was active.
     pub(super) observation: Reals,
     pub(super) weight: Reals,
@@ -57,10 +78,32 @@ impl Series {
     ) {
         k.set(self.all, time * self.record.rows() + part.start() + entry, value);
     }
+}
 
-    /// The observation of one record, as a field of the rollout.
-    pub(super) fn observation_at(&self, time: usize) -> Reals {
-        self.all.slice(time * self.record.rows() + self.observation.start(), self.observation.len())
+impl Series {
+    /// A part of one record, as a field of the rollout.
+    pub(super) fn at(&self, time: usize, part: Reals) -> Reals {
+        self.all.slice(time * self.record.rows() + part.start(), part.len())
+    }
+
+    /// The network's inputs in one record of the rollout.
+    pub(super) fn inputs_at(&self, rollout: &Layout, time: usize) -> Vec<(&str, Reals)> {
+        let mut ports =
+            vec![(self.name, self.at(time, self.observation)), (MEMORY, self.at(time, self.memory))];
+        for (Film { seen, frames, .. }, image) in &self.images {
+            ports.push((&seen.name, images::port(rollout, frames.slice(time * image.len(), image.len()))));
+        }
+        ports
+    }
+
+    /// The network's inputs in a minibatch.
+    pub(super) fn inputs(&self) -> Vec<(&str, Reals)> {
+        let images =
+            self.images.iter().map(|(film, image)| (&*film.seen.name, images::port(&self.minibatch, *image)));
+        [(self.name, self.observation), (MEMORY, self.memory), (CONTINUES, self.continues)]
+            .into_iter()
+            .chain(images)
+            .collect()
     }
 }
 
@@ -109,6 +152,11 @@ pub(super) struct Records {
     pub(super) acted: Acted,
     pub(super) critic: Series,
     pub(super) judged: Judged,
+    pub(super) films: Vec<Film>,
+    /// How many minibatches an epoch has, and how many tiles each has.
+    pub(super) minibatches: (usize, usize),
+    /// How many steps of a tile stay together in a minibatch.
+    pub(super) sequence: usize,
 
     pub(super) rollout: Layout,
     pub(super) rewards: Reals,
@@ -132,7 +180,13 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub(super) fn new(config: &PpoConfig, contract: &Contract, step: &StepLayout, time_limit: usize) -> Self {
+    pub(super) fn new(
+        config: &PpoConfig,
+        graphs: &[Graph; 2],
+        contract: &Contract,
+        step: &StepLayout,
+        time_limit: usize,
+    ) -> Self {
         let (horizon, size) = (config.horizon, contract.action.size());
         let finals = horizon.div_ceil(time_limit);
         let (mut rollout, mut sums, mut table) =
@@ -146,23 +200,47 @@ impl Records {
             advantage: actor.reals("advantage", 1),
         };
         let judged = Judged { value: critic.reals("value", 1), target: critic.reals("target", 1) };
-        let mut series = |name: &str, mut record: Layout, group: usize, count: usize| {
-            let raw = step.observations[group];
-            Series {
-                observation: record.reals("observation", raw.len()),
-                weight: record.reals("weight", 1),
-                all: rollout.reals(name, count * record.rows()),
-                raw,
-                raw_final: step.final_observations[group],
-                scaling: Scaling::new(&mut table, raw.len()),
-                moments: sums.reals(name, 2 * raw.len()),
-                record,
+        let [by_actor, by_critic] = graphs.each_ref().map(|graph| Seen::by(graph, contract, step));
+        let mut films: Vec<Film> = Vec::new();
+        for (seen, has_finals) in
+            by_critic.iter().map(|seen| (seen, true)).chain(by_actor.iter().map(|seen| (seen, false)))
+        {
+            if films.iter().all(|film| film.seen.number != seen.number) {
+                let count = horizon + 1 + if has_finals { finals } else { 0 };
+                let frames = rollout.ints(&format!("image.{}", seen.name), count * seen.now.len());
+                films.push(Film { seen: seen.clone(), frames, has_finals });
             }
-        };
+        }
+        let mut series =
+            |name: &'static str, mut record: Layout, group: usize, graph: &Graph, count: usize| {
+                let (raw, state) = (step.observations[group], memory_size(graph));
+                let (observation, weight) =
+                    (record.reals("observation", raw.len()), record.reals("weight", 1));
+                let (memory, continues) =
+                    (record.reals(MEMORY, state), record.reals(CONTINUES, state.min(1)));
+                let mut minibatch = record.clone();
+                let seen = films.iter().filter(|film| graph.images().any(|name| name == film.seen.name));
+                let mut place = |seen: &Seen| minibatch.ints(&format!("image.{}", seen.name), seen.now.len());
+                Series {
+                    images: seen.map(|film| (film.clone(), place(&film.seen))).collect(),
+                    all: rollout.reals(name, count * record.rows()),
+                    raw_final: step.final_observations[group],
+                    scaling: Scaling::new(&mut table, raw.len()),
+                    moments: sums.reals(name, 2 * raw.len()),
+                    name,
+                    record,
+                    minibatch,
+                    memory,
+                    continues,
+                    observation,
+                    weight,
+                    raw,
+                }
+            };
         let [actor_group, critic_group] = groups(contract);
         let (actor, critic) = (
-            series("actor", actor, actor_group, horizon + 1),
-            series("critic", critic, critic_group, horizon + 1 + finals),
+            series(ACTOR, actor, actor_group, &graphs[0], horizon + 1),
+            series(CRITIC, critic, critic_group, &graphs[1], horizon + 1 + finals),
         );
 
         let tallies = Tallies {
@@ -177,7 +255,8 @@ impl Records {
             surplus: sums.reals("surplus", 1),
             all: sums.all(),
         };
-        let (minibatches, tiles) = config.minibatches(config.worlds * contract.agents);
+        let sequence = config.sequence_for(graphs);
+        let (minibatches, tiles) = config.minibatches(config.worlds * contract.agents, sequence);
         Self {
             step: step.clone(),
             rewards: rollout.reals("rewards", horizon),
@@ -195,6 +274,9 @@ impl Records {
             acted,
             critic,
             judged,
+            films,
+            minibatches: (minibatches, tiles),
+            sequence,
             rollout,
             tallies,
             table,

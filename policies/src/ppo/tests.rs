@@ -3,7 +3,7 @@ use rollcage_kernels::{Buffer, Reals};
 use super::records::Series;
 use super::*;
 use crate::toy::{COPY, Rules, Toy};
-use crate::{Activation, Actor, Distribution, Graph, evaluate};
+use crate::{Activation, Actor, Distribution, Graph, Native, evaluate};
 
 fn small() -> (PpoConfig, PolicyConfig) {
     let config = PpoConfig {

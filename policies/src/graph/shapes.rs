@@ -1,0 +1,71 @@
+//! The shape of each node's value.
+
+use super::{Graph, Node};
+use crate::{Error, Result};
+
+impl Graph {
+    /// The shape of each node's value for one sample. Fails if a node's inputs do not suit it.
+    pub fn shapes(&self) -> Result<Vec<Vec<usize>>> {
+        let mut shapes = Vec::new();
+        for (position, node) in self.nodes.iter().enumerate() {
+            let unsound =
+                || Error::Unsupported(format!("the network's node {position} is unsound: {node:?}"));
+            shapes.push(self.shape_of(node, &shapes).ok_or_else(unsound)?);
+        }
+        match self.outputs.iter().find(|output| output.1 >= shapes.len()) {
+            Some((name, _)) => Err(Error::Unsupported(format!("the network's output `{name}` has no node"))),
+            None => Ok(shapes),
+        }
+    }
+
+    /// The shape of one node's value, in a graph that is sound.
+    pub(crate) fn shape(&self, node: usize) -> Vec<usize> {
+        self.shapes().expect("the graph is sound").swap_remove(node)
+    }
+
+    /// How many values a node gives, in a graph that is sound.
+    pub fn size(&self, node: usize) -> usize {
+        self.shape(node).iter().product()
+    }
+
+    fn shape_of(&self, node: &Node, earlier: &[Vec<usize>]) -> Option<Vec<usize>> {
+        let of = |input: &usize| earlier.get(*input).map(Vec::as_slice);
+        let shape = match node {
+            Node::Input { size, .. } | Node::Parameter { size, .. } => vec![*size],
+            Node::Image { shape, .. } => shape.to_vec(),
+            Node::Linear { input, size, .. } => [of(input)?.split_last()?.1, &[*size]].concat(),
+            Node::Activation { input, .. } | Node::LayerNorm { input, .. } => of(input)?.to_vec(),
+            Node::Convolution { input, channels, kernel, stride, padding, .. } => {
+                let [height, width, _] = *of(input)? else { return None };
+                let steps = |length: usize| Some(length.checked_sub(*kernel)?.checked_div(*stride)? + 1);
+                vec![steps(height + 2 * padding[0])?, steps(width + 2 * padding[1])?, *channels]
+            }
+            Node::Reshape { input, shape } => {
+                let count = |shape: &[usize]| shape.iter().product::<usize>();
+                (count(of(input)?) == count(shape)).then(|| shape.clone())?
+            }
+            Node::Slice { input, start, size } => {
+                let (length, rest) = of(input)?.split_first()?;
+                (start + size <= *length).then(|| [&[*size], rest].concat())?
+            }
+            Node::Concat { inputs } => {
+                let rest = &of(inputs.first()?)?[1..];
+                let length = |input| of(input).filter(|shape| shape[1..] == *rest).map(|shape| shape[0]);
+                [&[inputs.iter().map(length).sum::<Option<usize>>()?], rest].concat()
+            }
+            Node::Add { inputs: [first, second] } => of(first).filter(|_| of(first) == of(second))?.to_vec(),
+            Node::Mean { input } => of(input)?[1..].to_vec(),
+            Node::Attention { query, key, value, heads } => {
+                let (&[count, width], &[_, key_width]) = (of(query)?, of(key)?) else { return None };
+                let fits = key_width == width && of(key) == of(value) && width.checked_rem(*heads)? == 0;
+                fits.then(|| vec![count, width])?
+            }
+            Node::Recurrent { cell, input, state, .. } => {
+                let (&[_], &[size]) = (of(input)?, of(state)?) else { return None };
+                let is_input = matches!(self.nodes[*state], Node::Input { .. });
+                (is_input && size % cell.parts().0 == 0).then(|| vec![size])?
+            }
+        };
+        (!shape.is_empty()).then_some(shape)
+    }
+}

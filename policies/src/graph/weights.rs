@@ -1,0 +1,93 @@
+//! The tensors that a graph learns, and their first values.
+
+use rollcage_kernels::{Snapshot, Stream, Values, purpose};
+
+use super::{Graph, Node};
+
+/// A tensor that is learned.
+pub(crate) struct Learned {
+    /// The position of the node that uses it.
+    pub(crate) node: usize,
+    pub(crate) name: String,
+    pub(crate) shape: Vec<usize>,
+    start: Start,
+}
+
+enum Start {
+    Constant(f32),
+    /// Uniform, so that a sum over all but the first axis keeps its input's variance. The name keys the draws.
+    Drawn(String),
+}
+
+impl Learned {
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+impl Graph {
+    /// The tensors of a sound graph, in the order of their nodes.
+    pub(crate) fn tensors(&self) -> Vec<Learned> {
+        let (shapes, mut tensors) = (self.shapes().expect("the graph is sound"), Vec::new());
+        let width = |node: usize| shapes[node][shapes[node].len() - 1];
+        for (node, operation) in self.nodes.iter().enumerate() {
+            let mut layer = |name: &str, suffix: &str, shape: Vec<usize>, start: Option<Start>| {
+                let (biases, start) =
+                    (vec![shape[0]], start.unwrap_or(Start::Drawn(format!("{name}{suffix}"))));
+                tensors.push(Learned { node, name: format!("{name}.weight{suffix}"), shape, start });
+                let name = format!("{name}.bias{suffix}");
+                tensors.push(Learned { node, name, shape: biases, start: Start::Constant(0.0) });
+            };
+            match operation {
+                Node::Linear { name, input, size } => layer(name, "", vec![*size, width(*input)], None),
+                Node::Convolution { name, input, channels, kernel, .. } => {
+                    layer(name, "", vec![*channels, width(*input), *kernel, *kernel], None);
+                }
+                Node::LayerNorm { name, input } => {
+                    layer(name, "", vec![width(*input)], Some(Start::Constant(1.0)))
+                }
+                Node::Recurrent { name, cell, input, state } => {
+                    let (size, gates) = (width(*state) / cell.parts().0, cell.parts().1);
+                    layer(name, "_ih", vec![gates * size, width(*input)], None);
+                    layer(name, "_hh", vec![gates * size, size], None);
+                }
+                Node::Parameter { name, size } => {
+                    tensors.push(Learned {
+                        node,
+                        name: name.clone(),
+                        shape: vec![*size],
+                        start: Start::Constant(0.0),
+                    });
+                }
+                _ => {}
+            }
+        }
+        tensors
+    }
+
+    /// How many numbers are learned.
+    pub fn parameter_count(&self) -> usize {
+        self.tensors().iter().map(Learned::len).sum()
+    }
+
+    /// Weights to start from. Each layer keeps its input's variance, a linear layer that is an output
+    /// is scaled by `output_gain`, and the rest is zero.
+    pub fn initial_weights(&self, stream: Stream<f64>, output_gain: f64) -> Snapshot {
+        let mut weights = Snapshot::default();
+        for tensor in self.tensors() {
+            let values = match &tensor.start {
+                Start::Constant(value) => vec![*value; tensor.len()],
+                Start::Drawn(key) => {
+                    let is_last =
+                        self.is_output(tensor.node) && matches!(self.nodes[tensor.node], Node::Linear { .. });
+                    let inputs = tensor.shape[1..].iter().product::<usize>();
+                    let reach = (3.0 / inputs as f64).sqrt() * if is_last { output_gain } else { 1.0 };
+                    let draw = |entry: usize| stream.uniform_pair(entry as i32, purpose(key))[0].value();
+                    (0..tensor.len()).map(|entry| (reach * (2.0 * draw(entry) - 1.0)) as f32).collect()
+                }
+            };
+            weights.insert(&tensor.name, &tensor.shape, Values::F32(values));
+        }
+        weights
+    }
+}

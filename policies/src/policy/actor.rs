@@ -1,0 +1,130 @@
+//! Running a trained policy.
+
+use rollcage_contract::{Contract, Step, StepLayout, VecEnv};
+use rollcage_kernels::{Bind, Buffer, Device, Layout, Program, Reals, Snapshot, Stage, Table, TableLayout};
+
+use super::{ACTOR, MEMORY, NEXT_MEMORY, Policy, groups, memory_size};
+use crate::engine::Placement;
+use crate::images::{self, Seen};
+use crate::normalizer::Scaling;
+use crate::{Error, Native, Network, Result};
+
+/// A trained policy that gives its mean action in each of an environment's columns, in single precision.
+///
+/// A recurrent one must act on every step. It forgets where a step is `terminated` or `truncated`.
+pub struct Actor {
+    network: Box<dyn Network>,
+    layout: StepLayout,
+    /// A step and the actions on the network's device, where the environment is on another.
+    near: Option<(Step, Buffer)>,
+    inputs: (Buffer, Vec<(String, Reals)>),
+    outputs: (Buffer, Vec<(&'static str, Reals)>),
+    table: Table,
+    observe: Program,
+    /// Each image's number, and what copies it to the inputs.
+    images: Vec<(usize, Program)>,
+    choose: Program,
+}
+
+impl Policy {
+    /// Whether running it needs a build with the feature `torch`.
+    pub fn needs_torch(&self) -> bool {
+        !Native::runs(&self.network)
+    }
+
+    /// The part of a contract that the actor depends on.
+    fn part_of(&self, contract: &Contract) -> Contract {
+        let mut contract = contract.clone();
+        contract.observations.retain(|group| group.name == ACTOR);
+        contract.images.retain(|image| self.network.images().any(|name| name == image.name));
+        contract
+    }
+}
+
+impl Actor {
+    /// Fails, with the differences, unless `env` has what the actor was trained for. `cpu` runs the
+    /// network, unless libtorch can run it on the environment's GPU.
+    pub fn new(policy: &Policy, weights: &Snapshot, env: &dyn VecEnv, cpu: &Device) -> Result<Self> {
+        let trained = policy.part_of(&policy.contract);
+        let differences = trained.differences(&policy.part_of(env.contract()));
+        if !differences.is_empty() {
+            let message = format!(
+                "the task is not the one that the policy was trained for:\n  {}",
+                differences.join("\n  ")
+            );
+            return Err(Error::Unsupported(message));
+        }
+        let (graph, placement) = (&policy.network, Placement::new(policy.needs_torch(), env.device(), cpu)?);
+        let (network, device) = (placement.network(graph, weights, 1)?, &placement.device);
+        let (layout, columns, head, [group, _]) =
+            (env.layout(), env.columns(), policy.head, groups(env.contract()));
+        let (raw, action, size) = (layout.observations[group], layout.action, memory_size(graph));
+        let (mut inputs, mut outputs, mut tables) = (Layout::new(1), Layout::new(3), TableLayout::new(2));
+        let (input, output) = (inputs.reals("input", raw.len()), outputs.reals("output", 2 * head.size));
+        let (memory, next_memory) = (inputs.reals(MEMORY, size), outputs.reals(NEXT_MEMORY, size));
+        let scaling = Scaling::new(&mut tables, raw.len());
+        let mut table = device.table(&tables)?;
+        scaling.write(&mut table, trained.observations[0].normalizer.as_ref())?;
+
+        let observe = Stage::recorded("observe", |k| {
+            k.repeat(raw.len(), |entry| k.set(input, entry, scaling.apply(k, entry, k.get(raw, entry))));
+            if size > 0 {
+                let ended = (k.get(layout.terminated, 0) + k.get(layout.truncated, 0)).gt(0.0);
+                let forgets = ended | k.get(layout.active, 0).lt(0.5);
+                k.repeat(size, |entry| k.set(memory, entry, forgets.select(0.0, k.get(next_memory, entry))));
+            }
+        });
+        let choose = Stage::recorded("choose", |k| {
+            k.repeat(head.size, |value| k.set(action, value, head.mean(head.outputs(k, output, value))));
+        });
+        let (mut ports, mut images) =
+            (vec![(ACTOR.to_owned(), input), (MEMORY.to_owned(), memory)], Vec::new());
+        for Seen { name, number, now, .. } in Seen::by(graph, env.contract(), layout) {
+            let image = inputs.ints(&format!("image.{name}"), now.len());
+            let copy =
+                Stage::recorded("look", |k| k.repeat(now.len(), |word| k.set(image, word, k.get(now, word))));
+            images.push((number, device.program(vec![copy])?));
+            ports.push((name, images::port(&inputs, image)));
+        }
+        device.check_room((columns * (inputs.rows() + outputs.rows())) as u64)?;
+        let near = || {
+            Ok::<_, Error>((Step::new(device, layout, columns)?, device.buffer(&layout.actions, columns)?))
+        };
+        Ok(Self {
+            network,
+            layout: layout.clone(),
+            near: (!env.device().shares_memory(device)).then(near).transpose()?,
+            inputs: (device.buffer(&inputs, columns)?, ports),
+            outputs: (
+                device.buffer(&outputs, columns)?,
+                [head.ports(output), vec![(NEXT_MEMORY, next_memory)]].concat(),
+            ),
+            table,
+            observe: device.program(vec![observe])?,
+            images,
+            choose: device.program(vec![choose])?,
+        })
+    }
+
+    /// Fills `actions` from the observations in `step`.
+    pub fn act(&mut self, step: &Step, actions: &mut Buffer) -> Result<()> {
+        use Bind::{Nothing, Read, Table, Write};
+        let Self { inputs: (inputs, names), outputs: (outputs, ports), .. } = self;
+        let (step, chosen) = match &mut self.near {
+            Some((near, chosen)) => {
+                images::copy_step(near, step, &self.layout, self.images.iter().map(|image| image.0))?;
+                (&*near, chosen)
+            }
+            None => (step, &mut *actions),
+        };
+        let columns = inputs.worlds();
+        self.observe.run(columns, [Read(&step.values), Write(inputs), Table(&self.table), Read(outputs)])?;
+        for (number, copy) in &mut self.images {
+            copy.run(columns, [Read(&step.images[*number]), Write(inputs)])?;
+        }
+        let names: Vec<_> = names.iter().map(|(name, field)| (name.as_str(), *field)).collect();
+        self.network.forward((inputs, &names), (outputs, ports), false)?;
+        self.choose.run(columns, [Nothing, Write(chosen), Nothing, Read(outputs)])?;
+        Ok(self.near.iter().try_for_each(|(_, chosen)| actions.copy_from(chosen))?)
+    }
+}

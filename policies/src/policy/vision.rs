@@ -1,0 +1,107 @@
+//! Convolutional encoders of images.
+
+use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_contract::{Contract, Image};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::critic_shares;
+use crate::{Activation, Graph, Node};
+
+/// The convolutional encoder that each image has.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct VisionConfig {
+    /// The images that the actor sees, such as `"front.depth"`. It sees all if this is not given.
+    pub actor: Option<Vec<String>>,
+    /// The images that the critic sees. If not given: none where there is a `critic` group, and else the actor's.
+    pub critic: Option<Vec<String>>,
+    /// The convolutions, each a table of `channels`, `kernel` and `stride`, and each followed by a ReLU.
+    pub layers: Vec<Layer>,
+    /// How many values the encoder gives.
+    pub features: usize,
+}
+
+/// One convolution.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Layer {
+    /// How many values each of its pixels has.
+    pub channels: usize,
+    /// The side of the square that one of them sees, in pixels of its input.
+    pub kernel: usize,
+    /// The distance between the squares.
+    pub stride: usize,
+}
+
+impl Default for VisionConfig {
+    fn default() -> Self {
+        let layers =
+            vec![Layer { channels: 16, kernel: 4, stride: 4 }, Layer { channels: 32, kernel: 2, stride: 2 }];
+        Self { actor: None, critic: None, layers, features: 64 }
+    }
+}
+
+impl VisionConfig {
+    pub(super) fn check(&self, contract: &Contract) -> Result<(), Invalid> {
+        if contract.images.is_empty() {
+            return Err(Invalid::new("", "would do nothing, since the task has no images")
+                .help("add a table `cameras.NAME`, or remove this one"));
+        }
+        let known = || contract.images.iter().map(|image| &image.name);
+        for (key, names) in [("actor", &self.actor), ("critic", &self.critic)] {
+            if let Some(name) = names.iter().flatten().find(|name| !known().any(|known| known == *name)) {
+                return Err(Invalid::unknown(key, "image", name, known()));
+            }
+        }
+        if !(1..=16).contains(&self.layers.len()) {
+            return Err(Invalid::new("layers", "an encoder has 1 to 16 layers"));
+        }
+        for (number, layer) in self.layers.iter().enumerate() {
+            let key = |name: &str| format!("layers.{number}.{name}");
+            Bound::Between(1.0, 2048.0).check(&key("channels"), layer.channels as f64)?;
+            Bound::Between(1.0, 32.0).check(&key("kernel"), layer.kernel as f64)?;
+            (Bound::Between(1.0, layer.kernel as f64).check(&key("stride"), layer.stride as f64))
+                .map_err(|fault| fault.help("a stride beyond the kernel would skip pixels"))?;
+        }
+        Bound::Between(2.0, 8192.0).check("features", self.features as f64)
+    }
+
+    /// The images that a network sees, in the contract's order.
+    pub(super) fn seen<'a>(&self, contract: &'a Contract, is_critic: bool) -> Vec<&'a Image> {
+        let names = match &self.critic {
+            Some(names) if is_critic => Some(names),
+            None if is_critic && !critic_shares(None, contract) => return Vec::new(),
+            _ => self.actor.as_ref(),
+        };
+        contract.images.iter().filter(|image| names.is_none_or(|names| names.contains(&image.name))).collect()
+    }
+
+    /// Adds an image and its encoder, and returns the features.
+    pub(super) fn encode(&self, graph: &mut Graph, image: &Image, function: Activation) -> usize {
+        let name = |part: &str| format!("vision.{}.{part}", image.name);
+        let mut last = graph.push(Node::Image { name: image.name.clone(), shape: image.shape });
+        for (number, layer) in self.layers.iter().enumerate() {
+            let (shape, Layer { channels, kernel, stride }) = (graph.shape(last), *layer);
+            let (name, padding) = (name(&number.to_string()), [0, 1].map(|axis| layer.padding(shape[axis])));
+            let input =
+                graph.push(Node::Convolution { name, input: last, channels, kernel, stride, padding });
+            last = graph.push(Node::Activation { function: Activation::Relu, input });
+        }
+        let flat = graph.push(Node::Reshape { input: last, shape: vec![graph.size(last)] });
+        let input = graph.linear(&name("features"), flat, self.features);
+        // Pixels have no running statistics, so this brings the features to the scale of the other inputs.
+        let input = graph.push(Node::LayerNorm { name: name("norm"), input });
+        graph.push(Node::Activation { function, input })
+    }
+}
+
+impl Layer {
+    /// The least padding on both sides with which the squares reach the last of `length` pixels.
+    fn padding(&self, length: usize) -> usize {
+        let reaches = |padding: &usize| {
+            (length + 2 * padding).checked_sub(self.kernel).is_some_and(|room| room % self.stride <= *padding)
+        };
+        (0..).find(reaches).expect("a padding as wide as the kernel is enough")
+    }
+}

@@ -1,0 +1,299 @@
+//! The libtorch engine: any graph, on the CPU or on CUDA.
+//!
+//! On the CPU libtorch starts no threads. A batch is cut into shares by its size alone, the device's
+//! threads each run whole shares, and the shares' gradients are added in order. So no second pool
+//! competes for the cores, and the number of threads changes no bit.
+
+mod memory;
+mod operations;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use rollcage_kernels::{Buffer, Device, Layout, Snapshot, TILE, Values};
+use tch::{Kind, TchError, Tensor};
+
+use self::memory::Fields;
+use self::operations::Pass;
+use crate::engine::{MOST_SHARES, values_per_sample};
+use crate::graph::Learned;
+use crate::{Error, Graph, Network, Node, Ports, Precision, Result};
+
+/// A share on the CPU works out about this many values, so that they stay in cache.
+const SHARE_VALUES: u64 = 2 << 20;
+/// A share has at least this many sequences of tiles, so that each step is worth its calls.
+const LEAST_SEQUENCES: usize = 2;
+
+/// Runs any [`Graph`] on libtorch, in the memory of the buffers that it is given.
+pub struct Torch {
+    graph: Graph,
+    shapes: Vec<Vec<usize>>,
+    tensors: Vec<Learned>,
+    device: Device,
+    place: tch::Device,
+    /// The kind of the layers that need no more than the precision asked for.
+    kind: Kind,
+    sequence: usize,
+    /// The tensors one after another, in single precision on the host.
+    parameters: Vec<f32>,
+    gradients: Vec<f32>,
+    /// Each node's tensors as libtorch uses them. They are made anew after an update.
+    weights: Option<Vec<Vec<Tensor>>>,
+    /// The last pass, if it was remembered: its columns and its shares.
+    remembered: Option<(usize, Vec<Share>)>,
+}
+
+/// One thread's piece of a pass.
+struct Share {
+    tiles: Range<usize>,
+    weights: Vec<Vec<Tensor>>,
+    /// The values of the nodes that are inputs or outputs.
+    ends: Vec<Option<Tensor>>,
+}
+
+impl From<TchError> for Error {
+    fn from(error: TchError) -> Self {
+        // The lines after the first are a C++ backtrace.
+        Self::Torch(error.to_string().lines().next().unwrap_or_default().to_owned())
+    }
+}
+
+/// OpenMP keeps its number of threads for each thread that calls it.
+fn keep_to_this_thread() {
+    thread_local!(static ALONE: () = tch::set_num_threads(1));
+    ALONE.with(|()| {});
+}
+
+/// Loads libtorch's CUDA half, which is not linked, so that a run on the CPU never waits for it.
+fn load_cuda() -> Result<()> {
+    // SAFETY: this is libtorch's own library, whose initialisers only register its operations.
+    let library = unsafe { libloading::Library::new(libloading::library_filename("torch_cuda")) };
+    std::mem::forget(library.map_err(|error| Error::Torch(format!("this PyTorch has no CUDA: {error}")))?);
+    if tch::Cuda::is_available() {
+        Ok(())
+    } else {
+        Err(Error::Torch("it finds no GPU that it can use".to_owned()))
+    }
+}
+
+impl Torch {
+    /// A network with these weights, for buffers on `device`: the CPU in single precision, or CUDA.
+    pub fn new(graph: &Graph, weights: &Snapshot, device: &Device, precision: Precision) -> Result<Self> {
+        let (shapes, place) =
+            (graph.shapes()?, memory::place(memory::address(&device.buffer(&Layout::new(0), 1)?)?));
+        if place.is_cuda() {
+            load_cuda()?;
+        }
+        let count = graph.parameter_count();
+        device.check_room(4 * count as u64)?;
+        let mut network = Self {
+            graph: graph.clone(),
+            shapes,
+            tensors: graph.tensors(),
+            device: device.clone(),
+            place,
+            kind: if precision == Precision::Bf16 { Kind::BFloat16 } else { Kind::Float },
+            sequence: 1,
+            parameters: vec![0.0; count],
+            gradients: vec![0.0; count],
+            weights: None,
+            remembered: None,
+        };
+        network.load(weights)?;
+        Ok(network)
+    }
+
+    /// Makes each remembered pass one over sequences: `steps` tiles in a row are then the steps of the same
+    /// sixteen columns. A recurrent state is read at the first, and is then carried on, times the input `continues`.
+    pub fn unrolled(mut self, steps: usize) -> Self {
+        let is_recurrent = self.graph.nodes.iter().any(|node| matches!(node, Node::Recurrent { .. }));
+        self.sequence = if is_recurrent { steps.max(1) } else { 1 };
+        self
+    }
+
+    /// Each tensor, with its place among the parameters.
+    fn placed(&self) -> impl Iterator<Item = (&Learned, Range<usize>)> {
+        self.tensors.iter().scan(0, |end, tensor| {
+            let start = std::mem::replace(end, *end + tensor.len());
+            Some((tensor, start..*end))
+        })
+    }
+
+    fn upload(&self) -> Result<Vec<Vec<Tensor>>> {
+        let all = Tensor::f_from_slice(&self.parameters)?.f_to_device(self.place)?;
+        let mut weights: Vec<_> = self.graph.nodes.iter().map(|_| Vec::new()).collect();
+        for (tensor, place) in self.placed() {
+            // Outputs, norms and recurrent states need their digits.
+            let is_coarse = !self.graph.is_output(tensor.node)
+                && matches!(self.graph.nodes[tensor.node], Node::Linear { .. } | Node::Convolution { .. });
+            let shape: Vec<i64> = tensor.shape.iter().map(|length| *length as i64).collect();
+            let values = all.f_narrow(0, place.start as i64, place.len() as i64)?.f_reshape(shape)?;
+            let values = values.f_to_dtype(if is_coarse { self.kind } else { Kind::Float }, false, true)?;
+            weights[tensor.node].push(values.f_set_requires_grad(true)?);
+        }
+        Ok(weights)
+    }
+
+    /// How many of a batch's tiles each share has.
+    fn cut(&self, tiles: usize, sequence: usize) -> usize {
+        if self.place.is_cuda() {
+            return tiles;
+        }
+        let cached = (SHARE_VALUES / (TILE as u64 * values_per_sample(&self.graph).max(1))) as usize;
+        let shares =
+            tiles.div_ceil(cached.max(LEAST_SEQUENCES * sequence)).next_power_of_two().clamp(2, MOST_SHARES);
+        tiles.div_ceil(shares).next_multiple_of(sequence)
+    }
+
+    /// Does `work` for each share, and returns the results in order.
+    fn for_each<R: Send>(
+        &self,
+        shares: &mut [Share],
+        work: impl Fn(&mut Share) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let work = |share: &mut Share| {
+            keep_to_this_thread();
+            work(share)
+        };
+        match shares {
+            [only] => Ok(vec![work(only)?]),
+            shares => self.device.install(|| shares.par_iter_mut().with_max_len(1).map(work).collect()),
+        }
+    }
+}
+
+impl Share {
+    /// The gradients of the parameters, on the host. Those of the inputs go to `back`.
+    fn backward(&self, graph: &Graph, pulls: &Fields<'_>, back: Option<&Fields<'_>>) -> Result<Vec<f32>> {
+        let mut products = Vec::new();
+        for (name, node) in graph.outputs.iter().filter(|output| pulls.has(&output.0)) {
+            let output = self.ends[*node].as_ref().expect("outputs are kept").f_flatten(1, -1)?;
+            products.push(output.f_mul(&pulls.read(
+                name,
+                output.size()[1] as usize,
+                &self.tiles,
+                Kind::Float,
+            )?)?);
+        }
+        let inputs: Vec<(&str, &Tensor)> = (graph.nodes.iter().zip(&self.ends))
+            .filter_map(|(node, value)| match node {
+                Node::Input { name, .. } if back?.has(name) => Some((name.as_str(), value.as_ref()?)),
+                _ => None,
+            })
+            .collect();
+        let wanted: Vec<&Tensor> =
+            inputs.iter().map(|input| input.1).chain(self.weights.iter().flatten()).collect();
+        let found = Tensor::f_run_backward(&products, &wanted, false, false)?;
+
+        let mut flat = Vec::new();
+        for (number, (gradient, of)) in found.into_iter().zip(wanted).enumerate() {
+            let gradient = if gradient.defined() { gradient } else { of.f_zeros_like()? };
+            match (inputs.get(number), back) {
+                (Some((name, _)), Some(back)) => back.write(name, &self.tiles, &gradient)?,
+                _ => flat.push(gradient.f_to_kind(Kind::Float)?.f_flatten(0, -1)?),
+            }
+        }
+        if flat.is_empty() { Ok(Vec::new()) } else { Ok(Vec::try_from(Tensor::f_cat(&flat, 0)?)?) }
+    }
+}
+
+impl Network for Torch {
+    fn forward(
+        &mut self,
+        inputs: Ports<'_, &Buffer>,
+        outputs: Ports<'_, &mut Buffer>,
+        remember: bool,
+    ) -> Result<()> {
+        keep_to_this_thread();
+        let (inputs, outputs) = (Fields::reading(inputs)?, Fields::writing(outputs)?);
+        let (count, sequence) = (inputs.columns.div_ceil(TILE), if remember { self.sequence } else { 1 });
+        assert_eq!(inputs.columns, outputs.columns, "the inputs and outputs differ in their columns");
+        assert!(count.is_multiple_of(sequence), "the batch is not whole sequences");
+        self.remembered = None;
+        let weights = self.weights.take().map_or_else(|| self.upload(), Ok)?;
+
+        let each = self.cut(count, sequence);
+        let share = |first: usize| Share {
+            tiles: first..count.min(first + each),
+            weights: weights.iter().map(|node| node.iter().map(Tensor::shallow_clone).collect()).collect(),
+            ends: Vec::new(),
+        };
+        let mut shares: Vec<Share> = (0..count).step_by(each).map(share).collect();
+        let (graph, shapes, kind) = (&self.graph, &self.shapes[..], self.kind);
+        self.for_each(&mut shares, |Share { tiles, weights, ends }| {
+            let _no_record = (!remember).then(tch::no_grad_guard);
+            let values = Pass {
+                graph,
+                shapes,
+                weights,
+                inputs: &inputs,
+                tiles: tiles.clone(),
+                sequence,
+                remember,
+                kind,
+            }
+            .run()?;
+            for (name, node) in graph.outputs.iter().filter(|output| outputs.has(&output.0)) {
+                outputs.write(name, tiles, &values[*node])?;
+            }
+            let is_end =
+                |node: usize| graph.is_output(node) || matches!(graph.nodes[node], Node::Input { .. });
+            ends.extend(
+                values
+                    .into_iter()
+                    .enumerate()
+                    .map(|(node, value)| (remember && is_end(node)).then_some(value)),
+            );
+            Ok(())
+        })?;
+        (self.weights, self.remembered) = (Some(weights), remember.then_some((inputs.columns, shares)));
+        Ok(())
+    }
+
+    fn backward(
+        &mut self,
+        _: Ports<'_, &Buffer>,
+        output_gradients: Ports<'_, &Buffer>,
+        input_gradients: Option<Ports<'_, &mut Buffer>>,
+    ) -> Result<()> {
+        let (pulls, back) =
+            (Fields::reading(output_gradients)?, input_gradients.map(Fields::writing).transpose()?);
+        let remembered = self.remembered.take().filter(|(columns, _)| *columns == pulls.columns);
+        let (mut shares, graph) = (remembered.expect("no such pass is remembered").1, &self.graph);
+        let parts = self.for_each(&mut shares, |share| share.backward(graph, &pulls, back.as_ref()))?;
+        self.gradients.fill(0.0);
+        for part in parts {
+            self.gradients.iter_mut().zip(part).for_each(|(sum, gradient)| *sum += gradient);
+        }
+        Ok(())
+    }
+
+    fn parameters(&self) -> &[f32] {
+        &self.parameters
+    }
+
+    fn gradients(&self) -> &[f32] {
+        &self.gradients
+    }
+
+    fn update(&mut self, change: &mut dyn FnMut(&mut [f32], &[f32])) {
+        change(&mut self.parameters, &self.gradients);
+        self.weights = None;
+    }
+
+    fn unpack(&self, packed: &[f32]) -> Snapshot {
+        let mut tensors = Snapshot::default();
+        for (tensor, place) in self.placed() {
+            tensors.insert(&tensor.name, &tensor.shape, Values::F32(packed[place].to_vec()));
+        }
+        tensors
+    }
+
+    fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>> {
+        let mut packed = Vec::with_capacity(self.parameters.len());
+        for tensor in &self.tensors {
+            packed.extend(tensors.reals(&tensor.name, &tensor.shape)?.iter().map(|value| *value as f32));
+        }
+        Ok(packed)
+    }
+}
