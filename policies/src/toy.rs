@@ -1,7 +1,8 @@
 //! An environment for tests, worked out on the host.
 
 use rollcage_contract::{
-    Action, Contract, EnvError, ObservationGroup, ObservationTerm, Progress, Start, Step, StepLayout, VecEnv,
+    Action, Contract, EnvError, Image, ObservationGroup, ObservationTerm, Progress, Start, Step, StepLayout,
+    VecEnv,
 };
 use rollcage_kernels::{Buffer, Device, Snapshot, Stream, Values};
 
@@ -21,6 +22,11 @@ pub(crate) struct Rules {
     pub(crate) agents: usize,
     pub(crate) chunk: usize,
     pub(crate) observe: fn(Moment) -> f64,
+    /// How many entities the term `entities` has, if there is to be one, and the two values of each.
+    pub(crate) entities: usize,
+    pub(crate) entity: fn(Moment, usize) -> [f64; 2],
+    /// Each byte of an image, if there is to be one.
+    pub(crate) paint: Option<fn(Moment, usize) -> u8>,
     /// Of the moment before the step, and the action.
     pub(crate) reward: fn(Moment, &[f64]) -> f64,
     /// Of the moment after the step. Ending this way is a success.
@@ -34,6 +40,9 @@ pub(crate) const COPY: Rules = Rules {
     agents: 1,
     chunk: 1,
     observe: shown,
+    entities: 0,
+    entity: |_, _| [0.0; 2],
+    paint: None,
     reward: |moment, action| {
         -action.iter().map(|value| (value.clamp(-1.0, 1.0) - shown(moment)).powi(2)).sum::<f64>()
     },
@@ -41,7 +50,23 @@ pub(crate) const COPY: Rules = Rules {
     is_active: |_| true,
 };
 
-fn shown(moment: Moment) -> f64 {
+/// The shape of the image, whose bytes do not fill their last integer.
+pub(crate) const IMAGE: [usize; 3] = [5, 14, 3];
+
+/// An image's bytes as a step holds them.
+pub(crate) fn packed(bytes: impl Iterator<Item = u8>) -> Vec<i32> {
+    let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, byte| word << 8 | i32::from(*byte));
+    bytes.collect::<Vec<_>>().chunks(4).map(word).collect()
+}
+
+impl Rules {
+    fn observation(self, moment: Moment) -> impl Iterator<Item = f64> {
+        let entities = (0..self.entities).flat_map(move |entity| (self.entity)(moment, entity));
+        [(self.observe)(moment)].into_iter().chain(entities)
+    }
+}
+
+pub(crate) fn shown(moment: Moment) -> f64 {
     Stream::of_seed(moment.column as u64).uniform_pair(moment.episode, moment.step)[0].value() - 0.5
 }
 
@@ -59,8 +84,10 @@ impl Toy {
         let mut action = Action::default();
         action.push("value", "1", [-1.0, 1.0], 0.0);
         action.chunk = rules.chunk;
-        let group = ObservationGroup::new("actor", vec![ObservationTerm::new("shown", "shown", 1)]);
-        let mut contract = Contract::new(1.0, vec![group], action);
+        let terms = [("shown", 1), ("entities", 2 * rules.entities)].into_iter().filter(|term| term.1 > 0);
+        let terms = terms.map(|(name, size)| ObservationTerm::new(name, name, size)).collect();
+        let mut contract = Contract::new(1.0, vec![ObservationGroup::new("actor", terms)], action);
+        contract.images.extend(rules.paint.map(|_| Image::new("eye", IMAGE)));
         contract.agents = rules.agents;
         let agents =
             (0..worlds * rules.agents).map(|column| (Moment { column, episode: -1, step: 0 }, 0.0)).collect();
@@ -73,12 +100,27 @@ impl Toy {
         }
     }
 
+    #[cfg(feature = "torch")]
+    pub(crate) fn on(self, device: &Device) -> Self {
+        Self { device: device.clone(), ..self }
+    }
+
+    /// Writes the image, or the final one, of each moment.
+    fn paint(&self, moments: &[Moment], is_final: bool, out: &mut Step) -> Result {
+        let Some(paint) = self.rules.paint else { return Ok(()) };
+        let image = |moment: &Moment| packed((0..IMAGE.iter().product()).map(|byte| paint(*moment, byte)));
+        let both = self.layout.images[0].all();
+        let field = both.slice(usize::from(is_final) * both.len() / 2, both.len() / 2);
+        Ok(out.images[0].write(field, &moments.iter().flat_map(image).collect::<Vec<_>>())?)
+    }
+
     fn observe(&self, out: &mut Step) -> Result {
-        let each = |value: &dyn Fn(Moment) -> f64| {
-            self.agents.iter().map(|agent| value(agent.0)).collect::<Vec<_>>()
-        };
-        out.values.write(self.layout.observations[0], &each(&self.rules.observe))?;
-        Ok(out.values.write(self.layout.active, &each(&|moment| (self.rules.is_active)(moment).into()))?)
+        let (rules, moments): (_, Vec<_>) = (self.rules, self.agents.iter().map(|agent| agent.0).collect());
+        let observations: Vec<f64> = moments.iter().flat_map(|moment| rules.observation(*moment)).collect();
+        let active: Vec<f64> = moments.iter().map(|moment| (rules.is_active)(*moment).into()).collect();
+        out.values.write(self.layout.observations[0], &observations)?;
+        out.values.write(self.layout.active, &active)?;
+        self.paint(&moments, false, out)
     }
 }
 
@@ -118,7 +160,7 @@ impl VecEnv for Toy {
 
     fn step(&mut self, actions: &Buffer, out: &mut Step) -> Result {
         let (rules, layout) = (self.rules, &self.layout);
-        let mut columns: [Vec<f64>; 5] = Default::default();
+        let (mut columns, mut finals): ([Vec<f64>; 5], Vec<Moment>) = Default::default();
         for ((moment, total), action) in
             self.agents.iter_mut().zip(actions.read(layout.action)?.chunks(rules.chunk))
         {
@@ -126,8 +168,10 @@ impl VecEnv for Toy {
             (moment.step, *total) = (moment.step + 1, *total + reward);
             let terminated = (rules.terminates)(*moment);
             let truncated = !terminated && moment.step as usize >= rules.time_limit;
-            let values = [reward, terminated.into(), truncated.into(), (rules.observe)(*moment)];
+            let values = [reward, terminated.into(), truncated.into()];
             columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+            columns[3].extend(rules.observation(*moment));
+            finals.push(*moment);
             columns[4].extend([*total, moment.step.into(), terminated.into()]);
             if terminated || truncated {
                 (moment.episode, moment.step, *total) = (moment.episode + 1, 0, 0.0);
@@ -141,6 +185,7 @@ impl VecEnv for Toy {
             layout.summary,
         ];
         fields.into_iter().zip(&columns).try_for_each(|(field, values)| out.values.write(field, values))?;
+        self.paint(&finals, true, out)?;
         self.observe(out)
     }
 

@@ -4,6 +4,8 @@ mod actor;
 mod attention;
 mod config;
 mod memory;
+#[cfg(test)]
+mod tests;
 mod vision;
 
 use rollcage_contract::Contract;

@@ -9,6 +9,8 @@ mod records;
 mod rollout;
 #[cfg(test)]
 mod tests;
+#[cfg(all(test, feature = "torch"))]
+mod torch_tests;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use super::*;
 use crate::toy::{COPY, Rules, Toy};
 use crate::{Activation, Actor, Distribution, Graph, Native, evaluate};
 
-fn small() -> (PpoConfig, PolicyConfig) {
+pub(super) fn small() -> (PpoConfig, PolicyConfig) {
     let config = PpoConfig {
         worlds: 40,
         horizon: 16,
@@ -17,14 +17,24 @@ fn small() -> (PpoConfig, PolicyConfig) {
     (config, PolicyConfig { actor: vec![16], critic: vec![16], ..PolicyConfig::default() })
 }
 
-fn start(rules: Rules, (config, policy): &(PpoConfig, PolicyConfig), threads: usize) -> (Toy, Ppo) {
+pub(super) fn start(
+    rules: Rules,
+    (config, policy): &(PpoConfig, PolicyConfig),
+    threads: usize,
+) -> (Toy, Ppo) {
     let mut env = Toy::new(rules, config.worlds);
     let trainer = Ppo::new(config, policy, &mut env, &Device::cpu(threads).unwrap(), 0).unwrap();
     (env, trainer)
 }
 
 /// One value of each of a column's records.
-fn recorded(samples: &Buffer, series: &Series, part: Reals, column: usize, count: usize) -> Vec<f64> {
+pub(super) fn recorded(
+    samples: &Buffer,
+    series: &Series,
+    part: Reals,
+    column: usize,
+    count: usize,
+) -> Vec<f64> {
     let all = samples.read(series.all).unwrap();
     all[column * series.all.len()..]
         .iter()
@@ -35,7 +45,7 @@ fn recorded(samples: &Buffer, series: &Series, part: Reals, column: usize, count
         .collect()
 }
 
-fn statistic(iteration: &Iteration, name: &str) -> f64 {
+pub(super) fn statistic(iteration: &Iteration, name: &str) -> f64 {
     iteration.statistics.iter().find(|entry| entry.0 == name).unwrap().1
 }
 
@@ -105,7 +115,7 @@ fn the_ratio_starts_at_one_with_clipped_actions_resets_and_a_moving_normaliser()
     }
 }
 
-fn mean_return(rules: Rules, trainer: &Ppo) -> f64 {
+pub(super) fn mean_return(rules: Rules, trainer: &Ppo) -> f64 {
     let (mut env, (policy, weights)) = (Toy::new(rules, 10), trainer.policy());
     let mut actor = Actor::new(&policy, &weights, &env, &trainer.device).unwrap();
     evaluate(&mut env, 10, |_, step, actions| actor.act(step, actions)).unwrap().means()[StepLayout::RETURN]

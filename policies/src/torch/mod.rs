@@ -6,6 +6,10 @@
 
 mod memory;
 mod operations;
+#[cfg(test)]
+mod plain;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
