@@ -27,7 +27,7 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
         for (key, value) in objects
             .into_iter()
             .flatten()
-            .filter(|(key, _)| ["file", "files", "packages"].contains(&key.as_str()))
+            .filter(|(key, _)| ["file", "files", "packages", "texture"].contains(&key.as_str()))
         {
             for path in strings(value) {
                 *path = if key == "file" {

@@ -52,7 +52,8 @@ impl Form {
         let path = path.as_ref();
         let data = MeshData::file(path, &Arc::new(Files::new(&import.source)), import);
         let asset = MeshAsset::new(&stem(path), data, Origin::default());
-        Self::Mesh(Arc::new(MeshAsset { inertia: MeshInertia::Convex, collider: import.collider(), ..asset }))
+        let (inertia, collider) = (MeshInertia::Convex, import.collider());
+        Self::Mesh(Arc::new(MeshAsset { inertia, collider, stands_alone: true, ..asset }))
     }
 }
 

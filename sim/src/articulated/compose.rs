@@ -76,7 +76,9 @@ impl Composed {
 
         // The disk may have a file that a shelf has too, so only the shelves that were used count.
         let objects = || tables.iter().flat_map(|(_, object)| object.paths().map(move |path| (object, path)));
-        let used: Vec<Shelf> = objects().map(|(_, path)| Shelf::with(path, shelves)).collect();
+        let textures = tables.iter().filter_map(|(_, object)| object.texture.as_ref());
+        let named = objects().map(|(_, path)| path).chain(textures);
+        let used: Vec<Shelf> = named.map(|path| Shelf::with(path, shelves)).collect();
         let files =
             scene.files().into_iter().map(|path| (path.clone(), Shelf::with(&path, &used).source)).collect();
         let models = objects().filter(|(object, _)| object.is_model());
@@ -91,6 +93,11 @@ impl Composed {
     /// How it looks. Visual meshes and textures are read only now.
     pub fn scenery(&self) -> Result<Scenery, Invalid> {
         self.scene.scenery(&self.model).map_err(|error| refusal("robot", "", &error))
+    }
+
+    /// The whole scene as one MJCF text, with what that can hold of its looks.
+    pub fn to_mjcf(&self) -> String {
+        self.scene.to_mjcf(&self.model)
     }
 
     /// Finds the base and the inertial sensor, and changes the actuators.

@@ -105,6 +105,16 @@ pub struct ObjectConfig {
     pub priority: Option<i32>,
     /// What its meshes collide as.
     pub collision: Collision,
+    /// Whether a shape or mesh is only seen: it is fixed, has no mass and touches nothing, and its file is read
+    /// only for a picture or a sensor.
+    pub visual: Option<bool>,
+    /// The red, green and blue of a shape or mesh, from 0 to 1 in sRGB, and perhaps its opacity. It takes the
+    /// place of a mesh's own materials, and tints `texture`.
+    pub color: Option<Numbers>,
+    /// A PNG or JPEG picture on a shape or mesh.
+    pub texture: Option<PathBuf>,
+    /// The copies of `texture` across each face, or in a metre of a plane: one number, or one for each axis.
+    pub texture_repeat: Option<Numbers>,
     /// As `robot.waive`.
     pub waive: Vec<String>,
     /// As `robot.packages`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_scene::model::{Pose, Shape, Vector};
-use rollcage_scene::scene::{Body, Form, Geom, Mass};
+use rollcage_scene::scene::{Appearance, Body, Entity, Form, Geom, Mass, Material};
 use rollcage_scene::{Error, Import, Placement, Scene};
 
 use super::Shelf;
@@ -97,6 +97,9 @@ impl ObjectConfig {
             ("collision", matches!(self.collision, Collision::Decomposed | Collision::Concave) && is_shape),
             ("waive", !self.waive.is_empty() && !is_model),
             ("packages", !self.packages.is_empty() && !is_model),
+            ("visual", self.visual.is_some() && is_model),
+            ("color", self.color.is_some() && is_model),
+            ("texture", self.texture.is_some() && is_model),
             ("up", self.up.is_some() && is_shape),
         ];
         if let Some((key, _)) = misplaced.iter().find(|(_, misplaced)| *misplaced) {
@@ -158,8 +161,8 @@ impl ObjectConfig {
     /// A body that is a primitive, or one of some meshes.
     fn body(&self, name: &str, shelves: &[Shelf]) -> Result<Scene, Invalid> {
         let is_ground = self.shape == Some(Primitive::Plane) || self.collision == Collision::Concave;
-        let base =
-            self.base.unwrap_or(if is_ground || self.parent.is_some() { Base::Fixed } else { Base::Free });
+        let is_held = is_ground || self.parent.is_some() || self.is_only_seen()?;
+        let base = self.base.unwrap_or(if is_held { Base::Fixed } else { Base::Free });
         if is_ground && (base != Base::Fixed || self.parent.is_some()) {
             let key = if self.parent.is_some() { "parent" } else { "base" };
             return Err(Invalid::new(key, "a plane or a concave mesh must be fixed to the world")
@@ -192,7 +195,66 @@ impl ObjectConfig {
             .get_mut::<Body>(body)
             .into_iter()
             .for_each(|mut body| body.mocap = base == Base::Mocap);
+        let (look, geoms) = (self.look(shelves)?, scene.all::<Geom>().map(|(geom, _)| geom));
+        for geom in geoms.collect::<Vec<Entity>>() {
+            scene.entities.entity_mut(geom).insert(look.clone());
+        }
         Ok(scene)
+    }
+
+    /// Refuses the keys that would do nothing if it is.
+    fn is_only_seen(&self) -> Result<bool, Invalid> {
+        let physical = [
+            ("base", self.base == Some(Base::Free)),
+            ("mass", self.mass.is_some()),
+            ("density", self.density.is_some()),
+            ("friction", self.friction.is_some()),
+            ("condim", self.condim.is_some()),
+            ("priority", self.priority.is_some()),
+            ("collision", !matches!(self.collision, Collision::Convex | Collision::None)),
+        ];
+        match (self.visual, physical.iter().find(|(_, is_given)| *is_given)) {
+            (Some(true), Some((key, _))) => {
+                Err(Invalid::new(key, "would do nothing for what is only seen")
+                    .help("take out this or `visual`"))
+            }
+            (visual, _) => Ok(visual == Some(true)),
+        }
+    }
+
+    fn look(&self, shelves: &[Shelf]) -> Result<Appearance, Invalid> {
+        let color = match self.color.as_ref().map(Numbers::all) {
+            None => None,
+            Some(&[red, green, blue]) => Some([red, green, blue, 1.0]),
+            Some(&[red, green, blue, opacity]) => Some([red, green, blue, opacity]),
+            Some(_) => {
+                return Err(Invalid::new("color", "must be red, green and blue, and perhaps an opacity"));
+            }
+        };
+        Bound::Between(0.0, 1.0).check_all("color", color.as_slice().as_flattened())?;
+        let repeat = match self.texture_repeat.as_ref().map(Numbers::all) {
+            None => [1.0; 2],
+            Some(_) if self.texture.is_none() => {
+                return Err(Invalid::new("texture_repeat", "would do nothing without `texture`"));
+            }
+            Some(&[both]) => [both; 2],
+            Some(&[across, down]) => [across, down],
+            Some(_) => return Err(Invalid::new("texture_repeat", "must be one number or two")),
+        };
+        Bound::Positive.check_all("texture_repeat", &repeat)?;
+        let textured = |path: &PathBuf| {
+            let source = Shelf::with(path, shelves).source;
+            if !source.has(path) {
+                return Err(Invalid::new("texture", format!("there is no file {}", path.display())));
+            }
+            let mut material = Material::textured(path, &source);
+            // A material counts the copies in 2 m of a plane.
+            material.repeat =
+                repeat.map(|copies| copies * if self.shape == Some(Primitive::Plane) { 2.0 } else { 1.0 });
+            Ok(Arc::new(material))
+        };
+        let material = self.texture.as_ref().map(textured).transpose()?;
+        Ok(Appearance { covers: color.is_some() || material.is_some(), color, material, group: 0 })
     }
 
     fn primitive(&self, primitive: Primitive) -> Result<Form, Invalid> {
@@ -237,6 +299,9 @@ impl ObjectConfig {
     }
 
     fn geom(&self, form: Form, mass: Mass) -> Result<Geom, Invalid> {
+        if self.visual == Some(true) {
+            return Ok(Geom::visual(form));
+        }
         let mut geom = Geom { mass, priority: self.priority.unwrap_or(0), ..Geom::new(form) };
         if self.collision == Collision::None {
             (geom.contype, geom.conaffinity) = (0, 0);

@@ -39,14 +39,19 @@ impl Shelf {
 }
 
 impl Composed {
-    /// The content of all that is needed to make the scene again, by the paths that it is known by.
+    /// The content of all that is needed to make and to draw the scene again, by the paths that it is known by.
     pub fn copies(&self) -> Result<IndexMap<PathBuf, Vec<u8>>, Error> {
         let mut copies = IndexMap::new();
-        for (path, source) in &self.files {
+        let looks = self.scene.look_files();
+        for (path, source) in self.files.iter().chain(&looks) {
             let manifests = path.ancestors().skip(1).map(|folder| folder.join("package.xml"));
             for path in manifests.filter(|manifest| source.has(manifest)).chain([path.clone()]) {
-                let content = source.read(&path)?.into_owned();
-                copies.insert(path, content);
+                match source.read(&path) {
+                    Ok(content) => drop(copies.insert(path, content.into_owned())),
+                    // It could not be drawn from where it is either, and the physics does without it.
+                    Err(_) if looks.contains_key(&path) => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
         // Xacro is another program, which reads the disk. So what it made is kept in the place of its file.

@@ -56,7 +56,7 @@ fn write_mjcf(subject: &Subject, path: &PathBuf, out: &Path) -> Result<()> {
         bail!("--mjcf is for a robot from a file; a quadrotor's rotors have no form in MJCF");
     };
     refuse_to_replace(out, scene.files.keys().chain([path]))?;
-    write_whole(out, scene.model.to_mjcf().as_bytes())?;
+    write_whole(out, scene.to_mjcf().as_bytes())?;
     tell(&format!("Wrote {}", out.display()));
     Ok(())
 }

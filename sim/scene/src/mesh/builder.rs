@@ -5,8 +5,10 @@ use std::borrow::Cow;
 use nalgebra::Matrix4;
 use rustc_hash::FxHashMap;
 
-use super::{Error, MAX_DEPTH, MAX_NODES, MAX_TRIANGLES};
-use crate::model::{Mesh, Vector};
+use super::drawing::for_normals;
+use super::{Corner, Drawing, Error, Folder, MAX_DEPTH, MAX_NODES, MAX_TRIANGLES};
+use crate::model::Vector;
+use crate::scene::Material;
 
 /// Far above any real coordinate in any unit, and far below where products of them overflow.
 const MAX_COORDINATE: f64 = 1e12;
@@ -15,39 +17,73 @@ const MAX_CORNERS: usize = 10_000;
 
 /// A mesh that is being read.
 #[derive(Default)]
-pub(super) struct Builder {
-    mesh: Mesh,
+pub(super) struct Builder<'a> {
+    pub(super) drawing: Drawing,
+    /// The material of the faces that are added next.
+    pub(super) paint: Option<u32>,
+    /// The file, if its looks are wanted, and whether its materials are.
+    wanted: Option<(Folder<'a>, bool)>,
     known: FxHashMap<[u64; 3], u32>,
     /// With those that were dropped for having no area.
     triangles: usize,
     nodes: usize,
 }
 
-impl Builder {
+impl<'a> Builder<'a> {
+    /// One that keeps looks too.
+    pub(super) fn drawing(folder: Folder<'a>, painted: bool) -> Self {
+        Self { wanted: Some((folder, painted)), ..Self::default() }
+    }
+
+    pub(super) fn wants_looks(&self) -> bool {
+        self.wanted.is_some()
+    }
+
+    /// The file, if its materials are wanted.
+    pub(super) fn painting(&self) -> Option<Folder<'a>> {
+        self.wanted.and_then(|(folder, painted)| painted.then_some(folder))
+    }
+
+    pub(super) fn add_material(&mut self, material: Material) -> u32 {
+        self.drawing.materials.push(material);
+        self.drawing.materials.len() as u32 - 1
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.drawing.warnings.contains(&warning) {
+            self.drawing.warnings.push(warning);
+        }
+    }
+
     /// The number of a vertex, which an equal one shares.
     pub(super) fn vertex(&mut self, point: Vector) -> Result<u32, Error> {
         if let Some(value) = point.iter().find(|value| value.is_nan() || value.abs() > MAX_COORDINATE) {
             return Err(Error(format!("a vertex has the coordinate {value:e}; export the mesh again")));
         }
-        let next = self.mesh.vertices.len();
+        let next = self.drawing.mesh.vertices.len();
         // Adding zero turns −0 into 0. The rotation brings the bits that vary to where the hash needs them.
         let key = [point.x, point.y, point.z].map(|value| (value + 0.0).to_bits().rotate_right(29));
         let number = *self.known.entry(key).or_insert(next as u32);
         if number as usize == next {
             check_count(next + 1, "vertices")?;
-            self.mesh.vertices.push(point);
+            self.drawing.mesh.vertices.push(point);
         }
         Ok(number)
     }
 
-    /// Adds a face by the numbers of its vertices.
-    pub(super) fn polygon(&mut self, corners: &[u32]) -> Result<(), Error> {
+    /// Adds a face by the numbers of its vertices. A file gives the `looks` of all its corners, or of none.
+    pub(super) fn polygon(&mut self, corners: &[u32], looks: &[Corner]) -> Result<(), Error> {
         self.triangles += corners.len().saturating_sub(2).max(1);
         check_count(self.triangles, "triangles")?;
         match *corners {
             [] | [_] | [_, _] => {}
-            [a, b, c] => self.triangle([a, b, c]),
-            [a, b, c, d] => self.quadrilateral([a, b, c, d]),
+            [_, _, _] => self.triangle(corners, looks, [0, 1, 2]),
+            [a, b, c, d] => {
+                let first = self.diagonal([a, b, c, d]);
+                for triangle in [[0, 1, 2], [0, 2, 3]] {
+                    self.triangle(corners, looks, triangle.map(|corner| (first + corner) % 4));
+                }
+            }
             _ if corners.len() > MAX_CORNERS => {
                 return Err(Error(format!("a face has over {MAX_CORNERS} corners; export it as triangles")));
             }
@@ -58,7 +94,7 @@ impl Builder {
                     earcut::Earcut::new().earcut(flat, &[], &mut order);
                 }
                 for triangle in order.as_chunks::<3>().0 {
-                    self.triangle(triangle.map(|corner| corners[corner]));
+                    self.triangle(corners, looks, *triangle);
                 }
             }
         }
@@ -66,15 +102,23 @@ impl Builder {
     }
 
     /// Adds a face of a node, by its corners in that node's frame.
-    pub(super) fn placed(&mut self, frame: &Matrix4<f64>, corners: &[Vector]) -> Result<(), Error> {
+    pub(super) fn placed(
+        &mut self,
+        frame: &Matrix4<f64>,
+        corners: &[Vector],
+        looks: &[Corner],
+    ) -> Result<(), Error> {
         let linear = frame.fixed_view::<3, 3>(0, 0).into_owned();
         let numbers =
             corners.iter().map(|corner| self.vertex(linear * corner + frame.fixed_view::<3, 1>(0, 3)));
         let mut numbers = numbers.collect::<Result<Vec<_>, _>>()?;
+        let normals = if looks.is_empty() { linear } else { for_normals(frame) };
+        let mut looks: Vec<Corner> = looks.iter().map(|corner| corner.turned(&normals)).collect();
         if linear.determinant() < 0.0 {
             numbers.reverse();
+            looks.reverse();
         }
-        self.polygon(&numbers)
+        self.polygon(&numbers, &looks)
     }
 
     /// Counts a node, so that a cycle or an explosion of shared nodes ends.
@@ -91,32 +135,34 @@ impl Builder {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Mesh {
-        self.mesh
+    pub(super) fn finish(self) -> Drawing {
+        self.drawing
     }
 
     fn point(&self, number: u32) -> Vector {
-        self.mesh.vertices[number as usize]
+        self.drawing.mesh.vertices[number as usize]
     }
 
-    fn triangle(&mut self, [a, b, c]: [u32; 3]) {
+    /// Adds the triangle of three of a face's corners.
+    fn triangle(&mut self, corners: &[u32], looks: &[Corner], places: [usize; 3]) {
+        let [a, b, c] = places.map(|place| corners[place]);
         if a != b && b != c && c != a {
-            self.mesh.triangles.push([a, b, c]);
+            self.drawing.mesh.triangles.push([a, b, c]);
+            if !looks.is_empty() {
+                self.drawing.corners.push(places.map(|place| looks[place]));
+                self.drawing.paints.push(self.paint);
+            }
         }
     }
 
-    /// Cuts along the shorter diagonal, unless it runs outside.
-    fn quadrilateral(&mut self, mut corners: [u32; 4]) {
+    /// The corner from which to cut: along the shorter diagonal, unless it runs outside.
+    fn diagonal(&self, corners: [u32; 4]) -> usize {
         let [a, b, c, d] = corners.map(|corner| self.point(corner));
         let inside = |a: Vector, b: Vector, c: Vector, d: Vector| {
             (b - a).cross(&(c - a)).dot(&(c - a).cross(&(d - a))) > 0.0
         };
-        if !inside(a, b, c, d) || (inside(b, c, d, a) && (d - b).norm_squared() <= (c - a).norm_squared()) {
-            corners.rotate_left(1);
-        }
-        let [a, b, c, d] = corners;
-        self.triangle([a, b, c]);
-        self.triangle([a, c, d]);
+        let is_shorter = (d - b).norm_squared() <= (c - a).norm_squared();
+        usize::from(!inside(a, b, c, d) || (inside(b, c, d, a) && is_shorter))
     }
 }
 

@@ -3,9 +3,11 @@
 mod builder;
 mod collada;
 mod decompose;
+mod drawing;
 mod faces;
 mod gltf;
 mod hull;
+mod mtl;
 mod obj;
 mod stl;
 
@@ -14,6 +16,7 @@ use std::path::Path;
 
 use self::builder::Builder;
 pub use self::decompose::decompose;
+pub(crate) use self::drawing::{Corner, Drawing, Folder, draw, references};
 pub use self::hull::hull;
 use crate::files::Files;
 use crate::model::{Mesh, Vector};
@@ -97,26 +100,32 @@ pub type Siblings<'a> = &'a dyn Fn(&str) -> io::Result<Vec<u8>>;
 /// Without `up`, glTF is y up, COLLADA is as it declares, and the others are z up. An OBJ file may have
 /// vertices and no triangles.
 pub fn read(bytes: &[u8], format: Format, up: Option<Up>, siblings: Siblings) -> Result<Mesh, Error> {
+    let mut builder = Builder::default();
+    let declared = parse(bytes, format, siblings, &mut builder)?;
+    let (mut mesh, up) = (builder.finish().mesh, up.unwrap_or(declared));
+    mesh.vertices.iter_mut().for_each(|vertex| *vertex = up.turn(*vertex));
+    Ok(mesh)
+}
+
+/// Gives the axis that is up in the file.
+fn parse(bytes: &[u8], format: Format, siblings: Siblings, builder: &mut Builder) -> Result<Up, Error> {
     if bytes.is_empty() {
         return Err(Error::new("it is empty; export it again"));
     }
     if bytes.starts_with(b"version https://git-lfs") {
         return Err(Error::new("it is a Git LFS pointer, not a mesh; run `git lfs pull`"));
     }
-    let mut builder = Builder::default();
     let declared = match format {
-        Format::Stl => stl::read(bytes, &mut builder).map(|()| Up::Z),
-        Format::Obj => obj::read(&builder::text(bytes), &mut builder).map(|()| Up::Z),
-        Format::Dae => collada::read(&builder::text(bytes), &mut builder),
-        Format::Gltf => gltf::read(bytes, siblings, &mut builder).map(|()| Up::Y),
+        Format::Stl => stl::read(bytes, builder).map(|()| Up::Z),
+        Format::Obj => obj::read(&builder::text(bytes), builder).map(|()| Up::Z),
+        Format::Dae => collada::read(&builder::text(bytes), builder),
+        Format::Gltf => gltf::read(bytes, siblings, builder).map(|()| Up::Y),
     }?;
-    let mut mesh = builder.finish();
+    let mesh = &builder.drawing.mesh;
     if mesh.vertices.is_empty() || (mesh.triangles.is_empty() && format != Format::Obj) {
         return Err(Error::new("it has no triangles; export it again with its faces"));
     }
-    let up = up.unwrap_or(declared);
-    mesh.vertices.iter_mut().for_each(|vertex| *vertex = up.turn(*vertex));
-    Ok(mesh)
+    Ok(declared)
 }
 
 /// [`read`]s a file on disk, in the format that its extension names.

@@ -1,10 +1,13 @@
-//! Wavefront OBJ: the vertices and faces of all its objects.
+//! Wavefront OBJ: the vertices and faces of all its objects, and their looks if those are wanted.
 
-use super::Error;
 use super::builder::{self, Builder};
+use super::{Corner, Error, Folder, mtl};
+use crate::model::Vector;
+use crate::scene::Material;
+use crate::scenery::linear;
 
 pub(super) fn read(text: &str, builder: &mut Builder) -> Result<(), Error> {
-    let mut reader = Reader { builder, vertices: Vec::new(), corners: Vec::new() };
+    let mut reader = Reader { builder, vertices: Vec::new(), corners: Vec::new(), looks: Looks::default() };
     let mut continued = String::new();
     for (number, line) in builder::lines(text) {
         let line = line.split_once('#').map_or(line, |(line, _)| line).trim_end();
@@ -25,40 +28,126 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<(), Error> {
     Ok(())
 }
 
-struct Reader<'a> {
-    builder: &'a mut Builder,
+struct Reader<'a, 'b> {
+    builder: &'a mut Builder<'b>,
     /// The builder's number for each vertex of the file.
     vertices: Vec<u32>,
     corners: Vec<u32>,
+    looks: Looks,
 }
 
-impl Reader<'_> {
+#[derive(Default)]
+struct Looks {
+    normals: Vec<[f32; 3]>,
+    uvs: Vec<[f64; 2]>,
+    /// One for each vertex.
+    colors: Vec<Option<[f32; 3]>>,
+    /// The name of each of the builder's materials, and the scale and offset of its texture.
+    materials: Vec<(String, [[f64; 2]; 2])>,
+    /// The material of faces that have none but the colours of their vertices.
+    white: Option<u32>,
+}
+
+impl Reader<'_, '_> {
     fn statement(&mut self, line: &str) -> Result<(), Error> {
-        let mut words = line.split_ascii_whitespace();
-        match words.next() {
-            Some("v") => self.vertices.push(self.builder.vertex(builder::point(&mut words)?)?),
-            Some("f") => {
-                self.corners.clear();
-                for word in words {
-                    self.corners.push(self.corner(word)?);
+        let (mut words, wants_looks) = (line.split_ascii_whitespace(), self.builder.wants_looks());
+        let keyword = words.next().unwrap_or("");
+        let rest = || line.trim_start()[keyword.len()..].trim();
+        match (keyword, self.builder.painting()) {
+            ("v", _) => {
+                self.vertices.push(self.builder.vertex(builder::point(&mut words)?)?);
+                if wants_looks {
+                    let color = words.clone().nth(2).map(|_| builder::point(&mut words)).transpose()?;
+                    let unit = |color: Vector| if color.max() > 1.0 { color / 255.0 } else { color };
+                    self.looks.colors.push(color.map(|color| unit(color).map(linear).cast().into()));
                 }
-                self.builder.polygon(&self.corners)?;
             }
-            Some("surf") => return Err(Error::new("free-form surfaces are not supported; export polygons")),
+            ("f", _) => self.face(words)?,
+            ("vn", _) if wants_looks => {
+                // Exporters write all sorts for the normal of a face without area.
+                self.looks.normals.push(builder::point(&mut words).unwrap_or_default().cast().into());
+            }
+            ("vt", _) if wants_looks => {
+                let mut next = || words.next().map_or(Ok(0.0), builder::number);
+                self.looks.uvs.push([next()?, next()?]);
+            }
+            ("mtllib", Some(folder)) => self.library(rest(), &folder)?,
+            ("usemtl", Some(_)) => {
+                let place = self.looks.materials.iter().position(|(name, _)| name == rest());
+                if place.is_none() && !self.looks.materials.is_empty() {
+                    self.builder.warn(format!("there is no material `{}`", builder::shown(rest())));
+                }
+                self.builder.paint = place.map(|place| place as u32);
+            }
+            ("surf", _) => return Err(Error::new("free-form surfaces are not supported; export polygons")),
             _ => {}
         }
         Ok(())
     }
 
-    /// Vertices count from 1, or back from the latest.
-    fn corner(&self, word: &str) -> Result<u32, Error> {
-        let (word, count) = (word.split_once('/').map_or(word, |(vertex, _)| vertex), self.vertices.len());
-        let position = word.parse::<isize>().ok().and_then(|index| match index {
-            ..0 => count.checked_add_signed(index),
-            _ => index.unsigned_abs().checked_sub(1),
-        });
-        position.and_then(|position| self.vertices.get(position).copied()).ok_or_else(|| {
-            Error(format!("a face names vertex `{}`, but {count} come before it", builder::shown(word)))
-        })
+    fn face<'w>(&mut self, words: impl Iterator<Item = &'w str>) -> Result<(), Error> {
+        self.corners.clear();
+        let mut looks = Vec::new();
+        for word in words {
+            let (vertex, rest) = word.split_once('/').unwrap_or((word, ""));
+            let count = self.vertices.len();
+            let place = position(vertex, count).ok_or_else(|| {
+                Error(format!("a face names vertex `{}`, but {count} come before it", builder::shown(vertex)))
+            })?;
+            self.corners.push(self.vertices[place]);
+            if self.builder.wants_looks() {
+                looks.push(self.looks.corner(place, rest, self.builder.paint));
+            }
+        }
+        if self.builder.paint.is_none()
+            && self.builder.painting().is_some()
+            && looks.iter().any(|it| it.color.is_some())
+        {
+            self.builder.paint = Some(*self.looks.white.get_or_insert_with(|| {
+                self.looks.materials.push((String::new(), [[1.0; 2], [0.0; 2]]));
+                self.builder.add_material(Material::new("", [1.0; 4]))
+            }));
+        }
+        self.builder.polygon(&self.corners, &looks)
     }
+
+    /// Many files name one that was never shipped with them, so that is no fault.
+    fn library(&mut self, names: &str, folder: &Folder) -> Result<(), Error> {
+        for path in mtl::libraries(names, folder) {
+            if !folder.source.has(&path) {
+                self.builder
+                    .warn(format!("its materials {} are missing, so it has one colour", path.display()));
+                continue;
+            }
+            for (material, placing) in mtl::read(&Folder { path: &path, ..*folder })? {
+                self.looks.materials.push((material.plain.name.clone(), placing));
+                self.builder.add_material(material);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Looks {
+    /// `indices` is what follows the number of the vertex.
+    fn corner(&self, vertex: usize, indices: &str, paint: Option<u32>) -> Corner {
+        let (uv, normal) = indices.split_once('/').unwrap_or((indices, ""));
+        let [scale, offset] = paint.map_or([[1.0; 2], [0.0; 2]], |paint| self.materials[paint as usize].1);
+        let uv = position(uv, self.uvs.len())
+            .map(|uv| [0, 1].map(|axis| self.uvs[uv][axis] * scale[axis] + offset[axis]));
+        Corner {
+            normal: position(normal, self.normals.len()).map(|normal| self.normals[normal]),
+            uv: uv.map(|[across, up]| [across as f32, 1.0 - up as f32]),
+            color: self.colors[vertex],
+        }
+    }
+}
+
+/// The place in a list of `count` that a word names. They count from 1, or back from the latest.
+fn position(word: &str, count: usize) -> Option<usize> {
+    let place = match word.parse::<isize>().ok()? {
+        index @ ..0 => count.checked_add_signed(index),
+        index => index.unsigned_abs().checked_sub(1),
+    };
+    place.filter(|place| *place < count)
 }

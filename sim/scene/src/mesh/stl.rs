@@ -32,7 +32,7 @@ pub(super) fn read(bytes: &[u8], builder: &mut Builder) -> Result<(), Error> {
             builder.vertex(Vector::from_fn(|axis, _| f32::from_le_bytes(values[first + axis]).into()))
         };
         let corners = [corner(3)?, corner(6)?, corner(9)?];
-        builder.polygon(&corners)?;
+        builder.polygon(&corners, &[])?;
     }
     Ok(())
 }
@@ -50,7 +50,7 @@ fn ascii(text: &str, builder: &mut Builder) -> Result<(), Error> {
                 if corners.len() < 3 {
                     return Err(Error::new("a facet needs three vertices"));
                 }
-                builder.polygon(&corners)?;
+                builder.polygon(&corners, &[])?;
                 corners.clear();
             } else if is("solid") || is("endsolid") || is("end") {
                 // The rest of the line is a name.

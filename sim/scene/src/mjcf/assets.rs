@@ -11,8 +11,9 @@ use super::defaults::{Layers, MAIN};
 use super::frames::quaternion;
 use super::{Reader, entries, written_path};
 use crate::import::stem;
+use crate::mesh::Corner;
 use crate::model::{HeightField, Mesh, Pose, Vector};
-use crate::scene::{Material, MeshAsset, MeshData, MeshInertia};
+use crate::scene::{Finish, Material, MeshAsset, MeshData, MeshInertia};
 use crate::xml::Element;
 use crate::{Error, Origin};
 
@@ -67,7 +68,10 @@ impl Reader<'_> {
     pub(super) fn assets(&mut self, root: &Element) -> Result<(), Error> {
         for element in entries(root, "asset") {
             match element.tag.as_str() {
-                "mesh" => self.assets.meshes.put(element, self.mesh(element)?)?,
+                "mesh" => {
+                    let mesh = self.mesh(element)?;
+                    self.assets.meshes.put(element, mesh)?;
+                }
                 "hfield" => self.assets.height_fields.put(element, self.height_field(element)?)?,
                 _ => {}
             }
@@ -88,7 +92,7 @@ impl Reader<'_> {
         beside.filter(|beside| included && !source.has(&usual) && source.has(beside)).unwrap_or(usual)
     }
 
-    fn mesh(&self, element: &Element) -> Result<MeshAsset, Error> {
+    fn mesh(&mut self, element: &Element) -> Result<MeshAsset, Error> {
         let (layers, origin) = (self.classes.apply(element, &["mesh"], MAIN)?, &element.origin);
         let data = match (layers.text("file"), layers.source("vertex")) {
             (Some(file), None) => MeshData::file(
@@ -105,7 +109,9 @@ impl Reader<'_> {
             _ => return Err(layers.fault("maxhullvert", "`maxhullvert` must be at least 4, or else -1")),
         };
         let turn = quaternion(&layers, "refquat")?.unwrap_or_default();
+        let finish = self.scene.backdrop.defer(finish(element, &layers, &data)).unwrap_or_default();
         Ok(MeshAsset {
+            finish: Finish { material: layers.text("material").map(str::to_owned), ..finish },
             reference: Pose::from_parts(layers.vector("refpos", Vector::zeros())?.into(), turn),
             scale: layers.vector("scale", Vector::repeat(1.0))?,
             inertia: layers.keyword("inertia", MeshInertia::Legacy, &MESH_INERTIAS)?,
@@ -165,6 +171,30 @@ fn inline_mesh(element: &Element) -> Result<Mesh, Error> {
         triangles: faces.iter().map(|face| face.map(|index| index as u32)).collect(),
         ..Mesh::default()
     })
+}
+
+/// The normals and the places in a texture that a `<mesh>` lists.
+fn finish(element: &Element, layers: &Layers, data: &MeshData) -> Result<Finish, Error> {
+    let plain = Finish { smooth: layers.flag("smoothnormal", false)?, ..Finish::default() };
+    let MeshData::Inline(mesh) = data else { return Ok(plain) };
+    let list = |name| Ok::<_, Error>(element.list(name)?.unwrap_or_default());
+    let (normals, uvs, places) = (list("normal")?, list("texcoord")?, list("facetexcoord")?);
+    let short = |name| element.origin.error(format!("`{name}` has too few numbers for the faces"));
+    let mut corners = vec![[Corner::default(); 3]; mesh.triangles.len()];
+    for (number, (corner, vertex)) in
+        corners.iter_mut().flatten().zip(mesh.triangles.iter().flatten()).enumerate()
+    {
+        if !normals.is_empty() {
+            let normal = normals.as_chunks::<3>().0.get(*vertex as usize).ok_or_else(|| short("normal"))?;
+            corner.normal = Some(normal.map(|part| part as f32));
+        }
+        if !uvs.is_empty() {
+            let place = if places.is_empty() { Some((*vertex).into()) } else { places.get(number).copied() };
+            let uv = uvs.as_chunks::<2>().0.get(place.ok_or_else(|| short("facetexcoord"))? as usize);
+            corner.uv = Some(uv.ok_or_else(|| short("texcoord"))?.map(|part| part as f32));
+        }
+    }
+    Ok(Finish { corners, ..plain })
 }
 
 /// The number of columns, and the heights from the least y; or else what is wrong.

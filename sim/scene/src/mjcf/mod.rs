@@ -11,6 +11,7 @@ mod frames;
 mod includes;
 mod keyframes;
 mod looks;
+mod optics;
 mod schema;
 mod settings;
 mod shapes;
@@ -70,6 +71,7 @@ pub(crate) fn read(
     };
     root.all("option").try_for_each(|option| reader.option(option))?;
     reader.assets(&root)?;
+    reader.headlight(&root);
     root.all("worldbody").try_for_each(|world| reader.world(world))?;
     entries(&root, "contact").try_for_each(|element| reader.contact(element))?;
     entries(&root, "tendon").try_for_each(|element| reader.tendon(element))?;

@@ -31,7 +31,8 @@ impl Reader<'_> {
         }
         let shape = layers.keyword("type", Shape::Sphere, &SHAPES)?;
         let (size, pose) = self.extent(&layers, shape, 0.0)?;
-        let appearance = self.appearance(&layers)?;
+        let form = self.form(&layers, shape, size)?;
+        let appearance = self.appearance(&layers, Some(&form))?;
         let [lowest, highest] = self.compiler.inertia_groups;
         let mass = match layers.numbers("mass")? {
             _ if !(lowest..=highest).contains(&appearance.group.into()) => Mass::Total(0.0),
@@ -43,7 +44,7 @@ impl Reader<'_> {
         }
         let [slide, spin, roll] = layers.leading("friction", [1.0, 0.005, 0.0001])?;
         let geom = Geom {
-            form: self.form(&layers, shape, size)?,
+            form,
             pose: place.frame * pose,
             contype: layers.integer("contype", 1)? as u32,
             conaffinity: layers.integer("conaffinity", 1)? as u32,
@@ -89,7 +90,7 @@ impl Reader<'_> {
             layers.keyword("type", Shape::Sphere, &SHAPES[..5])?
         };
         let (size, pose) = self.extent(&layers, shape, 0.005)?;
-        let appearance = self.appearance(&layers)?;
+        let appearance = self.appearance(&layers, None)?;
         self.add(place.body, element, (Site { shape, size, pose: place.frame * pose }, appearance));
         Ok(())
     }

@@ -36,6 +36,7 @@ impl Scene {
         let keys: Vec<usize> = other.keys.drain(..).map(|key| self.merge_key(key)).collect();
         self.warnings.append(&mut other.warnings);
         self.files.append(&mut other.files);
+        self.backdrop.merge(std::mem::take(&mut other.backdrop));
 
         let mut moved = HashMap::from([(other.root, parent)]);
         for body in other.bodies() {
@@ -93,10 +94,10 @@ impl Scene {
             } else if let Some(mut site) = entity.get_mut::<Site>() {
                 site.pose = pose * site.pose;
             } else if let Some(mut camera) = entity.get_mut::<Camera>() {
-                camera.pose = pose * camera.pose;
+                camera.view.pose = pose * camera.view.pose;
             } else if let Some(mut light) = entity.get_mut::<Light>() {
-                light.position = pose.transform_point(&light.position.into()).coords;
-                light.direction = pose.rotation * light.direction;
+                light.lamp.position = pose.transform_point(&light.lamp.position.into()).coords;
+                light.lamp.direction = pose.rotation * light.lamp.direction;
             } else if let Some(mut equality) = entity.get_mut::<Equality>() {
                 move_anchors(&mut equality, pose);
             }
@@ -117,6 +118,12 @@ impl Scene {
         };
         let entities = &mut self.entities;
         entities.query::<&mut Name>().iter_mut(entities).for_each(|mut name| plain(&mut name.0));
+        for mut camera in entities.query::<&mut Camera>().iter_mut(entities) {
+            camera.mode.target.iter_mut().for_each(body);
+        }
+        for mut light in entities.query::<&mut Light>().iter_mut(entities) {
+            light.mode.target.iter_mut().for_each(body);
+        }
         for mut tendon in entities.query::<&mut Tendon>().iter_mut(entities) {
             tendon.joints.iter_mut().for_each(|(joint, _)| plain(joint));
         }

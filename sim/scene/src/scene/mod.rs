@@ -20,7 +20,9 @@ use indexmap::{IndexMap, IndexSet};
 
 pub use self::attach::Placement;
 pub use self::drive::{Actuator, Equality, Exclude, Kind, Pair, Reference, Sensor, Tendon, Tie};
-pub use self::look::{Appearance, Camera, Light, Material, Texture};
+pub use self::look::{Appearance, Camera, Light, Material, Mode};
+pub(crate) use self::look::{Backdrop, Ground, Mark, Pattern, Picture, Style, Texture};
+pub(crate) use self::shape::Finish;
 pub use self::shape::{Collider, Form, Geom, Mass, MeshAsset, MeshData, MeshFile, MeshInertia, Site};
 pub use self::tree::{Body, Joint, MassRules};
 use crate::Origin;
@@ -52,6 +54,7 @@ pub struct Scene {
     pub(crate) keys: Vec<(String, f64)>,
     pub(crate) warnings: Vec<String>,
     pub(crate) files: Vec<Arc<Files>>,
+    pub(crate) backdrop: Backdrop,
 }
 
 impl Scene {
@@ -69,6 +72,7 @@ impl Scene {
             keys,
             warnings,
             files,
+            backdrop: Backdrop::default(),
         }
     }
 
@@ -139,7 +143,14 @@ impl Scene {
             file.files.note(&file.path);
             sources.insert(Arc::as_ptr(&file.files), &file.files);
         }
-        sources.values().flat_map(|files| files.used()).collect::<IndexSet<_>>().into_iter().collect()
+        let textures = self.texture_files().map(|(path, _)| path.clone());
+        sources
+            .values()
+            .flat_map(|files| files.used())
+            .chain(textures)
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// Notes something odd, which the compiled model will list.

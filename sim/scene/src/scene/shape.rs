@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bevy_ecs::component::Component;
 
 use crate::files::Files;
+use crate::mesh::Corner;
 use crate::model::{HeightField, Mesh, Pose, Shape, Surface, Vector};
 use crate::{Import, Origin, Up};
 
@@ -115,6 +116,20 @@ pub struct MeshAsset {
     pub collider: Collider,
     /// Where it is named.
     pub origin: Origin,
+    /// Whether it is a file by itself and no part of a model, so that its cameras and lamps count.
+    pub(crate) stands_alone: bool,
+    pub(crate) finish: Finish,
+}
+
+/// What a model says of how a mesh looks.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Finish {
+    /// Those of each triangle of an inline mesh, or none at all.
+    pub(crate) corners: Vec<[Corner; 3]>,
+    /// Whether the normals that are made for it have no creases.
+    pub(crate) smooth: bool,
+    /// That of the geoms that name none.
+    pub(crate) material: Option<String>,
 }
 
 impl MeshAsset {
@@ -129,6 +144,8 @@ impl MeshAsset {
             most_hull_vertices: None,
             collider: Collider::default(),
             origin,
+            stands_alone: false,
+            finish: Finish::default(),
         }
     }
 }

@@ -1,96 +1,127 @@
 //! From a scene to its scenery.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Beam, Camera, Figure, Follow, Light, Material, Scenery, Skin, Visual, linear};
-use crate::model::{Shape, Vector};
-use crate::scene::{self, Appearance, Form, MeshAsset, MeshData};
-use crate::{Error, Model, Scene, mesh};
+use indexmap::{IndexMap, IndexSet};
+
+use super::meshes::Meshes;
+use super::palette::Palette;
+use super::{Figure, Scenery, Visual, optics};
+use crate::model::{self, Shape, Vector};
+use crate::scene::{Appearance, Form, Geom, Material, MeshData};
+use crate::{Error, Model, Scene, Source, mesh};
+
+/// The colour of what is given none.
+pub(super) const GREY: [f64; 4] = [0.5, 0.5, 0.5, 1.0];
 
 impl Scene {
     /// How it looks, given what it compiled to. Visual meshes and textures are read only now.
     pub fn scenery(&self, model: &Model) -> Result<Scenery, Error> {
-        let mut scenery = Scenery { frames: model.drawn_poses(), ..Scenery::default() };
-        scenery.height_fields = model.height_fields.iter().cloned().map(Arc::new).collect();
-        let frames: HashMap<_, _> = self.bodies().into_iter().zip(0..).collect();
-        let mut skins = HashMap::new();
-        for ((entity, geom), pieces) in self.all::<scene::Geom>().zip(&model.pieces) {
-            let Some(compiled) = model.geoms[pieces.clone()].first() else { continue };
-            let (mut pose, mut size) = (compiled.pose, compiled.size);
-            let figure = match (&geom.form, compiled.shape) {
-                (Form::Mesh(asset), _) => {
-                    (pose, size) = (geom.pose, Vector::repeat(1.0));
-                    let place = *skins.entry(Arc::as_ptr(asset)).or_insert(scenery.meshes.len());
-                    if place == scenery.meshes.len() {
-                        scenery.meshes.push(Arc::new(skin(asset)?));
-                    }
-                    Figure::Mesh(place)
-                }
-                (_, Shape::HeightField(field)) => {
-                    size = Vector::repeat(1.0);
-                    Figure::HeightField(field)
-                }
-                (_, Shape::Plane) => Figure::Plane,
-                (_, Shape::Sphere) => Figure::Sphere,
-                (_, Shape::Capsule) => Figure::Capsule,
-                (_, Shape::Ellipsoid) => Figure::Ellipsoid,
-                (_, Shape::Cylinder) => Figure::Cylinder,
-                _ => Figure::Box,
-            };
-            let look = self.get::<Appearance>(entity).cloned().unwrap_or_default();
-            let color = look.color.or(look.material.map(|material| material.color));
-            let [red, green, blue, opacity] = color.unwrap_or([0.5, 0.5, 0.5, 1.0]);
-            scenery.materials.push(Material { opacity, ..Material::colored([red, green, blue].map(linear)) });
-            scenery.visuals.push(Visual {
-                pose,
+        if let Some(fault) = self.backdrop.faults.first() {
+            return Err(fault.clone());
+        }
+        let mut scenery = Scenery {
+            frames: model.drawn_poses(),
+            height_fields: model.height_fields.iter().cloned().map(Arc::new).collect(),
+            warnings: self.backdrop.warnings.clone(),
+            ..Scenery::default()
+        };
+        optics::furnish(self, model, &mut scenery)?;
+        let geoms = self.all::<Geom>().zip(&model.pieces).filter(|(_, pieces)| !pieces.is_empty());
+        let (mut palette, mut meshes) = (Palette::default(), Meshes::default());
+        for ((entity, geom), pieces) in geoms {
+            let (compiled, look) =
+                (&model.geoms[pieces.start], self.get(entity).cloned().unwrap_or_default());
+            let (figure, size) = figure(compiled);
+            let mut visual = Visual {
+                pose: compiled.pose,
                 geom: Some(pieces.start),
-                group: look.group,
                 alternative: compiled.alternative,
-                ..Visual::new(&compiled.name, compiled.body, figure, size, scenery.materials.len() - 1)
-            });
+                ..Visual::new(&compiled.name, compiled.body, figure, size, 0)
+            };
+            let material = resolve(&look);
+            if let Form::Mesh(asset) = &geom.form {
+                // A mesh in several parts has no one frame in the physics.
+                if pieces.len() > 1 {
+                    visual.pose = geom.pose;
+                }
+                let frame = geom.pose.inv_mul(&visual.pose);
+                meshes.dress(
+                    &mut visual,
+                    asset,
+                    frame,
+                    (&material, look.covers),
+                    &mut palette,
+                    &mut scenery,
+                )?;
+            } else {
+                visual.material = palette.on_primitive(&mut visual, &material, &mut scenery)?;
+            }
+            let is_tinted =
+                matches!(visual.figure, Figure::Mesh(mesh) if !scenery.meshes[mesh].materials.is_empty());
+            let is_clear = scenery.materials[visual.material].opacity == 0.0 && !is_tinted;
+            visual.group = if is_clear { Visual::INVISIBLE } else { look.group.clamp(0, 5) };
+            scenery.visuals.push(visual);
         }
-        for (entity, camera) in self.all::<scene::Camera>() {
-            scenery.cameras.push(Camera {
-                name: self.name_of(entity).to_owned(),
-                frame: frames[&self.parent(entity)],
-                pose: camera.pose,
-                follow: if camera.tracking { Follow::Track } else { Follow::Fixed },
-                focal: (None, 0.5 / (camera.field_of_view / 2.0).tan()),
-                shift: [0.0; 2],
-                resolution: camera.resolution.map(|pixels| pixels.map(|count| count as usize)),
-            });
+        if let Some(sky) = &self.backdrop.sky {
+            scenery.sky = palette.sky(sky, &mut scenery)?;
         }
-        for (entity, light) in self.all::<scene::Light>() {
-            scenery.lights.push(Light {
-                name: self.name_of(entity).to_owned(),
-                frame: frames[&self.parent(entity)],
-                follow: Follow::Fixed,
-                position: light.position,
-                direction: light.direction.try_normalize(0.0).unwrap_or(-Vector::z()),
-                beam: if light.directional { Beam::Parallel } else { Beam::Point },
-                color: light.color,
-                attenuation: [1.0, 0.0, 0.0],
-                shadows: true,
-            });
-        }
+        scenery.warnings = scenery.warnings.drain(..).collect::<IndexSet<_>>().into_iter().collect();
         Ok(scenery)
+    }
+
+    /// The image files that its models name and that are there, and where each is found.
+    pub(crate) fn texture_files(&self) -> impl Iterator<Item = (&PathBuf, &Source)> {
+        let looks =
+            self.all::<Geom>().filter_map(|(geom, _)| self.get::<Appearance>(geom)?.material.as_ref());
+        let textures = looks.flat_map(|material| material.textures()).chain(&self.backdrop.sky);
+        textures
+            .flat_map(|texture| texture.paths().into_iter().map(|path| (path, &texture.source)))
+            .filter(|(path, source)| source.has(path))
+    }
+
+    /// The files that drawing it reads beside [its meshes](Self::files), as far as they are there: textures,
+    /// and the materials and buffers of meshes. No image and no triangle is decoded.
+    pub fn look_files(&self) -> IndexMap<PathBuf, Source> {
+        let mut found: IndexMap<_, _> =
+            self.texture_files().map(|(path, source)| (path.clone(), source.clone())).collect();
+        let mut seen = HashSet::new();
+        for (entity, geom) in self.all::<Geom>() {
+            let Form::Mesh(asset) = &geom.form else { continue };
+            let MeshData::File(file) = &asset.data else { continue };
+            let covers = self.get::<Appearance>(entity).is_some_and(|look| look.covers);
+            if seen.insert((&file.path, covers)) {
+                let source = &file.files.source;
+                let named = mesh::references(&mesh::Folder { path: &file.path, source }, !covers);
+                found.extend(named.into_iter().map(|path| (path, source.clone())));
+            }
+        }
+        found
     }
 }
 
-fn skin(asset: &MeshAsset) -> Result<Skin, Error> {
-    let fault = |cause| asset.origin.error(format!("the mesh `{}`: {cause}", asset.name));
-    let mut whole = match &asset.data {
-        MeshData::File(file) => mesh::load_from(&file.files, &file.path, file.up).map_err(fault)?,
-        MeshData::Inline(mesh) => mesh.clone(),
-    };
-    for vertex in &mut whole.vertices {
-        *vertex = asset.reference.inverse_transform_point(&(*vertex).into()).coords;
+/// A mesh's figure is left for later.
+fn figure(geom: &model::Geom) -> (Figure, Vector) {
+    match geom.shape {
+        Shape::Convex(_) | Shape::Concave(_) => (Figure::Mesh(0), Vector::repeat(1.0)),
+        Shape::HeightField(field) => (Figure::HeightField(field), Vector::repeat(1.0)),
+        Shape::Plane => (Figure::Plane, geom.size.sup(&Vector::zeros())),
+        Shape::Sphere => (Figure::Sphere, geom.size),
+        Shape::Capsule => (Figure::Capsule, geom.size),
+        Shape::Ellipsoid => (Figure::Ellipsoid, geom.size),
+        Shape::Cylinder => (Figure::Cylinder, geom.size),
+        Shape::Box => (Figure::Box, geom.size),
     }
-    mesh::scale(&mut whole, asset.scale);
-    if whole.triangles.is_empty() {
-        whole = crate::compile::solid::hull_mesh(&mesh::hull(&whole.vertices).map_err(fault)?);
+}
+
+/// The material with the geom's own colour.
+fn resolve(look: &Appearance) -> Material {
+    let own = Material::new("", look.color.unwrap_or(GREY));
+    let Some(mut material) = look.material.as_deref().cloned() else { return own };
+    if look.color.is_some() {
+        (material.plain.color, material.plain.opacity) = (own.plain.color, own.plain.opacity);
     }
-    let positions = whole.vertices.iter().map(|vertex| vertex.cast::<f32>().into()).collect();
-    Ok(Skin { name: asset.name.clone(), positions, triangles: whole.triangles, ..Skin::default() })
+    material
 }

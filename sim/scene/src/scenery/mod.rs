@@ -4,11 +4,17 @@
 //! model in their order, the world first, and then any that a task adds.
 
 mod build;
+mod meshes;
+mod optics;
+mod palette;
 mod picture;
+mod skin;
 mod surface;
+mod texels;
 
 use std::sync::Arc;
 
+pub(crate) use self::optics::HEADLIGHT;
 pub use self::picture::read_texture;
 pub use self::surface::{Mapping, Material, Skin, Texture, Wrap, linear, srgb};
 use crate::model::{HeightField, Pose, Vector};
@@ -86,6 +92,9 @@ pub struct Visual {
 }
 
 impl Visual {
+    /// The group of one that has no opacity, which no ray hits.
+    pub const INVISIBLE: i32 = -1;
+
     /// One in group 0, at its frame's origin, that physics does not know.
     pub fn new(name: &str, frame: usize, figure: Figure, size: Vector, material: usize) -> Self {
         let (name, pose) = (name.to_owned(), Pose::identity());
@@ -131,6 +140,14 @@ pub struct Camera {
     pub shift: [f64; 2],
     /// Width and height in pixels, if its file gives them.
     pub resolution: Option<[usize; 2]>,
+}
+
+impl Camera {
+    /// One without a name at the world's origin, with a vertical field of view in rad.
+    pub(crate) fn with_field(field: f64) -> Self {
+        let (name, pose, focal) = (String::new(), Pose::identity(), (None, 0.5 / (field / 2.0).tan()));
+        Self { name, frame: 0, pose, follow: Follow::Fixed, focal, shift: [0.0; 2], resolution: None }
+    }
 }
 
 /// How a camera or a lamp moves with its frame.

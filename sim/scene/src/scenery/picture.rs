@@ -10,7 +10,7 @@ use crate::import::stem;
 use crate::{Error, Origin, Source};
 
 /// The most texels in a texture: 8192 by 8192, which take 256 MiB.
-pub(super) const MOST_TEXELS: u64 = 1 << 26;
+const MOST_TEXELS: u64 = 1 << 26;
 
 /// Reads a PNG or JPEG file, as a smooth texture that repeats.
 pub fn read_texture(path: &Path, source: &Source) -> Result<Texture, Error> {

@@ -141,7 +141,7 @@ impl Builder<'_> {
         }
         let mut add = |name: &str, part: &Part, geom: Geom, group: i32| {
             let geom = Geom { pose: frame * part.pose, mass: Mass::Total(0.0), ..geom };
-            let appearance = Appearance { color: part.color, material: None, group };
+            let appearance = Appearance { group, ..part.look.clone() };
             self.scene.add(body, name, (geom, appearance, part.origin.clone()));
         };
         for (number, part) in link.collisions.iter().enumerate() {

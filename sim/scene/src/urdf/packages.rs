@@ -55,7 +55,7 @@ impl<'a> Packages<'a> {
     }
 
     /// The file at a `package://`, `model://` or `file://` address, or at a path.
-    pub(super) fn find(&self, address: &str, origin: &Origin) -> Result<PathBuf, Error> {
+    pub(super) fn find(&self, noun: &str, address: &str, origin: &Origin) -> Result<PathBuf, Error> {
         let plain = address.trim().replace('\\', "/");
         let decoded = percent_encoding::percent_decode_str(&plain).decode_utf8_lossy();
         let mut searched = IndexSet::new();
@@ -66,7 +66,7 @@ impl<'a> Packages<'a> {
                 Some((scheme, _)) => {
                     let error = origin
                         .error(format!("`{address:.300}` is a {scheme:.20} address, which is not fetched"));
-                    return Err(error.help("download the mesh, and give its path"));
+                    return Err(error.help(format!("download the {noun}, and give its path")));
                 }
                 None => spelling.strip_prefix("$(find ").and_then(|rest| rest.split_once(')')),
             };
@@ -85,7 +85,7 @@ impl<'a> Packages<'a> {
         let places: Vec<String> = searched.iter().map(|path| path.display().to_string()).collect();
         let help =
             "correct the name, or add the folder that holds its package to `packages` or ROS_PACKAGE_PATH";
-        let error = origin.error(format!("the mesh `{address:.300}` is missing"));
+        let error = origin.error(format!("the {noun} `{address:.300}` is missing"));
         Err(error.help(format!("the places searched are {}; {help}", places.join(", "))))
     }
 

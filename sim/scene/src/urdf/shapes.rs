@@ -10,7 +10,9 @@ use crate::files::Files;
 use crate::import::stem;
 use crate::mesh::{Format, Up};
 use crate::model::{Pose, Shape, Vector};
-use crate::scene::{Form, MeshAsset, MeshData, MeshFile, MeshInertia};
+use crate::scene::{
+    Appearance, Form, Material, MeshAsset, MeshData, MeshFile, MeshInertia, Picture, Texture,
+};
 use crate::xml::Element;
 use crate::{Error, Import, Origin, Scene};
 
@@ -19,7 +21,8 @@ pub(super) struct Part {
     pub(super) form: Form,
     /// In the link's frame.
     pub(super) pose: Pose,
-    pub(super) color: Option<[f64; 4]>,
+    /// But for its group.
+    pub(super) look: Appearance,
     pub(super) origin: Origin,
 }
 
@@ -28,7 +31,8 @@ pub(super) struct Shapes<'a> {
     packages: &'a Packages<'a>,
     files: &'a Arc<Files>,
     import: &'a Import,
-    colors: HashMap<&'a str, [f64; 4]>,
+    /// The `<material>` that defines each name.
+    materials: HashMap<&'a str, &'a Element>,
     /// By path and the bits of the scale.
     meshes: HashMap<(PathBuf, [u64; 3]), Arc<MeshAsset>>,
     mesh_names: HashSet<String>,
@@ -44,14 +48,14 @@ impl<'a> Shapes<'a> {
     ) -> Result<Self, Error> {
         // A material is defined at the top, or in any visual.
         let visuals = robot.all("link").flat_map(|link| link.all("visual"));
-        let mut colors = HashMap::new();
+        let mut materials = HashMap::new();
         for material in std::iter::once(robot).chain(visuals).flat_map(|parent| parent.all("material")) {
-            if let (Some(name), Some(color)) = (material.get("name"), color(material)?) {
-                colors.entry(name).or_insert(color);
+            if let (Some(name), true) = (material.get("name"), is_defined(material)?) {
+                materials.entry(name).or_insert(material);
             }
         }
         let (meshes, mesh_names, missing) = Default::default();
-        Ok(Self { packages, files, import, colors, meshes, mesh_names, missing })
+        Ok(Self { packages, files, import, materials, meshes, mesh_names, missing })
     }
 
     /// Those of a link that have a tag. One of no size, or a visual whose file is missing, is left out.
@@ -74,16 +78,36 @@ impl<'a> Shapes<'a> {
                 "mesh" => self.mesh(shape, tag == "visual", scene)?,
                 _ => primitive(shape, scene)?,
             };
-            let color = match element.all("material").next() {
-                Some(material) => {
-                    color(material)?.or_else(|| self.colors.get(material.get("name")?).copied())
-                }
-                None => None,
-            };
+            let look = element.all("material").next().map(|material| self.look(material, scene));
+            let look = look.transpose()?.unwrap_or_default();
             let pose = placement(element)?;
-            parts.extend(form.map(|form| Part { form, pose, color, origin: shape.origin.clone() }));
+            parts.extend(form.map(|form| Part { form, pose, look, origin: shape.origin.clone() }));
         }
         Ok(parts)
+    }
+
+    /// A texture that is missing is a fault only once it is drawn.
+    fn look(&self, material: &Element, scene: &mut Scene) -> Result<Appearance, Error> {
+        let name = material.get("name").unwrap_or("");
+        let Some(material) = is_defined(material)?.then_some(material).or(self.materials.get(name).copied())
+        else {
+            if !name.is_empty() {
+                scene.backdrop.warn(&material.origin, "no material of this name has a colour or a texture");
+            }
+            return Ok(Appearance::default());
+        };
+        let textured = texture(material).map(|(address, origin)| {
+            let source = &self.files.source;
+            let texture = match self.packages.find("texture", address, origin) {
+                Ok(path) => Texture::file(&path, source, origin.clone()),
+                Err(fault) => Texture {
+                    picture: Picture::Lost(fault),
+                    ..Texture::file(address.as_ref(), source, origin.clone())
+                },
+            };
+            Arc::new(Material { texture: Some(Arc::new(texture)), ..Material::new(name, [1.0; 4]) })
+        });
+        Ok(Appearance { color: color(material)?, material: textured, ..Appearance::default() })
     }
 
     fn mesh(&mut self, element: &Element, is_visual: bool, scene: &mut Scene) -> Result<Option<Form>, Error> {
@@ -96,7 +120,7 @@ impl<'a> Shapes<'a> {
             return Err(element.origin.error("`scale` holds a zero").help("1 1 1 leaves a mesh as it is"));
         }
         let address = element.required("filename")?;
-        let path = match self.packages.find(address, &element.origin) {
+        let path = match self.packages.find("mesh", address, &element.origin) {
             Ok(path) => path,
             Err(error) if is_visual => {
                 // Where one is missing most are, and the places searched are much the same.
@@ -152,6 +176,16 @@ fn primitive(element: &Element, scene: &mut Scene) -> Result<Option<Form>, Error
     }
     size.resize(3, 0.0);
     Ok(Some(Form::Primitive(shape, Vector::from_column_slice(&size))))
+}
+
+fn is_defined(material: &Element) -> Result<bool, Error> {
+    Ok(color(material)?.is_some() || texture(material).is_some())
+}
+
+/// The address of a material's texture, and where that is written.
+fn texture(material: &Element) -> Option<(&str, &Origin)> {
+    let texture = material.all("texture").next()?;
+    Some((texture.get("filename").filter(|address| !address.trim().is_empty())?, &texture.origin))
 }
 
 fn color(material: &Element) -> Result<Option<[f64; 4]>, Error> {

@@ -1,7 +1,9 @@
 //! Reading, composing, compiling and writing MJCF.
 
 mod composition;
+mod drawn;
 mod dump;
+mod looks;
 mod meaning;
 mod mujoco;
 mod random;

@@ -4,7 +4,6 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, FRAC_PI_6, PI};
 use std::path::PathBuf;
 
 use rollcage_scene::model::{Rotation, Shape, Vector};
-use rollcage_scene::scene::{Appearance, Camera, Geom, Light, Texture};
 use rollcage_scene::{Base, Import, Scene};
 
 use crate::support::{PENDULUM, assert_near, in_crate, in_memory, model, scene, scene_with, world};
@@ -243,20 +242,4 @@ fn the_base_can_be_freed_or_fixed_and_keyframes_follow() {
     };
     assert_eq!(with("<freejoint/>", "1 2 3 1 0 0 0 0.5", Base::Fixed), [0.5]);
     assert_eq!(with("", "0.5", Base::Free), [0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.5]);
-}
-
-#[test]
-fn what_is_only_seen_stays_in_the_scene() {
-    let scene = scene(
-        r#"<visual><map znear="0.1"/></visual><custom><numeric name="n" data="1"/></custom>
-        <asset><material name="m" texture="t" rgba="1 0 0 1"/><texture name="t" builtin="checker"/></asset>
-        <worldbody><light name="sun" directional="true"/><camera name="eye" fovy="90"/>
-        <geom name="g" size="1" material="m" group="2"/></worldbody>"#,
-    );
-    let appearance = scene.get::<Appearance>(scene.find::<Geom>("g").unwrap()).unwrap();
-    let material = appearance.material.as_ref().unwrap();
-    assert_eq!((appearance.color, appearance.group, material.color), (None, 2, [1.0, 0.0, 0.0, 1.0]));
-    assert!(matches!(material.texture, Some((Texture::Checker(_), _))));
-    assert_eq!(scene.all::<Camera>().next().unwrap().1.field_of_view, FRAC_PI_2);
-    assert!(scene.all::<Light>().next().unwrap().1.directional);
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::dump::dump;
 use crate::support::{in_crate, models_in};
 
-fn python(arguments: &[&str], input: Stdio) -> String {
+pub(crate) fn python(arguments: &[&str], input: Stdio) -> String {
     let python =
         std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
     let output = Command::new(python).arg("-B").args(arguments).stdin(input).output().unwrap();

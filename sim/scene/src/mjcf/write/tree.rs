@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Writer;
+use super::looks::Looks;
 use super::names::{keyword, unique};
 use super::tag::Tag;
 use crate::compile::solid::{Solid, hull_mesh};
@@ -17,7 +18,7 @@ struct Assets(Vec<String>, Vec<String>);
 
 impl Writer<'_> {
     /// `<asset>` and `<worldbody>`.
-    pub(super) fn tree(&self) -> (Tag, Tag) {
+    pub(super) fn tree(&self, looks: &mut Looks) -> (Tag, Tag) {
         let (model, mut taken) = (self.model, HashSet::new());
         let names = Assets(
             model.meshes.iter().map(|mesh| unique(&mesh.name, &mut taken)).collect(),
@@ -33,8 +34,9 @@ impl Writer<'_> {
             parts[joint.body].push(self.joint(number, joint));
         }
         for (number, geom) in model.geoms.iter().enumerate() {
-            parts[geom.body].push(self.geom(number, geom, &names));
+            parts[geom.body].push(looks.dress(number, self.geom(number, geom, &names)));
         }
+        looks.parts.drain(..).for_each(|(body, tag)| parts[body].push(tag));
         for (number, site) in self.sites.iter().enumerate() {
             let tag = Tag::new("site").text("name", self.name(Kind::Site, number));
             parts[site.body].push(
@@ -59,7 +61,7 @@ impl Writer<'_> {
             carried[body.parent]
                 .push(tag.children([inertial.numbers("diaginertia", &moments)]).children(contents));
         }
-        (assets, world)
+        (assets.children(looks.assets.drain(..)), world)
     }
 
     fn joint(&self, number: usize, joint: &Joint) -> Tag {

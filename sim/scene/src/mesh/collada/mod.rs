@@ -1,13 +1,16 @@
 //! COLLADA: the geometry that its scene places, in metres.
 
-use std::collections::hash_map::Entry;
+mod effects;
+
 use std::path::Path;
+use std::rc::Rc;
 
 use nalgebra::{Matrix4, Unit};
 use rustc_hash::FxHashMap;
 
+pub(super) use self::effects::references;
 use super::builder::{self, Builder, Run};
-use super::{Error, Up};
+use super::{Corner, Error, Up};
 use crate::model::Vector;
 use crate::xml::Element;
 
@@ -33,7 +36,8 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<Up, Error> {
         Some((node, _)) => return Err(at(node, "the up axis must be X_UP, Y_UP or Z_UP")),
     };
 
-    let mut reader = Reader { builder, ids: FxHashMap::default(), meshes: FxHashMap::default() };
+    let (ids, meshes, sources, paints) = Default::default();
+    let mut reader = Reader { builder, ids, meshes, sources, paints };
     let mut elements = vec![root];
     let mut visited = 0;
     while let Some(&node) = elements.get(visited) {
@@ -52,29 +56,36 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<Up, Error> {
         Some(scene) => reader.node(scene, frame, 0)?,
         None => {
             for geometry in elements.iter().copied().filter(|node| node.tag == "geometry") {
-                reader.place(geometry, &frame)?;
+                reader.place(geometry, geometry, &frame)?;
             }
         }
     }
     Ok(up)
 }
 
-/// The faces of one geometry.
+/// The faces of one primitive.
 #[derive(Default)]
-struct Faces {
+struct Faces<'a> {
     corners: Vec<Vector>,
+    /// One for each corner, if they are wanted.
+    looks: Vec<Corner>,
     /// How many corners each has.
     sizes: Vec<usize>,
+    /// What stands for their material.
+    symbol: Option<&'a str>,
 }
 
-struct Reader<'a, 'b> {
-    builder: &'b mut Builder,
+struct Reader<'a, 'b, 'c> {
+    builder: &'b mut Builder<'c>,
     /// By element name and id, since exporters reuse an id for things of different kinds.
     ids: FxHashMap<(&'a str, &'a str), &'a Element>,
-    meshes: FxHashMap<*const Element, Faces>,
+    meshes: FxHashMap<*const Element, Rc<[Faces<'a>]>>,
+    sources: FxHashMap<(*const Element, usize), Rc<[Vector]>>,
+    /// The builder's material for each id.
+    paints: FxHashMap<&'a str, Option<u32>>,
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a> Reader<'a, '_, '_> {
     /// The element of a kind that an attribute refers to.
     fn target(&self, node: &'a Element, attribute: &str, kind: &'a str) -> Result<&'a Element, Error> {
         let url = node.get(attribute).unwrap_or_default();
@@ -91,12 +102,14 @@ impl<'a> Reader<'a, '_> {
             match element.tag.as_str() {
                 "node" => self.node(element, frame, depth + 1)?,
                 "instance_node" => self.node(self.target(element, "url", "node")?, frame, depth + 1)?,
-                "instance_geometry" => self.place(self.target(element, "url", "geometry")?, &frame)?,
+                "instance_geometry" => {
+                    self.place(element, self.target(element, "url", "geometry")?, &frame)?
+                }
                 "instance_controller" => {
                     let skin = child(self.target(element, "url", "controller")?, "skin");
                     let skin = skin.ok_or_else(|| at(element, "morphs are not supported; apply them"))?;
                     let bind = child(skin, "bind_shape_matrix").map_or(Ok(Matrix4::identity()), transform)?;
-                    self.place(self.target(skin, "source", "geometry")?, &(frame * bind))?;
+                    self.place(element, self.target(skin, "source", "geometry")?, &(frame * bind))?;
                 }
                 _ => {}
             }
@@ -104,28 +117,36 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn place(&mut self, geometry: &'a Element, frame: &Matrix4<f64>) -> Result<(), Error> {
+    fn place(
+        &mut self,
+        instance: &'a Element,
+        geometry: &'a Element,
+        frame: &Matrix4<f64>,
+    ) -> Result<(), Error> {
         self.builder.enter(0)?;
         let key = std::ptr::from_ref(geometry);
         if !self.meshes.contains_key(&key) {
-            self.meshes.insert(key, self.faces(geometry)?);
+            let primitives = self.primitives(geometry)?;
+            self.meshes.insert(key, primitives.into());
         }
-        let faces = &self.meshes[&key];
-        let mut rest = faces.corners.as_slice();
-        for size in &faces.sizes {
-            let corners;
-            (corners, rest) = rest.split_at(*size);
-            self.builder.placed(frame, corners)?;
+        for faces in self.meshes[&key].clone().iter() {
+            self.builder.paint = self.paint(instance, faces.symbol)?;
+            let mut first = 0;
+            for size in &faces.sizes {
+                let looks = faces.looks.get(first..first + size).unwrap_or_default();
+                self.builder.placed(frame, &faces.corners[first..first + size], looks)?;
+                first += size;
+            }
         }
         Ok(())
     }
 
     /// Lines and splines have no area, and are passed over.
-    fn faces(&self, geometry: &'a Element) -> Result<Faces, Error> {
+    fn primitives(&mut self, geometry: &'a Element) -> Result<Vec<Faces<'a>>, Error> {
         if let Some(other) = child(geometry, "brep").or(child(geometry, "convex_mesh")) {
             return Err(at(other, "only <mesh> geometry is supported; export triangles"));
         }
-        let (mut faces, mut sources) = (Faces::default(), FxHashMap::default());
+        let (mut primitives, mut count) = (Vec::new(), 0);
         for primitive in child(geometry, "mesh").iter().flat_map(|mesh| &mesh.children) {
             let kind = primitive.tag.as_str();
             if !matches!(kind, "triangles" | "polylist" | "polygons" | "tristrips" | "trifans") {
@@ -134,40 +155,73 @@ impl<'a> Reader<'a, '_> {
             if let Some(holed) = child(primitive, "ph") {
                 return Err(at(holed, "polygons with holes are not supported; export triangles"));
             }
+            let mut faces = Faces { symbol: primitive.get("material"), ..Faces::default() };
             for list in primitive.all("p") {
-                let input = input(primitive, "VERTEX")?;
-                let vertices = self.target(input, "source", "vertices")?;
-                let positions = match sources.entry(std::ptr::from_ref(vertices)) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => new.insert(self.positions(vertices)?),
-                };
-                let corners = corners(primitive, list, input, positions)?;
-                faces.add(primitive, corners)?;
+                let (corners, looks) = self.corners(primitive, list)?;
+                faces.add(primitive, corners, looks)?;
+                builder::check_count(count + faces.sizes.len(), "triangles")?;
             }
+            count += faces.sizes.len();
+            primitives.push(faces);
         }
-        Ok(faces)
+        Ok(primitives)
     }
 
-    fn positions(&self, vertices: &'a Element) -> Result<Vec<Vector>, Error> {
-        let source = self.target(input(vertices, "POSITION")?, "source", "source")?;
+    /// The positions that a `<p>` lists among its other indices, and their looks if those are wanted.
+    fn corners(
+        &mut self,
+        primitive: &'a Element,
+        list: &Element,
+    ) -> Result<(Vec<Vector>, Vec<Corner>), Error> {
+        let vertex = input(primitive, "VERTEX")?;
+        let vertices = self.target(vertex, "source", "vertices")?;
+        let positions = self.values(self.target(input(vertices, "POSITION")?, "source", "source")?, 3)?;
+        let mut stride = 1;
+        for other in primitive.all("input") {
+            stride = whole(other, "offset", 0)?.saturating_add(1).max(stride);
+        }
+        let indices = wholes(list)?;
+        if indices.len() % stride != 0 {
+            return Err(at(list, "its indices do not make whole corners; export it again"));
+        }
+        builder::check_count(indices.len() / stride / 3, "triangles")?;
+        let position = |index: &usize| {
+            let missing =
+                || at(list, format!("a face names vertex {index}, but there are {}", positions.len()));
+            positions.get(*index).copied().ok_or_else(missing)
+        };
+        let corners = indices.iter().skip(whole(vertex, "offset", 0)?).step_by(stride).map(position);
+        let corners = corners.collect::<Result<_, _>>()?;
+        let looks = self.builder.wants_looks().then(|| self.looks(primitive, vertices, &indices, stride));
+        Ok((corners, looks.transpose()?.unwrap_or_default()))
+    }
+
+    /// The first `width` numbers of each element of a `<source>`, which are at most three.
+    fn values(&mut self, source: &'a Element, width: usize) -> Result<Rc<[Vector]>, Error> {
+        let key = (std::ptr::from_ref(source), width);
+        if let Some(known) = self.sources.get(&key) {
+            return Ok(known.clone());
+        }
         let array = child(source, "float_array").ok_or_else(|| at(source, "it needs a <float_array>"))?;
         let values = reals(array)?;
         let accessor = child(source, "technique_common").and_then(|common| child(common, "accessor"));
         let (stride, offset) = match accessor {
-            Some(accessor) => (whole(accessor, "stride", 3)?, whole(accessor, "offset", 0)?),
-            None => (3, 0),
+            Some(accessor) => (whole(accessor, "stride", width)?, whole(accessor, "offset", 0)?),
+            None => (width, 0),
         };
-        if stride < 3 {
-            return Err(at(source, "a position needs three coordinates"));
+        if stride < width {
+            return Err(at(source, format!("each of its points needs {width} coordinates")));
         }
         let points = values.get(offset..).unwrap_or_default().chunks_exact(stride);
-        Ok(points.map(|point| Vector::new(point[0], point[1], point[2])).collect())
+        let points =
+            points.map(|point| Vector::from_fn(|axis, _| if axis < width { point[axis] } else { 0.0 }));
+        Ok(self.sources.entry(key).or_insert(points.collect()).clone())
     }
 }
 
-impl Faces {
+impl Faces<'_> {
     /// Adds the faces of one `<p>`.
-    fn add(&mut self, primitive: &Element, corners: Vec<Vector>) -> Result<(), Error> {
+    fn add(&mut self, primitive: &Element, corners: Vec<Vector>, looks: Vec<Corner>) -> Result<(), Error> {
         let kind = primitive.tag.as_str();
         let sizes = match (kind, child(primitive, "vcount")) {
             ("polylist", Some(counts)) => wholes(counts)?,
@@ -176,9 +230,10 @@ impl Faces {
                 for triangle in if kind == "trifans" { Run::Fan } else { Run::Strip }.triangles(corners.len())
                 {
                     self.corners.extend(triangle.map(|corner| corners[corner]));
+                    self.looks.extend(triangle.iter().filter_map(|corner| looks.get(*corner)));
                     self.sizes.push(3);
                 }
-                return builder::check_count(self.sizes.len(), "triangles");
+                return Ok(());
             }
             _ => vec![3; corners.len() / 3],
         };
@@ -186,32 +241,10 @@ impl Faces {
             return Err(at(primitive, "its indices do not make whole faces; export it again"));
         }
         self.corners.extend(corners);
+        self.looks.extend(looks);
         self.sizes.extend(sizes);
-        builder::check_count(self.sizes.len(), "triangles")
+        Ok(())
     }
-}
-
-/// The positions that a `<p>` lists among its other indices.
-fn corners(
-    primitive: &Element,
-    list: &Element,
-    input: &Element,
-    positions: &[Vector],
-) -> Result<Vec<Vector>, Error> {
-    let mut stride = 1;
-    for other in primitive.all("input") {
-        stride = whole(other, "offset", 0)?.saturating_add(1).max(stride);
-    }
-    let indices = wholes(list)?;
-    if indices.len() % stride != 0 {
-        return Err(at(list, "its indices do not make whole corners; export it again"));
-    }
-    builder::check_count(indices.len() / stride / 3, "triangles")?;
-    let position = |index: &usize| {
-        let missing = || at(list, format!("a face names vertex {index}, but there are {}", positions.len()));
-        positions.get(*index).copied().ok_or_else(missing)
-    };
-    indices.iter().skip(whole(input, "offset", 0)?).step_by(stride).map(position).collect()
 }
 
 /// The identity for an element that is not a transform.
