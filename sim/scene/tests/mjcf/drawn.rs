@@ -173,7 +173,7 @@ fn texel(scenery: &Scenery, point: Vector) -> [u8; 4] {
     let (texture, mapping) = scenery.materials[visual.material].texture.unwrap();
     let texture = &scenery.textures[texture];
     match (mapping, visual.figure) {
-        (Mapping::Cube(scale), _) => texture.towards(point.component_mul(&scale.into())),
+        (Mapping::Cube(scale), _) => texture.towards(point.component_mul(&Vector::from(scale))),
         (Mapping::Planar { repeat, offset }, _) => {
             texture.at([0.5 + point.x * repeat[0] + offset[0], 0.5 - point.y * repeat[1] + offset[1]])
         }

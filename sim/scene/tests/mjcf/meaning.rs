@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rollcage_scene::model::{Rotation, Shape, Vector};
 use rollcage_scene::{Base, Import, Scene};
 
-use crate::support::{PENDULUM, assert_near, in_crate, in_memory, model, scene, scene_with, world};
+use crate::support::{PENDULUM, assert_near, in_crate, in_memory, model, scene_with, world};
 
 fn quaternion(rotation: &Rotation) -> [f64; 4] {
     [rotation.w, rotation.i, rotation.j, rotation.k]
