@@ -11,8 +11,8 @@ mod randomize;
 mod shelf;
 mod simulation;
 mod start;
-mod wheels;
 mod texture_file;
+mod wheels;
 
 use std::sync::Arc;
 

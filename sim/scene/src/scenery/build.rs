@@ -32,12 +32,13 @@ impl Scene {
         let geoms = self.all::<Geom>().zip(&model.pieces).filter(|(_, pieces)| !pieces.is_empty());
         let (mut palette, mut meshes) = (Palette::default(), Meshes::default());
         for ((entity, geom), pieces) in geoms {
-            let (compiled, look) =
+            let (compiled, look): (_, Appearance) =
                 (&model.geoms[pieces.start], self.get(entity).cloned().unwrap_or_default());
             let (figure, size) = figure(compiled);
             let mut visual = Visual {
                 pose: compiled.pose,
                 geom: Some(pieces.start),
+                group: look.group.clamp(0, 5),
                 alternative: compiled.alternative,
                 ..Visual::new(&compiled.name, compiled.body, figure, size, 0)
             };
@@ -59,10 +60,6 @@ impl Scene {
             } else {
                 visual.material = palette.on_primitive(&mut visual, &material, &mut scenery)?;
             }
-            let is_tinted =
-                matches!(visual.figure, Figure::Mesh(mesh) if !scenery.meshes[mesh].materials.is_empty());
-            let is_clear = scenery.materials[visual.material].opacity == 0.0 && !is_tinted;
-            visual.group = if is_clear { Visual::INVISIBLE } else { look.group.clamp(0, 5) };
             scenery.visuals.push(visual);
         }
         if let Some(sky) = &self.backdrop.sky {

@@ -92,9 +92,6 @@ pub struct Visual {
 }
 
 impl Visual {
-    /// The group of one that has no opacity, which no ray hits.
-    pub const INVISIBLE: i32 = -1;
-
     /// One in group 0, at its frame's origin, that physics does not know.
     pub fn new(name: &str, frame: usize, figure: Figure, size: Vector, material: usize) -> Self {
         let (name, pose) = (name.to_owned(), Pose::identity());

@@ -75,8 +75,7 @@ fn compare(path: &Path, scenery: &Scenery, theirs: &Value) {
             &what,
         );
         assert_same(&shape(scenery, visual), &numbers(&geom["shape"]), &what);
-        let group = if material.opacity == 0.0 { Visual::INVISIBLE.into() } else { geom["group"].clone() };
-        assert_eq!((group, visual.geom), (visual.group.into(), Some(number)), "{what}");
+        assert_eq!((&geom["group"], visual.geom), (&visual.group.into(), Some(number)), "{what}");
     }
     let aim = |follow, from: Vector| match follow {
         Follow::Target(frame) => Some((scenery.frames[frame].translation.vector - from).normalize()),

@@ -178,7 +178,7 @@ fn a_collada_file_has_its_effects_and_mirrors_its_normals() {
     let scenery = draw(all).unwrap();
     let (skin, glass) = (&scenery.meshes[0], material(&scenery, 1));
     assert_eq!(texel(&scenery, material(&scenery, 0)), [4, 5, 6, 255]);
-    assert_eq!((glass.color, glass.opacity), ([0.0, linear(0.5), 0.0], 0.75));
+    assert!(glass.color == [0.0, linear(0.5), 0.0] && (glass.opacity - 0.75).abs() < 1e-12);
     assert_eq!(skin.uvs[..3], [[0.0, 1.0], [1.0, 1.0], [0.0, 0.75]]);
     assert_eq!((skin.normals[0][0], skin.normals[3][0], agreement(skin).0), (1.0, -1.0, 1.0));
     assert!(open(all).look_files().keys().eq([Path::new("skin 1.png")]));
@@ -202,8 +202,12 @@ fn the_corpus_is_drawn_the_same_from_the_files_that_it_lists() {
         textured += usize::from(!scenery.textures.is_empty() && path.extension().unwrap() != "xml");
 
         let listed: Vec<PathBuf> = scene.files().into_iter().chain(scene.look_files().into_keys()).collect();
-        let packages = listed.iter().flat_map(|file| file.ancestors().skip(1)).map(Path::to_owned).collect();
-        let source = Source::memory(listed.iter().map(|file| (file, std::fs::read(file).unwrap())));
+        let packages: Vec<PathBuf> =
+            listed.iter().flat_map(|file| file.ancestors().skip(1)).map(Path::to_owned).collect();
+        let manifests =
+            packages.iter().map(|folder| folder.join("package.xml")).filter(|file| file.is_file());
+        let source =
+            Source::memory(manifests.chain(listed).map(|file| (file.clone(), std::fs::read(file).unwrap())));
         let copy = Scene::load(path, &Import { source, packages, ..import }).unwrap();
         let again = copy.scenery(&copy.compile().unwrap()).unwrap_or_else(|error| panic!("{error}"));
         assert!(

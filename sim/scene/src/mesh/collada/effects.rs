@@ -82,7 +82,7 @@ impl<'a> Reader<'a, '_, '_> {
         if let Some([red, green, blue, alpha]) = color("transparent")? {
             let mode = child(shader, "transparent").and_then(|node| node.get("opaque")).unwrap_or("A_ONE");
             let level =
-                if mode.starts_with("RGB") { 0.2127 * red + 0.7152 * green + 0.0722 * blue } else { alpha };
+                if mode.starts_with("RGB") { 0.2126 * red + 0.7152 * green + 0.0722 * blue } else { alpha };
             let level = level * number("transparency")?.unwrap_or(1.0);
             opacity = if mode.ends_with("ZERO") { 1.0 - level } else { level };
         }
