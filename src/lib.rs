@@ -19,6 +19,7 @@
 
 mod cli;
 mod files;
+mod pictures;
 mod report;
 mod run;
 mod scenario;

@@ -27,7 +27,7 @@ pub use model::TaskModel;
 pub use quantity::Quantity;
 pub use scope::Scope;
 #[doc(hidden)]
-pub use sensing::CameraView;
+pub use sensing::{CameraView, LidarView};
 pub use task::{Diverged, Probe, Task};
 pub use term::{Term, Terms};
 pub use value::Value;

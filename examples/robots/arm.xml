@@ -11,9 +11,9 @@
   <option timestep="0.002" integrator="implicitfast" cone="elliptic" impratio="100"/>
 
   <asset>
-    <material name="ivory" rgba="0.93 0.93 0.91 1"/>
-    <material name="slate" rgba="0.22 0.25 0.3 1"/>
-    <material name="teal" rgba="0.1 0.6 0.65 1"/>
+    <material name="ivory" rgba="0.93 0.93 0.91 1" specular="0.6" shininess="0.8"/>
+    <material name="slate" rgba="0.22 0.25 0.3 1" specular="0.6" shininess="0.6"/>
+    <material name="teal" rgba="0.1 0.6 0.65 1" specular="0.3" shininess="0.2"/>
   </asset>
 
   <!--
@@ -84,6 +84,8 @@
                       <geom name="hand" class="wrist" type="box" size="0.025 0.09 0.03" pos="0 0 0.03" mass="0.73"/>
                       <!-- Between the pads. z points out of the gripper, and the fingers move along y. -->
                       <site name="tcp" pos="0 0 0.1034" size="0.005" group="4"/>
+                      <!-- On the front of the hand, tilted towards the pads, which are low in its picture. -->
+                      <camera name="wrist" pos="0.055 0 0.02" xyaxes="0 1 0 0.966 0 0.259" fovy="75"/>
                       <body name="left_finger" pos="0 0 0.0584" gravcomp="1" childclass="finger">
                         <joint name="left_finger"/>
                         <geom name="left_finger"/>

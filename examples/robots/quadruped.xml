@@ -10,9 +10,9 @@
   <option timestep="0.002" integrator="implicitfast"/>
 
   <asset>
-    <material name="shell" rgba="0.88 0.89 0.91 1"/>
-    <material name="graphite" rgba="0.2 0.22 0.26 1"/>
-    <material name="amber" rgba="0.95 0.55 0.15 1"/>
+    <material name="shell" rgba="0.88 0.89 0.91 1" specular="0.6" shininess="0.8"/>
+    <material name="graphite" rgba="0.2 0.22 0.26 1" specular="0.6" shininess="0.6"/>
+    <material name="amber" rgba="0.95 0.55 0.15 1" specular="0.4" shininess="0.4"/>
   </asset>
 
   <!--
@@ -57,6 +57,7 @@
       <freejoint name="trunk"/>
       <site name="imu" size="0.01" group="4"/>
       <camera name="chase" mode="trackcom" pos="-0.6 -1 0.45" xyaxes="5 -3 0 1.2 2 6"/>
+      <camera name="head" pos="0.285 0 0.02" xyaxes="0 -1 0 0.259 0 0.966" fovy="70"/>
       <geom name="trunk" type="box" size="0.14 0.085 0.055" mass="3.804"/>
       <geom name="spine" size="0.045" fromto="-0.2 0 0.01 0.235 0 0.01" mass="1.4" conaffinity="0"/>
       <geom class="trim" type="box" size="0.11 0.05 0.003" pos="0 0 0.057" material="amber"/>

@@ -1,15 +1,21 @@
 //! `rollcage doctor`.
 
+use std::sync::Arc;
+
+use image::{Rgb, RgbImage};
 use miette::{IntoDiagnostic, Result, bail};
 use rollcage_contract::{EnvError, Start, VecEnv};
 use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Device, Error};
 use rollcage_sim::articulated::{Batch, Job};
+use rollcage_sim::scene::model::Vector;
+use rollcage_sim::scene::scenery::{Figure, Skin, Visual};
 use serde_json::json;
 
 use super::bench::random_actions;
 use super::{DeviceKind, Options, Outcome, tell};
 use crate::Scenario;
+use crate::pictures::{Care, Purpose, Set, Shoot, View, one_line};
 use crate::scenario::{Setup, Subject};
 
 const WORLDS: usize = 500;
@@ -23,6 +29,11 @@ const MOST_PARTED: usize = WORLDS / 100;
 const QUADRUPEDS: usize = 40;
 const NOISE: f64 = 0.1;
 
+/// The picture's size in pixels. Rounding moves a channel by a level or two, and can move an edge past a ray.
+const PICTURE: [u32; 2] = [96, 64];
+const ALIKE: u8 = 2;
+const MOST_UNLIKE: f64 = 0.01;
+
 /// What each world gave at each step: whether its episode ended, and its reward and observations.
 type Trajectory = Vec<Vec<(bool, Vec<f64>)>>;
 
@@ -34,12 +45,13 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
         bail!("the quadruped is not a model")
     };
     let try_out = |device: &Device| Ok((fly(&scenario, device, seed)?, stand(&quadruped, device, seed)?));
-    let reference = try_out(&Device::reference(options.threads()).into_diagnostic()?).into_diagnostic()?;
+    let exact = Device::reference(options.threads()).into_diagnostic()?;
+    let (reference, expected) = (try_out(&exact).into_diagnostic()?, portray(&quadruped, &exact, 1.0)?);
 
     let mut outcome =
         Outcome::new(json!({ "version": env!("CARGO_PKG_VERSION"), "tolerance": TOLERANCE }), String::new());
     outcome.text = format!(
-        "Each device runs {WORLDS} quadrotors and {QUADRUPEDS} quadrupeds for {STEPS} steps, and is compared with the f64 reference.\n"
+        "Each device runs {WORLDS} quadrotors and {QUADRUPEDS} quadrupeds for {STEPS} steps, takes a picture, and is compared with the f64 reference.\n"
     );
     let (kinds, mut devices) =
         ([(DeviceKind::Cpu, "cpu"), (DeviceKind::Wgpu, "wgpu"), (DeviceKind::Cuda, "cuda")], Vec::new());
@@ -55,10 +67,12 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
         if kind != DeviceKind::Cpu && device.is_ok() {
             tell(&format!("Compiling kernels for {name}, which can take a minute."));
         }
+        let picture = device.as_ref().ok().map(|device| portray(&quadruped, device, 1.0));
+        let unlike = picture.map(|picture| picture.map(|picture| unlike_share(&expected, &picture)));
         let flown = device.map_err(EnvError::from).and_then(|device| try_out(&device));
         let compared =
             flown.map(|(flown, stood)| (compare(&reference.0, &flown), largest_error(&reference.1, &stood)));
-        let (status, detail) = match &compared {
+        let (mut status, mut detail) = match &compared {
             Ok(((error, parted), legged)) if error.max(*legged) <= TOLERANCE && *parted <= MOST_PARTED => {
                 ("ok", format!("largest error {error:.1e} in flight, and {legged:.1e} on legs"))
             }
@@ -71,11 +85,20 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
             Err(EnvError::Device(Error::Unavailable { reason, .. })) => ("absent", reason.clone()),
             Err(error) => ("failed", error.to_string()),
         };
+        match &unlike {
+            Some(Ok(share)) => detail += &format!("; {:.1}% of pixels differ", 100.0 * share),
+            Some(Err(error)) => detail += &format!("; {}", one_line(error)),
+            None => {}
+        }
+        let unlike = unlike.map(Result::ok);
+        if unlike.is_some_and(|share| share.is_none_or(|share| share > MOST_UNLIKE)) {
+            status = "failed";
+        }
         outcome.code |= u8::from(status == "failed" || (status == "absent" && options.device.is_some()));
         let parts: Vec<&str> = description.iter().chain([&detail]).map(String::as_str).collect();
         outcome.text += &format!("  {name:<5} {status:<7} {}\n", parts.join(": "));
         let (error, legged) = compared.ok().map(|((error, _), legged)| (error, legged)).unzip();
-        devices.push(json!({ "device": name, "status": status, "description": description, "error": error, "articulated_error": legged, "detail": detail }));
+        devices.push(json!({ "device": name, "status": status, "description": description, "error": error, "articulated_error": legged, "unlike_pixels": unlike, "detail": detail }));
     }
     outcome.json["devices"] = devices.into();
     Ok(outcome)
@@ -113,6 +136,29 @@ fn stand(setup: &Setup, device: &Device, seed: u64) -> std::result::Result<Vec<f
         positions.extend(qpos);
     }
     Ok(positions)
+}
+
+/// The quadruped on its textured floor, beside a mesh, with shadows.
+fn portray(setup: &Setup, device: &Device, zoom: f64) -> Result<RgbImage> {
+    let (model, mut set) = (&setup.scene.model, Set::of_model(&setup.scene)?);
+    let scenery = Arc::make_mut(&mut set.scenery);
+    let positions = vec![[0.4, 0.0, 0.0], [0.6, 0.0, 0.0], [0.5, 0.2, 0.0], [0.5, 0.1, 0.25]];
+    let (triangles, figure) = (vec![[0, 1, 3], [1, 2, 3], [2, 0, 3]], Figure::Mesh(scenery.meshes.len()));
+    scenery.meshes.push(Skin { positions, triangles, ..Skin::default() }.into());
+    scenery.visuals.push(Visual::new("peak", 0, figure, Vector::repeat(1.0), scenery.materials.len() - 1));
+
+    let start = model.keyframes.first().unwrap_or(&model.drawn);
+    let view = View { zoom: Some(zoom), quality: Some(Care::Good), ..View::default() };
+    let (mut shoot, moments) =
+        (Shoot::new(&set, &view, Purpose::Color, PICTURE)?, [set.posed(&start.qpos, &start.mocap)]);
+    shoot.prepare(device, &moments)?;
+    Ok(shoot.colors(&moments)?.swap_remove(0))
+}
+
+fn unlike_share(expected: &RgbImage, found: &RgbImage) -> f64 {
+    let differs =
+        |(a, b): &(&Rgb<u8>, &Rgb<u8>)| (0..3).any(|channel| a[channel].abs_diff(b[channel]) > ALIKE);
+    expected.pixels().zip(found.pixels()).filter(differs).count() as f64 / expected.pixels().len() as f64
 }
 
 fn largest_error(expected: &[f64], found: &[f64]) -> f64 {
@@ -154,5 +200,11 @@ mod tests {
         };
         let [right, wrong] = ["simulation.gravity=[0,0,-9.81]", "simulation.gravity=[0,0,-9.9]"].map(stood);
         assert!(largest_error(&right, &wrong) > TOLERANCE);
+
+        let Ok(Subject::Model(setup)) = Subject::shipped("quadruped-floor") else {
+            panic!("it does not load")
+        };
+        let [right, wrong] = [1.0, 1.01].map(|zoom| portray(&setup, &Device::cpu(1).unwrap(), zoom).unwrap());
+        assert!(unlike_share(&right, &wrong) > MOST_UNLIKE);
     }
 }

@@ -1,4 +1,4 @@
-//! What `simulate` and `bench` share: where a model starts, and the controls that drive it.
+//! What `simulate`, `bench` and `render` share: where a model starts, and the controls that drive it.
 
 use std::path::PathBuf;
 
@@ -44,6 +44,11 @@ pub(super) struct Plan {
 impl Arguments {
     /// The first of the flags that was given.
     pub(super) fn given(&self) -> Option<&'static str> {
+        self.flags().next()
+    }
+
+    /// All that were.
+    pub(super) fn flags(&self) -> impl Iterator<Item = &'static str> {
         let flags = [
             ("--keyframe", self.keyframe.is_some()),
             ("--controls", self.controls.is_some()),
@@ -51,7 +56,7 @@ impl Arguments {
             ("--random", self.random),
             ("--hold", self.hold.is_some()),
         ];
-        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+        flags.into_iter().filter_map(|(flag, given)| given.then_some(flag))
     }
 
     /// The keyframe that was named, or else `usual`.

@@ -1,15 +1,16 @@
 //! `rollcage eval`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use miette::{IntoDiagnostic, Result, WrapErr, miette};
+use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Device, Snapshot};
-use rollcage_policies::{Actor, Policy, Ppo, evaluate};
+use rollcage_policies::{Actor, Evaluation, Policy, Ppo, evaluate};
 use serde_json::json;
 
-use super::{Options, Outcome, Target, tell};
+use super::{Options, Outcome, Target, film, tell};
 use crate::Scenario;
+use crate::pictures::Player;
 use crate::report::{Summary, figure};
 use crate::run::{Checkpoint, Run};
 use crate::scenario::EvalConfig;
@@ -24,35 +25,66 @@ pub(super) struct Arguments {
     /// How many episodes [default: the scenario's eval.episodes]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     episodes: Option<u32>,
+    #[command(flatten)]
+    film: film::Arguments,
+}
+
+/// A run's policy.
+pub(super) struct Trained {
+    policy: Policy,
+    weights: Snapshot,
+}
+
+impl Trained {
+    /// Reads a checkpoint, or a run's newest, and the run's scenario.
+    pub(super) fn open(path: &Path, options: &Options, terms: &Terms) -> Result<(Scenario, Self)> {
+        if let Some(key) =
+            options.overridden().find(|key| ["seed", "policy", "train", "checkpoints"].contains(key))
+        {
+            let help = "it acts only in training; --seed picks other start states";
+            return Err(miette!(help = help, "--set {key} would do nothing for a trained policy"));
+        }
+        let (run, named) = Run::open(path)?;
+        let path = named
+            .or_else(|| run.checkpoints().pop())
+            .ok_or_else(|| miette!("{} has no checkpoint yet", run.folder.display()))?;
+        let Checkpoint { policy, state } = Checkpoint::read(&path)?;
+        super::torch::require(policy.needs_torch())?;
+        Ok((
+            options.scenario(&run.scenario_file(), terms)?,
+            Self { policy, weights: Ppo::weights_in(&state) },
+        ))
+    }
+
+    pub(super) fn player<'a>(&'a self, networks: &'a Device) -> Player<'a> {
+        Player { policy: &self.policy, weights: &self.weights, networks }
+    }
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
-    if let Some(key) =
-        options.overridden().find(|key| ["seed", "policy", "train", "checkpoints"].contains(key))
-    {
-        let help = "it acts only in training; --seed picks other start states";
-        return Err(miette!(help = help, "--set {key} would do nothing for `eval`"));
+    if let (None, Some(flag)) = (&arguments.film.video, arguments.film.view.given().next()) {
+        bail!("{flag} would do nothing without --video");
     }
-    let (run, named) = Run::open(&arguments.run)?;
-    let path = named
-        .or_else(|| run.checkpoints().pop())
-        .ok_or_else(|| miette!("{} has no checkpoint yet", run.folder.display()))?;
-    let Checkpoint { policy, state } = Checkpoint::read(&path)?;
-    super::torch::require(policy.needs_torch())?;
-    let scenario = options.scenario(&run.scenario_file(), terms)?;
+    let (scenario, trained) = Trained::open(&arguments.run, options, terms)?;
     let settings = EvalConfig {
         episodes: arguments.episodes.map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),
         seed: options.seed.unwrap_or(scenario.settings.eval.seed),
     };
     let devices = options.devices(options.target(Target::default()))?;
-    let summary = measure(
-        &scenario,
-        (&policy, &Ppo::weights_in(&state)),
-        &devices.worlds,
-        &devices.networks,
-        &settings,
-    )?;
-    Ok(Outcome::new(json!(summary), describe(&summary)))
+    let player = trained.player(&devices.networks);
+    let score = || score(&scenario, player, &devices.worlds, &settings);
+    let (evaluation, film) = match &arguments.film.video {
+        Some(path) => (arguments.film.film(path, (&scenario, player), &devices, &settings, score))
+            .map(|(evaluation, film)| (evaluation, Some(film)))?,
+        None => (score()?, None),
+    };
+    let summary = summarise(&evaluation, settings.seed);
+    let mut outcome = Outcome::new(json!(summary), describe(&summary));
+    if let Some(film) = film {
+        outcome.text += &film::describe(&film);
+        outcome.json["video"] = film;
+    }
+    Ok(outcome)
 }
 
 pub(super) fn measure(
@@ -62,20 +94,33 @@ pub(super) fn measure(
     networks: &Device,
     settings: &EvalConfig,
 ) -> Result<Summary> {
+    Ok(summarise(&score(scenario, Player { policy, weights, networks }, worlds, settings)?, settings.seed))
+}
+
+fn score(
+    scenario: &Scenario,
+    player: Player<'_>,
+    worlds: &Device,
+    settings: &EvalConfig,
+) -> Result<Evaluation> {
+    let Player { policy, weights, networks } = player;
     let evaluation = networks.install(|| {
         let mut task = Task::new(scenario.model(), worlds, settings.episodes.min(WORLDS), settings.seed)?;
         let mut actor = Actor::new(policy, weights, &task, networks)?;
         evaluate(&mut task, settings.episodes, |_, step, actions| actor.act(step, actions))
     });
-    let summary =
-        Summary::new(&evaluation.into_diagnostic().wrap_err("cannot evaluate the policy")?, settings.seed);
+    evaluation.into_diagnostic().wrap_err("cannot evaluate the policy")
+}
+
+fn summarise(evaluation: &Evaluation, seed: u64) -> Summary {
+    let summary = Summary::new(evaluation, seed);
     if let Some(share) = summary.ends.get("diverged").filter(|share| **share > 0.0) {
         let count = (share * summary.episodes as f64).round();
         tell(&format!(
             "warning: physics diverged in {count} episodes; they count as failures, and are left out of the metrics"
         ));
     }
-    Ok(summary)
+    summary
 }
 
 pub(super) fn describe(summary: &Summary) -> String {

@@ -5,9 +5,11 @@ mod controls;
 mod doctor;
 mod drive;
 mod eval;
+mod film;
 mod init;
 mod inspect;
 mod progress;
+mod render;
 mod resume;
 mod signals;
 mod simulate;
@@ -42,10 +44,12 @@ struct Arguments {
 enum Command {
     /// Train a policy, evaluate it and write a report
     Train(train::Arguments),
-    /// Evaluate a run's policy on fixed start states
+    /// Evaluate a run's policy on fixed start states, and film it
     Eval(eval::Arguments),
     /// Step a model or a scenario, and write its states as CSV
     Simulate(simulate::Arguments),
+    /// Take a picture of a model, a scenario or a run
+    Render(render::Arguments),
     /// Measure how fast a model or a scenario is simulated
     Bench(bench::Arguments),
     /// Show a model, a scenario or a run as it is resolved
@@ -197,6 +201,7 @@ pub fn main(terms: &Terms) -> ExitCode {
         Command::Train(arguments) => train::run(&arguments, &options, terms),
         Command::Eval(arguments) => eval::run(&arguments, &options, terms),
         Command::Simulate(arguments) => simulate::run(&arguments, &options, terms),
+        Command::Render(arguments) => render::run(&arguments, &options, terms),
         Command::Bench(arguments) => bench::run(&arguments, &options, terms),
         Command::Inspect(arguments) => inspect::run(&arguments, &options, terms),
         Command::Init(arguments) => init::run(&arguments, &options),

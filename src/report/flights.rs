@@ -1,12 +1,15 @@
-//! The paths of the first few evaluation episodes.
+//! The paths of the first few evaluation episodes, and pictures of the first.
 
 use std::sync::Arc;
 
-use miette::{IntoDiagnostic, Result};
-use rollcage_contract::{StepLayout, VecEnv};
-use rollcage_envs::{Task, TaskModel};
+use miette::Result;
+use rollcage_contract::StepLayout;
+use rollcage_envs::TaskModel;
 use rollcage_kernels::{Device, Snapshot};
-use rollcage_policies::{Actor, Policy, evaluate};
+use rollcage_policies::Policy;
+
+use super::strip::{Reel, Strip};
+use crate::pictures::{Episodes, Player};
 
 const EPISODES: usize = 8;
 /// A longer flight is thinned to about this many points.
@@ -27,6 +30,8 @@ pub(crate) struct Flights {
     pub(super) flights: Vec<Flight>,
     /// Whether the task has a goal. Without one the origin stands in.
     pub(super) has_goal: bool,
+    /// Pictures of the first episode, or why there are none.
+    pub(super) strip: Result<Strip>,
 }
 
 impl Flights {
@@ -36,34 +41,32 @@ impl Flights {
         cpu: &Device,
         seed: u64,
     ) -> Result<Self> {
-        let goal = model.commands().next().map(|name| format!("{name}.position"));
-        let mut task = Task::new(model, cpu, EPISODES, seed).into_diagnostic()?;
-        let expression = format!("[time, {}, {}]", model.tracked(), goal.as_deref().unwrap_or("0, 0, 0"));
-        let mut probe = task.probe(&expression).into_diagnostic()?;
-        let mut actor = Actor::new(policy, weights, &task, cpu).into_diagnostic()?;
-
-        let (every, mut steps, mut frames) = (task.time_limit().div_ceil(POINTS), 0, Vec::new());
-        let evaluation = evaluate(&mut task, EPISODES, |task, step, actions| {
-            if steps % every == 0 {
-                frames.push(probe.read(task)?);
+        let mut episodes =
+            Episodes::new(model, Some(Player { policy, weights, networks: cpu }), cpu, EPISODES, seed)?;
+        episodes.start(0)?;
+        let mut flights: Vec<Flight> =
+            (0..EPISODES).map(|_| Flight { points: Vec::new(), succeeded: false }).collect();
+        let (every, mut running, mut reel) =
+            (model.time_limit().div_ceil(POINTS), [true; EPISODES], Reel::default());
+        for step in 0..model.time_limit() {
+            let time = step as f64 / model.contract().rate_hz;
+            for world in (0..EPISODES).filter(|world| running[*world] && step % every == 0) {
+                let (position, goals) = episodes.places(world);
+                let goal = goals.first().copied().unwrap_or_default().into();
+                flights[world].points.push(Point { time, position: position.into(), goal });
             }
-            steps += 1;
-            actor.act(step, actions)
-        });
-
-        let flight = |(world, figures): (usize, &Vec<f64>)| {
-            let point = |frame: &Vec<f64>| {
-                let row = &frame[7 * world..];
-                Point { time: row[0], position: [row[1], row[2], row[3]], goal: [row[4], row[5], row[6]] }
-            };
-            let points = frames
-                .iter()
-                .take((figures[StepLayout::LENGTH] as usize).div_ceil(every))
-                .map(point)
-                .collect();
-            Flight { points, succeeded: figures[StepLayout::SUCCESS] > 0.0 }
-        };
-        let flights = evaluation.into_diagnostic()?.episodes.iter().enumerate().map(flight).collect();
-        Ok(Self { flights, has_goal: goal.is_some() })
+            if running[0] {
+                reel.offer(time, &mut episodes);
+            }
+            for (world, figures) in episodes.advance()?.into_iter().enumerate() {
+                if let Some(figures) = figures.filter(|_| running[world]) {
+                    (flights[world].succeeded, running[world]) = (figures[StepLayout::SUCCESS] > 0.0, false);
+                }
+            }
+            if !running.contains(&true) {
+                break;
+            }
+        }
+        Ok(Self { flights, has_goal: model.commands().next().is_some(), strip: reel.develop(model, cpu) })
     }
 }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod flights;
+mod strip;
 mod summary;
 
 use indexmap::IndexMap;
@@ -64,6 +65,7 @@ pub(crate) fn page(
                 h1 { (name) }
                 p { "Seed " (scenario.settings.seed) ", on " (device) ". Evaluated on " (summary.episodes) " episodes that training never saw." }
                 dl { @for (label, value) in &cards { div { dt { (label) } dd { (value) } } } }
+                (strip::section(&flights.strip, flights.flights[0].succeeded))
                 h2 { @if scenario.model().scene().is_some() { "Paths of " (scenario.model().tracked()) } @else { "Flown paths" } }
                 p {
                     "The first " (flights.flights.len()) " evaluation episodes. A dot marks each start; blue succeeded, and red did not."

@@ -3,9 +3,12 @@
 mod articulated;
 mod commands;
 mod devices;
+mod films;
+mod gltf_scenes;
 mod learning;
 mod models;
 mod peers;
+mod pictures;
 mod released;
 mod resume;
 mod scenarios;

@@ -32,6 +32,7 @@ pub(crate) use self::looks::mention_looks;
 use self::looks::{Looks, Parameter};
 use self::scanner::Scanner;
 pub(crate) use self::senses::{Occasion, Senses};
+pub use self::scanner::beams::LidarView;
 use self::textures::{Outfit, Wardrobe};
 use self::view::Setting;
 use crate::quantity::{Quantities, check_name};

@@ -1,5 +1,7 @@
 //! Lidars and height scans: sensors whose readings are quantities.
 
+pub(super) mod beams;
+
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use rollcage_contract::settings::{Bound, Invalid};

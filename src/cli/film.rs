@@ -1,0 +1,174 @@
+//! `rollcage eval --video`.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use indicatif::ProgressBar;
+use miette::{Result, bail};
+use rollcage_contract::StepLayout;
+use rollcage_policies::Evaluation;
+use serde_json::{Value, json};
+
+use super::{Devices, tell};
+use crate::Scenario;
+use crate::files::write_with;
+use crate::pictures::video::{Format, Video};
+use crate::pictures::{Episodes, Player, Purpose, Set, Shoot, View, canvas};
+use crate::report::figure;
+use crate::scenario::EvalConfig;
+
+const SIZE: [u32; 2] = [640, 400];
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Arguments {
+    /// Film an episode, in real time: a .gif file, or an .mp4 file if ffmpeg is installed
+    #[arg(long, value_name = "FILE", allow_hyphen_values = true)]
+    pub(super) video: Option<PathBuf>,
+    /// The episodes to film: numbers from 0, or `success` or `failure` for the first such [default: 0]
+    #[arg(long, value_name = "EPISODE,..", value_delimiter = ',', requires = "video")]
+    film: Vec<Pick>,
+    /// Frames a second [default: at most 30, in step with the control rate]
+    #[arg(long, value_name = "HZ", requires = "video")]
+    fps: Option<f64>,
+    #[command(flatten)]
+    pub(super) view: View,
+}
+
+#[derive(Clone, Copy)]
+enum Pick {
+    Numbered(u32),
+    /// The first that succeeded, or the first that did not.
+    First(bool),
+}
+
+impl FromStr for Pick {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        match text {
+            "success" | "failure" => Ok(Self::First(text == "success")),
+            _ => text
+                .parse()
+                .map(Self::Numbered)
+                .map_err(|_| "give an episode's number, `success` or `failure`"),
+        }
+    }
+}
+
+impl Arguments {
+    /// Prepares all that can fail, calls `evaluate`, and plays some of its episodes again for the camera.
+    /// Returns the evaluation, and what is to be said of the film.
+    pub(super) fn film(
+        &self,
+        path: &Path,
+        (scenario, player): (&Scenario, Player<'_>),
+        devices: &Devices,
+        settings: &EvalConfig,
+        evaluate: impl FnOnce() -> Result<Evaluation>,
+    ) -> Result<(Evaluation, Value)> {
+        let is_beyond =
+            |pick: &Pick| matches!(pick, Pick::Numbered(number) if *number as usize >= settings.episodes);
+        if self.film.iter().any(is_beyond) {
+            bail!(
+                "--film: the episodes are numbered from 0 to {}; --episodes gives more",
+                settings.episodes - 1
+            );
+        }
+        let (model, rate) = (scenario.model(), scenario.model().contract().rate_hz);
+        let set = Set::of_task(model)?;
+        set.scenery.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        let mut shoot = Shoot::new(&set, &self.view, Purpose::Film, SIZE)?;
+        canvas::check_room(&devices.networks, shoot.size.map(u64::from), 1)?;
+        let format = Format::new(path, shoot.size, self.fps, rate)?;
+
+        write_with(path, |file| {
+            let mut video = Video::new(&format, file)?;
+            let mut episodes = Episodes::new(model, Some(player), &devices.worlds, 1, settings.seed)?;
+            episodes.start(0)?;
+            shoot.prepare(&devices.worlds, &episodes.moments(1)?)?;
+            let (evaluation, mut filmed) = (evaluate()?, Vec::new());
+            for number in self.numbers(&evaluation) {
+                let scored = &evaluation.episodes[number];
+                let bar = ProgressBar::new(scored[StepLayout::LENGTH] as u64);
+                episodes.start(number as u32)?;
+                shoot.cut_to(&episodes.moments(1)?[0]);
+                let figures = loop {
+                    video.step(|| {
+                        let moment = episodes.moments(1)?.swap_remove(0);
+                        let mut frame = shoot.frame(&moment, 1.0 / format.fps.min(rate))?;
+                        canvas::inset(&mut frame, if self.view.bare { &[] } else { &moment.observed });
+                        Ok(frame)
+                    })?;
+                    bar.inc(1);
+                    if let Some(figures) = episodes.advance()?.swap_remove(0) {
+                        break figures;
+                    }
+                };
+                bar.finish_and_clear();
+                filmed.push(compare(number, &figures, scored));
+            }
+            let seconds = video.finish()?;
+            let (file, size) = (path.to_string_lossy(), shoot.size);
+            Ok((
+                evaluation,
+                json!({ "file": file, "size": size, "fps": format.fps, "seconds": seconds, "episodes": filmed }),
+            ))
+        })
+    }
+
+    fn numbers(&self, evaluation: &Evaluation) -> Vec<usize> {
+        let number = |pick: &Pick| match *pick {
+            Pick::Numbered(number) => Some(number as usize),
+            Pick::First(success) => {
+                let found = evaluation
+                    .episodes
+                    .iter()
+                    .position(|figures| (figures[StepLayout::SUCCESS] > 0.0) == success);
+                if found.is_none() {
+                    tell(&format!(
+                        "warning: no episode {}, so none such is filmed",
+                        if success { "succeeded" } else { "failed" }
+                    ));
+                }
+                found
+            }
+        };
+        let numbers: Vec<usize> = self.film.iter().filter_map(number).collect();
+        if numbers.is_empty() { vec![0] } else { numbers }
+    }
+}
+
+/// A filmed episode's figures. A network may round otherwise for one world than for many, which is told of
+/// if it has changed the outcome.
+fn compare(number: usize, filmed: &[f64], scored: &[f64]) -> Value {
+    let [reward, length, success] =
+        [StepLayout::RETURN, StepLayout::LENGTH, StepLayout::SUCCESS].map(|at| filmed[at]);
+    let expected = scored[StepLayout::RETURN];
+    if success != scored[StepLayout::SUCCESS] || (reward - expected).abs() > 1e-2 * (1.0 + expected.abs()) {
+        tell(&format!(
+            "warning: rounding led episode {number} elsewhere when it was filmed: its return was {}, not {}",
+            figure(reward),
+            figure(expected)
+        ));
+    }
+    json!({ "number": number, "return": reward, "length": length, "success": success > 0.0 })
+}
+
+pub(super) fn describe(film: &Value) -> String {
+    let episode = |episode: &Value| {
+        format!(
+            "{} ({})",
+            episode["number"],
+            if episode["success"] == true { "a success" } else { "a failure" }
+        )
+    };
+    let episodes: Vec<String> = film["episodes"].as_array().into_iter().flatten().map(episode).collect();
+    format!(
+        "Wrote {}: {} s, of episode{} {}.",
+        film["file"].as_str().unwrap_or_default(),
+        figure(film["seconds"].as_f64().unwrap_or_default()),
+        if episodes.len() > 1 { "s" } else { "" },
+        episodes.join(", ")
+    )
+}

@@ -1,0 +1,297 @@
+//! `rollcage render`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use clap::{ValueEnum, value_parser};
+use image::RgbImage;
+use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
+use rollcage_contract::Image;
+use rollcage_contract::settings::Invalid;
+use rollcage_envs::Terms;
+use rollcage_kernels::Device;
+use rollcage_sim::articulated::{Batch, Job, is_mesh};
+use serde_json::{Value, json};
+
+use super::eval::Trained;
+use super::{Devices, Options, Outcome, Target, drive, tell};
+use crate::Scenario;
+use crate::files::{failure, refuse_to_replace, write_with};
+use crate::pictures::canvas::{self, Encoding};
+use crate::pictures::{Episodes, Moment, Player, Purpose, Set, Shoot, View, false_color, refusal};
+use crate::run::Run;
+use crate::scenario::{Setup, Subject};
+
+/// The usual size of one picture, and about that of a sheet, in pixels.
+const ALONE: [u32; 2] = [1280, 800];
+const SHEET: [u32; 2] = [1600, 1000];
+/// The usual pictures of a large sheet are no narrower than this.
+const LEAST_WIDTH: u32 = 96;
+/// The policy's images are enlarged until the sheet is at most this wide.
+const OBSERVED_WIDTH: u32 = 1024;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Arguments {
+    /// An MJCF, URDF, xacro, glTF or mesh file, a scenario file, a shipped name, or a run
+    #[arg(value_name = "MODEL|SCENARIO|RUN")]
+    subject: PathBuf,
+    /// The picture to write: a .png or a .jpg file
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Make a sheet of this many worlds
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1 << 16))]
+    worlds: u32,
+    /// First take this many physics steps of a model, or control steps of a scenario or a run
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    steps: u32,
+    /// What each pixel shows [default: color]
+    #[arg(long)]
+    show: Option<Show>,
+    /// Show the very bytes that the policy gets: all its images, or those of --camera or --show
+    #[arg(long)]
+    observed: bool,
+    /// With --observed, make each pixel a square of this many [default: about 1024 in a row]
+    #[arg(long, value_name = "N", requires = "observed", value_parser = value_parser!(u32).range(1..))]
+    scale: Option<u32>,
+    /// Show a model as it is drawn, and not at its first keyframe
+    #[arg(long, conflicts_with = "keyframe")]
+    drawn: bool,
+    #[command(flatten)]
+    drive: drive::Arguments,
+    #[command(flatten)]
+    view: View,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Show {
+    Color,
+    Depth,
+    Segmentation,
+}
+
+pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    let (path, encoding) = (&arguments.subject, Encoding::of(&arguments.out)?);
+    if arguments.observed && encoding == Encoding::Jpeg {
+        bail!("--observed needs a .png file, since JPEG would change the bytes");
+    }
+    let is_run = Run::is_at(path) || canvas::extension(path) == "safetensors";
+    let (subject, trained) = match is_run {
+        true => Trained::open(path, options, terms)
+            .map(|(scenario, trained)| (Subject::Scenario(scenario.into()), Some(trained)))?,
+        false => (load(arguments, options, terms)?, None),
+    };
+    let devices = options.devices(options.target(Target::default()))?;
+    let inputs = subject.scene().into_iter().flat_map(|scene| scene.files.keys());
+    refuse_to_replace(&arguments.out, inputs.chain([path]))?;
+
+    let mut json = json!({ "out": arguments.out.to_string_lossy(), "worlds": arguments.worlds });
+    let [width, height] = write_with(&arguments.out, |file| {
+        let image = match &subject {
+            Subject::Model(setup) => arguments.model(setup, options, &devices, &mut json),
+            Subject::Scenario(scenario) => {
+                let player = trained.as_ref().map(|trained| trained.player(&devices.networks));
+                arguments.task(scenario, player, options, &devices, &mut json)
+            }
+        }?;
+        file.write_all(&encoding.encode(&image)?)
+            .map_err(|error| failure("write", &arguments.out, &error))?;
+        Ok([image.width(), image.height()])
+    })?;
+    (json["size"], json["device"]) = (json!([width, height]), devices.worlds.description().into());
+    let mut text = format!("Wrote {}, of {width} × {height} pixels.", arguments.out.display());
+    if let Some([near, far]) = json["depth_range"].as_array().map(|ends| [0, 1].map(|end| ends[end].as_f64()))
+    {
+        text += &format!(
+            " White is {:.3} m deep, and the darkest grey {:.3} m or more.",
+            near.unwrap_or(0.0),
+            far.unwrap_or(0.0)
+        );
+    }
+    Ok(Outcome::new(json, text))
+}
+
+/// A model that takes no step needs no masses, so a flat mesh or a URDF without inertias will do.
+fn load(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Subject> {
+    let path: &Path = &arguments.subject;
+    let lenience: &[&str] = match canvas::extension(path).as_str() {
+        _ if arguments.steps > 0 => return options.subject(path, terms),
+        _ if is_mesh(path) => &["robot.collision=\"concave\""],
+        "urdf" | "xacro" => &["robot.density=1000"],
+        _ => &[],
+    };
+    let overrides: Vec<&str> =
+        lenience.iter().copied().chain(options.overrides.iter().map(String::as_str)).collect();
+    Ok(Subject::load(path, &overrides, terms)?)
+}
+
+impl Arguments {
+    fn model(
+        &self,
+        setup: &Setup,
+        options: &Options,
+        devices: &Devices,
+        json: &mut Value,
+    ) -> Result<RgbImage> {
+        if self.observed {
+            bail!("--observed is for a scenario; a model has no policy to give images to");
+        }
+        let (model, set) = (&setup.scene.model, Set::of_model(&setup.scene)?);
+        let start = self
+            .drive
+            .start(model, model.keyframes.first().filter(|_| !self.drawn).unwrap_or(&model.drawn))?;
+        let (shoot, worlds) = (self.shoot(&set, &devices.networks)?, self.worlds as usize);
+        let is_noisy = self.drive.random || self.drive.noise.is_some();
+        if let (0, Some(flag)) = (self.steps, self.drive.flags().find(|flag| *flag != "--keyframe")) {
+            bail!("{flag} would do nothing without --steps");
+        }
+        if worlds > 1 && !is_noisy {
+            tell(
+                "warning: a model's worlds are all alike, unless they are driven as by --random --steps 200",
+            );
+        }
+        if self.steps == 0 {
+            return self.picture(
+                &set,
+                shoot,
+                &vec![set.posed(&start.qpos, &start.mocap); worlds],
+                &devices.worlds,
+                json,
+            );
+        }
+
+        let plan = self.drive.plan_for(model, start, 0.0, Some(self.steps.into()))?;
+        let job = Job { worlds, seed: options.seed.unwrap_or(0), start, noise: &plan.noise, stride: 1 };
+        let batch = Batch::new(&setup.bare, &job, &devices.worlds).into_diagnostic();
+        let mut batch = batch.wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
+        for step in 0..u64::from(self.steps) {
+            batch.advance(worlds, step == 0, plan.row(step), step / plan.hold).into_diagnostic()?;
+        }
+        let (faults, [qpos, ..]) = (batch.faults().into_diagnostic()?, batch.read().into_diagnostic()?);
+        drive::check_contacts(setup, &faults)?;
+        if let Some((world, step)) = faults.diverged.first() {
+            let help = "try a shorter step with --set simulation.timestep=S, or gentler controls";
+            return Err(miette!(help = help, "physics diverged in world {world} at step {step}"));
+        }
+        let moments: Vec<Moment> =
+            (0..worlds).map(|world| set.posed(&qpos[world * model.nq()..], &start.mocap)).collect();
+        self.picture(&set, shoot, &moments, &devices.worlds, json)
+    }
+
+    fn task(
+        &self,
+        scenario: &Scenario,
+        player: Option<Player<'_>>,
+        options: &Options,
+        devices: &Devices,
+        json: &mut Value,
+    ) -> Result<RgbImage> {
+        if let Some(flag) = self.drive.flags().chain(self.drawn.then_some("--drawn")).next() {
+            bail!("{flag} is for a model; a scenario's episodes start as its `start` table says");
+        }
+        let (model, worlds) = (scenario.model(), self.worlds as usize);
+        let moments = || {
+            let seed = options.seed.unwrap_or(scenario.settings.eval.seed);
+            let mut episodes = Episodes::new(model, player, &devices.worlds, worlds, seed)?;
+            episodes.start(0)?;
+            (0..self.steps).try_for_each(|_| episodes.advance().map(drop))?;
+            episodes.check()?;
+            episodes.moments(worlds)
+        };
+        if self.observed {
+            return self.observations(&model.contract().images, moments, &devices.networks, json);
+        }
+        let set = Set::of_task(model)?;
+        self.picture(&set, self.shoot(&set, &devices.networks)?, &moments()?, &devices.worlds, json)
+    }
+
+    fn shoot<'a>(&'a self, set: &'a Set<'a>, host: &Device) -> Result<Shoot<'a>> {
+        set.scenery.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        let purpose =
+            if self.show.is_none_or(|show| show == Show::Color) { Purpose::Color } else { Purpose::Shapes };
+        if purpose == Purpose::Shapes && self.view.quality.is_some() {
+            bail!("--quality would do nothing without colour");
+        }
+        let width = (SHEET[0] / canvas::columns(self.worlds as usize) as u32).max(LEAST_WIDTH);
+        let usual = if self.worlds == 1 { ALONE } else { [width, width * SHEET[1] / SHEET[0]] };
+        let shoot = Shoot::new(set, &self.view, purpose, usual)?;
+        canvas::check_room(host, shoot.size.map(u64::from), self.worlds as usize)?;
+        Ok(shoot)
+    }
+
+    fn picture(
+        &self,
+        set: &Set<'_>,
+        mut shoot: Shoot<'_>,
+        moments: &[Moment],
+        device: &Device,
+        json: &mut Value,
+    ) -> Result<RgbImage> {
+        shoot.prepare(device, moments)?;
+        let images = match self.show.unwrap_or(Show::Color) {
+            Show::Color => shoot.colors(moments)?,
+            Show::Depth => {
+                let pictures = shoot.shapes(moments)?;
+                let range = false_color::depth_range(&pictures);
+                json["depth_range"] = json!(range);
+                pictures.iter().map(|picture| false_color::depth(picture, range)).collect()
+            }
+            Show::Segmentation => {
+                let pictures = shoot.shapes(moments)?;
+                let seen = pictures.iter().flat_map(|picture| picture.segmentation.chunk_by(i32::eq));
+                let seen: BTreeSet<i32> = seen.map(|run| run[0]).filter(|visual| *visual >= 0).collect();
+                let entry = |at: i32| {
+                    let visual = &set.scenery.visuals[at as usize];
+                    json!({ "name": visual.name, "geom": visual.geom, "color": false_color::segment_color(at) })
+                };
+                json["segments"] = seen.into_iter().map(entry).collect();
+                pictures.iter().map(false_color::segmentation).collect()
+            }
+        };
+        Ok(canvas::sheet(images, canvas::columns(moments.len())))
+    }
+
+    /// Each world's images side by side.
+    fn observations(
+        &self,
+        images: &[Image],
+        moments: impl FnOnce() -> Result<Vec<Moment>>,
+        host: &Device,
+        json: &mut Value,
+    ) -> Result<RgbImage> {
+        if let Some(flag) = self.view.given().find(|flag| *flag != "--camera") {
+            return Err(miette!(
+                help = "--scale enlarges its images",
+                "{flag} would do nothing with --observed"
+            ));
+        }
+        if images.is_empty() {
+            bail!("--observed: the scenario has no `[cameras.NAME]` table, so its policy gets no image");
+        }
+        let show = self.show.and_then(|show| show.to_possible_value());
+        let asked = [self.view.camera.as_deref(), show.as_ref().map(|show| show.get_name())];
+        let is_asked = |at: &usize| {
+            let (camera, kind) = images[*at].name.rsplit_once('.').unwrap_or_default();
+            asked.iter().zip([camera, kind]).all(|(asked, own)| asked.is_none_or(|asked| asked == own))
+        };
+        let chosen: Vec<usize> = (0..images.len()).filter(is_asked).collect();
+        let longest = |axis: usize| chosen.iter().map(|at| images[*at].shape[axis] as u64).max();
+        let (Some(height), Some(width)) = (longest(0), longest(1)) else {
+            let (name, known) =
+                (asked.map(|part| part.unwrap_or("*")).join("."), images.iter().map(|image| &image.name));
+            return Err(refusal(Invalid::unknown("--observed", "image", &name, known)));
+        };
+
+        let count = chosen.len() * self.worlds as usize;
+        let columns = canvas::columns(count).next_multiple_of(chosen.len());
+        let scale = self.scale.unwrap_or((OBSERVED_WIDTH / (columns as u32 * width as u32)).max(1));
+        canvas::check_room(host, [width, height].map(|side| side * u64::from(scale)), count)?;
+        (json["scale"], json["images"]) =
+            (scale.into(), chosen.iter().map(|at| images[*at].name.as_str()).collect());
+        let moments = moments()?;
+        let all = moments
+            .iter()
+            .flat_map(|moment| chosen.iter().map(|at| canvas::enlarged(&moment.observed[*at], scale)));
+        Ok(canvas::sheet(all.collect(), columns))
+    }
+}

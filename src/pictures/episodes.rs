@@ -1,0 +1,145 @@
+//! Evaluation episodes, stepped one control step at a time so that they can be watched.
+
+use std::sync::Arc;
+
+use miette::{IntoDiagnostic, Result, WrapErr};
+use rollcage_contract::{Start, Step, VecEnv};
+use rollcage_envs::{LidarView, Probe, Task, TaskModel};
+use rollcage_kernels::{Buffer, Device, Snapshot};
+use rollcage_policies::{Actor, Policy};
+use rollcage_sim::scene::model::Vector;
+
+use super::marks::Marks;
+use super::{Moment, false_color};
+
+/// How far back a trail goes, in s.
+const TRAIL: f64 = 6.0;
+
+/// A trained policy, and the device that runs its network.
+#[derive(Clone, Copy)]
+pub(crate) struct Player<'a> {
+    pub(crate) policy: &'a Policy,
+    pub(crate) weights: &'a Snapshot,
+    pub(crate) networks: &'a Device,
+}
+
+pub(crate) struct Episodes<'a> {
+    task: Task,
+    /// Without one, every action is the neutral one.
+    player: Option<Player<'a>>,
+    actor: Option<Actor>,
+    actions: Buffer,
+    step: Step,
+    probe: Probe,
+    lidars: Vec<(LidarView, Probe)>,
+    /// For each world, the tracked point and then each goal.
+    places: Vec<Vec<Vector>>,
+    trails: Vec<Vec<Vector>>,
+}
+
+impl<'a> Episodes<'a> {
+    pub(crate) fn new(
+        model: &Arc<TaskModel>,
+        player: Option<Player<'a>>,
+        device: &Device,
+        worlds: usize,
+        seed: u64,
+    ) -> Result<Self> {
+        let task = Task::new(model, device, worlds, seed).into_diagnostic();
+        let task = task.wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
+        let (mut actions, step) = task.buffers().into_diagnostic()?;
+        actions
+            .write(task.layout().action, &task.contract().action.neutral.repeat(worlds))
+            .into_diagnostic()?;
+        let goals: String = model.commands().map(|name| format!(", {name}.position")).collect();
+        let probe = task.probe(&format!("[{}{goals}]", model.tracked())).into_diagnostic()?;
+        let lidar = |view: LidarView| task.probe(&view.quantity).map(|probe| (view, probe)).into_diagnostic();
+        let lidars = model.lidars().into_iter().map(lidar).collect::<Result<_>>()?;
+        Ok(Self {
+            task,
+            player,
+            actor: None,
+            actions,
+            step,
+            probe,
+            lidars,
+            places: Vec::new(),
+            trails: vec![Vec::new(); worlds],
+        })
+    }
+
+    /// Starts the episode of this number in the first world, and those after it in the others.
+    pub(crate) fn start(&mut self, first: u32) -> Result<()> {
+        // A new actor remembers nothing.
+        let actor =
+            self.player.map(|player| Actor::new(player.policy, player.weights, &self.task, player.networks));
+        self.actor = actor.transpose().into_diagnostic()?;
+        let starts: Vec<Start> = (first..).take(self.task.worlds()).map(Start::Numbered).collect();
+        self.task.reset(&starts, &mut self.step).into_diagnostic()?;
+        self.trails.iter_mut().for_each(Vec::clear);
+        self.look()
+    }
+
+    /// Takes a step. Gives the figures of each world's episode if that has ended, and another has begun.
+    pub(crate) fn advance(&mut self) -> Result<Vec<Option<Vec<f64>>>> {
+        if let Some(actor) = &mut self.actor {
+            actor.act(&self.step, &mut self.actions).into_diagnostic()?;
+        }
+        self.task.step(&self.actions, &mut self.step).into_diagnostic()?;
+        let layout = self.task.layout();
+        let read = |field| self.step.values.read::<f64>(field).into_diagnostic();
+        let (terminated, truncated, summaries) =
+            (read(layout.terminated)?, read(layout.truncated)?, read(layout.summary)?);
+        let ending = |(world, figures): (usize, &[f64])| {
+            (terminated[world] + truncated[world] > 0.0)
+                .then(|| figures.to_vec())
+                .inspect(|_| self.trails[world].clear())
+        };
+        let ended: Vec<_> = summaries.chunks(layout.summary.len()).enumerate().map(ending).collect();
+        self.look()?;
+        Ok(ended)
+    }
+
+    /// Fails if a value has not been finite, or contacts have had no room.
+    pub(crate) fn check(&mut self) -> Result<()> {
+        self.task.check().into_diagnostic()
+    }
+
+    fn look(&mut self) -> Result<()> {
+        let values = self.probe.read(&self.task).into_diagnostic()?;
+        let points = |row: &[f64]| row.chunks(3).map(Vector::from_row_slice).collect();
+        self.places = values.chunks(values.len() / self.task.worlds()).map(points).collect();
+        let longest = (TRAIL * self.task.contract().rate_hz) as usize;
+        for (trail, places) in self.trails.iter_mut().zip(&self.places) {
+            trail.drain(..trail.len().saturating_sub(longest));
+            trail.push(places[0]);
+        }
+        Ok(())
+    }
+
+    /// Where the tracked point is in a world, and where the goals are.
+    pub(crate) fn places(&self, world: usize) -> (Vector, &[Vector]) {
+        (self.places[world][0], &self.places[world][1..])
+    }
+
+    /// The first few worlds as they are now.
+    pub(crate) fn moments(&mut self, worlds: usize) -> Result<Vec<Moment>> {
+        let (stills, observed) =
+            (self.task.stills().into_diagnostic()?, false_color::observed(&self.task, &self.step)?);
+        let mut returns = vec![Vec::new(); worlds];
+        for (lidar, probe) in &mut self.lidars {
+            let readings = probe.read(&self.task).into_diagnostic()?;
+            for ((returns, still), ranges) in
+                returns.iter_mut().zip(&stills).zip(readings.chunks(lidar.beams.len()))
+            {
+                returns.extend(lidar.returns(&still.frame(lidar.frame), ranges));
+            }
+        }
+        let moment = |(world, (still, returns))| Moment {
+            marks: Marks { goals: self.places(world).1.to_vec(), trail: self.trails[world].clone(), returns },
+            observed: observed.iter().map(|images| images[world].clone()).collect(),
+            still,
+        };
+        Ok(stills.into_iter().zip(returns).enumerate().map(moment).collect())
+    }
+}

@@ -1,0 +1,35 @@
+//! Worlds as pictures and films for people.
+//!
+//! A [`Set`] says what there is to see, and a [`Moment`] how one world has it. A [`Shoot`] dresses the set,
+//! aims a camera and takes the pictures, which [`canvas`] and [`video`] put in files.
+
+pub(crate) mod canvas;
+mod episodes;
+pub(crate) mod false_color;
+mod framing;
+mod marks;
+mod outline;
+mod posing;
+mod set;
+mod shoot;
+mod studio;
+pub(crate) mod video;
+mod view;
+
+pub(crate) use self::episodes::{Episodes, Player};
+pub(crate) use self::set::{Moment, Set};
+pub(crate) use self::shoot::{Purpose, Shoot};
+pub(crate) use self::view::{Care, View};
+
+/// A setting's fault, with its help.
+pub(crate) fn refusal(fault: rollcage_contract::settings::Invalid) -> miette::Report {
+    match &fault.help {
+        Some(help) => miette::miette!(help = help.clone(), "{fault}"),
+        None => miette::miette!("{fault}"),
+    }
+}
+
+/// An error and its causes, for where a picture's failure is only a note.
+pub(crate) fn one_line(error: &miette::Report) -> String {
+    error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
