@@ -162,7 +162,7 @@ fn the_tree_finds_what_trying_every_triangle_finds() {
     let picture = take_on(&cpu(), &scenery, &camera([40, 40], Quality::default()), &Pose::identity(), &lens);
 
     let place = |corner: u32| -> Vector {
-        Vector::from(skin.positions[corner as usize].map(f64::from)).component_mul(&size.into())
+        Vector::from(skin.positions[corner as usize].map(f64::from)).component_mul(&Vector::from(size))
     };
     let triangles: Vec<_> = skin
         .triangles

@@ -3,5 +3,6 @@
 mod colors;
 mod devices;
 mod geometry;
+mod mujoco;
 mod support;
 mod worlds;
