@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -81,7 +82,8 @@ def compare(
 
 
 def spread(speeds: list[float]) -> str:
-    return f"{median(speeds) / 1e6:.3g} M steps/s ({min(speeds) / 1e6:.3g} to {max(speeds) / 1e6:.3g})"
+    unit, size = ("M", 1e6) if median(speeds) > 1e6 else ("k", 1e3)
+    return f"{median(speeds) / size:.3g} {unit}/s ({min(speeds) / size:.3g} to {max(speeds) / size:.3g})"
 
 
 def physics(binary: str) -> None:
@@ -138,6 +140,29 @@ def compare_with_mujoco(binary: str, title: str, job: list[str]) -> None:
     print(f"  first step after {loads[0]:.0f} ms, MuJoCo {loads[1]:.0f} ms")
 
 
+def cameras(binary: str) -> None:
+    camera: dict[str, Any] = {}
+    # The second extends the first.
+    for title, name in [("A table with 16 primitives", "table.toml"), ("The SO-100", "so100.toml")]:
+        path = Path(__file__).with_name("scenes") / name
+        scenario = tomllib.loads(path.read_text())
+        model, camera = path.parent / scenario["robot"]["file"], camera | scenario["cameras"]["view"]
+        if model.exists():
+            compare_with_osmesa(binary, title, path, [str(model), json.dumps(camera)])
+        else:
+            print(f"{title}: skipped, since there is no {model}")
+
+
+def compare_with_osmesa(binary: str, title: str, scenario: Path, job: list[str]) -> None:
+    """Prints the ratio of the frames a second, and how our memory grows with the worlds."""
+
+    def measure(worlds: int, key: str) -> float:
+        return float(ours(binary, "bench", [str(scenario), "--worlds", str(worlds)], [])[key])
+
+    compare({title: lambda: measure(256, "frames_per_s")}, "MuJoCo", "render_peer.py", job)
+    print("  peak memory:", ", ".join(f"{worlds} worlds {measure(worlds, 'peak_mb'):.0f} MB" for worlds in (16, 4096)))
+
+
 def ppo(binary: str) -> None:
     def measure() -> float:
         result = ours(binary, "train", ["quadrotor-hover"], LIKE_RSL_RL)
@@ -170,7 +195,7 @@ def scaling(binary: str) -> None:
 
 
 BENCHMARKS: dict[str, Callable[[str], None]] = {
-    each.__name__: each for each in (physics, articulated, ppo, learning, scaling)
+    each.__name__: each for each in (physics, articulated, cameras, ppo, learning, scaling)
 }
 
 if __name__ == "__main__":

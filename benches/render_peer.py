@@ -29,13 +29,14 @@ def load(path: Path, camera: dict[str, Any]) -> mujoco.MjModel:
     return spec.compile()
 
 
-def measure(path: Path, camera: dict[str, Any], seconds: float, start: Any, results: Any) -> None:
+def measure(path: Path, camera: dict[str, Any], seconds: float, start: Any) -> float:
     model, (width, height) = load(path, camera), camera["resolution"]
     data, window = mujoco.MjData(model), mujoco.GLContext(width, height)
     window.make_current()
     context, scene = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50), mujoco.MjvScene(model, 200)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
-    scene.flags[[mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION, mujoco.mjtRndFlag.mjRND_HAZE]] = 0
+    for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION, mujoco.mjtRndFlag.mjRND_HAZE):
+        scene.flags[flag] = 0
     view, option, port = mujoco.MjvCamera(), mujoco.MjvOption(), mujoco.MjrRect(0, 0, width, height)
     view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera("bench").id
     color, depth = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), np.float32)
@@ -57,7 +58,9 @@ def measure(path: Path, camera: dict[str, Any], seconds: float, start: Any, resu
     while time.perf_counter() - started < seconds:
         draw(frames)
         frames += 1
-    results.put(frames / (time.perf_counter() - started) if color.std() > 5 and depth.std() > 0 else float("nan"))
+    if color.std() < 5 or depth.std() == 0:
+        raise RuntimeError("MuJoCo drew a blank picture")
+    return frames / (time.perf_counter() - started)
 
 
 if __name__ == "__main__":
@@ -67,12 +70,6 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--seconds", type=float, default=1.5)
     arguments = parser.parse_args()
-    start, results = multiprocessing.Barrier(arguments.threads), multiprocessing.Manager().Queue()
-    job = (arguments.model, arguments.camera, arguments.seconds, start, results)
-    processes = [multiprocessing.Process(target=measure, args=job) for _ in range(arguments.threads)]
-    for process in processes:
-        process.start()
-    speed = sum(results.get(timeout=120) for _ in processes)
-    if np.isnan(speed):
-        raise SystemExit("MuJoCo drew a blank picture")
-    print(json.dumps({"steps_per_s": speed}))
+    with multiprocessing.Manager() as manager, multiprocessing.Pool(arguments.threads) as pool:
+        job = (arguments.model, arguments.camera, arguments.seconds, manager.Barrier(arguments.threads))
+        print(json.dumps({"steps_per_s": sum(pool.starmap(measure, [job] * arguments.threads))}))
