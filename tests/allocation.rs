@@ -47,6 +47,7 @@ fn cameras_and_lidars_allocate_nothing() {
         "cameras.nose={ body = 'base', resolution = [8, 6], outputs = ['color', 'depth'], rate = 25 }",
         "lidars.ring={ beams = 12, pool = 3, elevations = [-0.5], noise = 0.01 }",
         "observations.actor.ring.expr=lidars.ring",
+        "policy.vision.actor=[]",
     ];
     assert_allocates_nothing("quadrotor-rates", &sensors, 40);
 }

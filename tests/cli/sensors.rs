@@ -21,6 +21,7 @@ observations.actor.scans.expr = "[lidars.ring, height_scans.feet]"
 randomize.color = { names = "ball", uniform = [0, 1] }
 randomize.camera_rpy.std = 0.05
 textures.block = { names = "block", noise = 4 }
+policy.vision.actor = []
 
 [cameras.nose]
 body = "base"
@@ -109,6 +110,9 @@ fn c1_cameras_need_no_display_or_vulkan_and_an_unusable_gpu_is_one_error() {
     let speeds: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     let [frames, steps] = ["frames_per_s", "env_steps_per_s"].map(|key| speeds[key].as_f64().unwrap());
     assert!(steps > 0.0 && frames == steps / 2.0, "{speeds}");
+    let mut train = folder.command("train seeing.toml --set train={steps=64,worlds=16,horizon=4,minibatch=64}");
+    let output = train.args(["--set", "eval.episodes=4"]).env_clear().output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     for output in ["wgpu", "cuda"].map(bench) {
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{message}");
