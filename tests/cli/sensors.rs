@@ -9,18 +9,18 @@ use crate::support::Folder;
 
 const WORLDS: usize = 20;
 
-/// A quadruped among some shapes, with a sensor of each kind. Every sensor has noise, and the looks are drawn.
+/// A drone among some shapes, with a sensor of each kind. Every sensor has noise, and the looks are drawn.
 const SEEING: &str = r#"
-extends = "quadruped-stand"
+extends = "quadrotor-rates"
 episode.duration = 0.1
-scene.block = { shape = "box", size = [0.2, 0.3, 0.3], position = [1.2, 0.3, 0.3] }
-scene.ball = { shape = "sphere", size = 0.3, position = [1, -0.6, 0.3] }
+obstacles.block = { shape = "box", count = 3, size = [0.3, 0.4, 0.5], position_range = [2, 2, 1], yaw_range = 3, clearance = 0.2 }
+obstacles.ball = { shape = "sphere", count = 3, size = [0.5], position_range = [2, 2, 1], clearance = 0.2 }
 lidars.ring = { beams = 24, pool = 2, elevations = [-0.3, 0], noise = 0.01 }
 height_scans.feet = { size = [2.1, 1.3], points = [5, 3], noise = 0.01 }
 observations.actor.scans.expr = "[lidars.ring, height_scans.feet]"
-randomize.color = { names = "ball", uniform = [0, 1] }
+randomize.color = { names = "obstacles.ball", uniform = [0, 1] }
 randomize.camera_rpy.std = 0.05
-textures.block = { names = "block", noise = 4 }
+textures.block = { names = "obstacles.block", noise = 4 }
 policy.vision.actor = []
 
 [cameras.nose]
@@ -110,7 +110,8 @@ fn c1_cameras_need_no_display_or_vulkan_and_an_unusable_gpu_is_one_error() {
     let speeds: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     let [frames, steps] = ["frames_per_s", "env_steps_per_s"].map(|key| speeds[key].as_f64().unwrap());
     assert!(steps > 0.0 && frames == steps / 2.0, "{speeds}");
-    let mut train = folder.command("train seeing.toml --set train={steps=64,worlds=16,horizon=4,minibatch=64}");
+    let mut train =
+        folder.command("train seeing.toml --set train={steps=64,worlds=16,horizon=4,minibatch=64}");
     let output = train.args(["--set", "eval.episodes=4"]).env_clear().output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     for output in ["wgpu", "cuda"].map(bench) {
