@@ -1,6 +1,6 @@
 //! Images between a step and a network. Their bytes stay packed, four to an integer.
 
-use rollcage_contract::{Contract, Step, StepLayout};
+use rollcage_contract::{Contract, Image, Step, StepLayout};
 use rollcage_kernels::{Buffer, Ints, Layout, Reals};
 
 use crate::{Graph, Result};
@@ -19,15 +19,9 @@ pub(crate) struct Seen {
 impl Seen {
     /// The contract's images that the graph reads.
     pub(crate) fn by(graph: &Graph, contract: &Contract, step: &StepLayout) -> Vec<Self> {
-        let seen = |(number, image): (usize, &rollcage_contract::Image)| {
-            let (both, words) =
-                (step.images[number].all(), image.shape.iter().product::<usize>().div_ceil(4));
-            Self {
-                name: image.name.clone(),
-                number,
-                now: both.slice(0, words),
-                last: both.slice(words, words),
-            }
+        let seen = |(number, image): (usize, &Image)| {
+            let [now, last] = step.image_fields(number);
+            Self { name: image.name.clone(), number, now, last }
         };
         let images = contract.images.iter().enumerate();
         images.filter(|(_, image)| graph.images().any(|name| name == image.name)).map(seen).collect()

@@ -109,8 +109,7 @@ impl Toy {
     fn paint(&self, moments: &[Moment], is_final: bool, out: &mut Step) -> Result {
         let Some(paint) = self.rules.paint else { return Ok(()) };
         let image = |moment: &Moment| packed((0..IMAGE.iter().product()).map(|byte| paint(*moment, byte)));
-        let both = self.layout.images[0].all();
-        let field = both.slice(usize::from(is_final) * both.len() / 2, both.len() / 2);
+        let field = self.layout.image_fields(0)[usize::from(is_final)];
         Ok(out.images[0].write(field, &moments.iter().flat_map(image).collect::<Vec<_>>())?)
     }
 

@@ -91,17 +91,14 @@ fn run_with_torch(arguments: &[OsString], caller: &Path) -> Result<()> {
     let torch = Torch::find(caller)?;
     run(cargo("build --locked --release --features torch --bin rollcage").env("LIBTORCH", torch.folder()))?;
     let mut command = Command::new(setup::target()?.join("release/rollcage"));
+    // The binary knows where libtorch is, but another version on the library path would come first.
+    let libraries = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
+    command.env(libraries, setup::in_front([torch.folder().join("lib")], libraries)?);
     command.args(arguments).current_dir(caller);
     #[cfg(unix)]
     return Err(std::os::unix::process::CommandExt::exec(&mut command)).context("cannot start rollcage");
     #[cfg(not(unix))]
-    std::process::exit(
-        command
-            .env("PATH", setup::in_front([torch.folder().join("lib")], "PATH")?)
-            .status()?
-            .code()
-            .unwrap_or(1),
-    );
+    std::process::exit(command.status()?.code().unwrap_or(1));
 }
 
 fn bench(names: &[String]) -> Result<()> {

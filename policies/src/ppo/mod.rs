@@ -7,6 +7,7 @@ mod learner;
 mod loss;
 mod records;
 mod rollout;
+mod room;
 #[cfg(test)]
 mod tests;
 #[cfg(all(test, feature = "torch"))]
@@ -16,18 +17,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rollcage_contract::{Contract, Normalizer, Progress, Start, StepLayout, VecEnv};
-use rollcage_kernels::{Device, Layout, Snapshot, Stage, Stream, TILE, Values, purpose};
+use rollcage_contract::{Normalizer, Progress, Start, VecEnv};
+use rollcage_kernels::{Device, Snapshot, Stage, Stream, TILE, Values, purpose};
 
 pub use self::config::PpoConfig;
 use self::learner::{Learner, Role};
 use self::loss::{PolicyLoss, ValueLoss};
 use self::records::Records;
 use self::rollout::{Rollout, Totals};
-use crate::engine::{self, Placement};
-use crate::images::Seen;
+use crate::engine::Placement;
 use crate::normalizer::Moments;
-use crate::policy::{ACTOR, CRITIC, VALUE, groups, memory_size};
+use crate::policy::{ACTOR, CRITIC, VALUE, groups};
 use crate::{Error, Policy, PolicyConfig, Precision, Result};
 
 /// Stands for the episode count in the trainer's random keys, so that they are none of an environment's.
@@ -157,33 +157,6 @@ impl Ppo {
         env.set_progress(Progress::Steps(0))?;
         ppo.rollout.exchange(|_, step| env.reset(&vec![Start::Next; config.worlds], step))?;
         Ok(ppo)
-    }
-
-    /// About how many numbers a trainer holds, apart from its environment.
-    pub fn values_needed(
-        config: &PpoConfig,
-        policy: &PolicyConfig,
-        contract: &Contract,
-        step: &StepLayout,
-        time_limit: usize,
-    ) -> u64 {
-        let (columns, graphs) =
-            ((config.worlds * contract.agents).next_multiple_of(TILE), policy.graphs(contract));
-        let observed: usize = groups(contract).iter().map(|group| contract.observations[*group].size()).sum();
-        let record =
-            observed + graphs.iter().map(memory_size).sum::<usize>() + 5 * contract.action.size() + 16;
-        let seen: Vec<Seen> = graphs.iter().flat_map(|graph| Seen::by(graph, contract, step)).collect();
-        let kept = (0..step.images.len()).filter_map(|number| seen.iter().find(|seen| seen.number == number));
-        let (kept, gathered): (usize, usize) =
-            (kept.map(|seen| seen.now.len()).sum(), seen.iter().map(|seen| seen.now.len()).sum());
-        let records = config.horizon + 3 + config.horizon.div_ceil(time_limit);
-        let stepped = step.values.rows() + step.images.iter().map(Layout::rows).sum::<usize>();
-        let minibatch =
-            config.minibatches(config.worlds * contract.agents, config.sequence_for(&graphs)).1 * TILE;
-        let buffers = [(columns, (record + kept) * records + stepped), (minibatch, record + gathered)];
-        let buffers = buffers.map(|(columns, rows)| (columns as u64).saturating_mul(rows as u64));
-        let networks = graphs.iter().map(|graph| engine::values_needed(graph, policy.engine, minibatch));
-        networks.chain(buffers).fold(0, u64::saturating_add)
     }
 
     /// The precision in which libtorch trains: the one asked for, if the hardware has it.

@@ -1,3 +1,4 @@
+use rollcage_contract::StepLayout;
 use rollcage_kernels::{Buffer, Reals};
 
 use super::records::Series;

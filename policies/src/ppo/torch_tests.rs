@@ -1,5 +1,6 @@
 //! PPO with the networks that need libtorch.
 
+use rollcage_contract::StepLayout;
 use rollcage_contract::settings::read;
 use serde_json::{Value, json};
 
@@ -104,9 +105,11 @@ fn mixed(precision: &str) -> (PpoConfig, PolicyConfig) {
 /// Pitfall T7. With one gradient step an iteration, the statistics are those of the first minibatch.
 #[test]
 fn the_ratio_starts_at_one_with_images_and_recurrent_resets() {
-    for sequence in [None, Some(4), Some(1)] {
-        let (config, policy) = mixed("f32");
-        let config = PpoConfig { epochs: 1, minibatch: 640, clip: 1e-5, sequence, ..config };
+    for (sequence, precision) in [(None, "f32"), (Some(4), "f32"), (Some(1), "f32"), (Some(4), "bf16")] {
+        let (config, policy) = mixed(precision);
+        // Batches of other sizes may add in another order, and then bfloat16 can round the other way.
+        let clip = if precision == "f32" { 1e-5 } else { 1e-2 };
+        let config = PpoConfig { epochs: 1, minibatch: 640, clip, sequence, ..config };
         let (mut env, mut trainer) = start(MIXED, &(config, policy), 2);
         for _ in 0..6 {
             assert_eq!(statistic(&trainer.iterate(&mut env).unwrap(), "clip_fraction"), 0.0);

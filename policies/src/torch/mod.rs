@@ -8,6 +8,7 @@ mod memory;
 mod operations;
 #[cfg(test)]
 mod plain;
+mod share;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ use tch::{Kind, TchError, Tensor};
 
 use self::memory::Fields;
 use self::operations::Pass;
+use self::share::Share;
 use crate::engine::{MOST_SHARES, values_per_sample};
 use crate::graph::Learned;
 use crate::{Error, Graph, Network, Node, Ports, Precision, Result};
@@ -45,14 +47,6 @@ pub struct Torch {
     weights: Option<Vec<Vec<Tensor>>>,
     /// The last pass, if it was remembered: its columns and its shares.
     remembered: Option<(usize, Vec<Share>)>,
-}
-
-/// One thread's piece of a pass.
-struct Share {
-    tiles: Range<usize>,
-    weights: Vec<Vec<Tensor>>,
-    /// The values of the nodes that are inputs or outputs.
-    ends: Vec<Option<Tensor>>,
 }
 
 impl From<TchError> for Error {
@@ -166,41 +160,6 @@ impl Torch {
     }
 }
 
-impl Share {
-    /// The gradients of the parameters, on the host. Those of the inputs go to `back`.
-    fn backward(&self, graph: &Graph, pulls: &Fields<'_>, back: Option<&Fields<'_>>) -> Result<Vec<f32>> {
-        let mut products = Vec::new();
-        for (name, node) in graph.outputs.iter().filter(|output| pulls.has(&output.0)) {
-            let output = self.ends[*node].as_ref().expect("outputs are kept").f_flatten(1, -1)?;
-            products.push(output.f_mul(&pulls.read(
-                name,
-                output.size()[1] as usize,
-                &self.tiles,
-                Kind::Float,
-            )?)?);
-        }
-        let inputs: Vec<(&str, &Tensor)> = (graph.nodes.iter().zip(&self.ends))
-            .filter_map(|(node, value)| match node {
-                Node::Input { name, .. } if back?.has(name) => Some((name.as_str(), value.as_ref()?)),
-                _ => None,
-            })
-            .collect();
-        let wanted: Vec<&Tensor> =
-            inputs.iter().map(|input| input.1).chain(self.weights.iter().flatten()).collect();
-        let found = Tensor::f_run_backward(&products, &wanted, false, false)?;
-
-        let mut flat = Vec::new();
-        for (number, (gradient, of)) in found.into_iter().zip(wanted).enumerate() {
-            let gradient = if gradient.defined() { gradient } else { of.f_zeros_like()? };
-            match (inputs.get(number), back) {
-                (Some((name, _)), Some(back)) => back.write(name, &self.tiles, &gradient)?,
-                _ => flat.push(gradient.f_to_kind(Kind::Float)?.f_flatten(0, -1)?),
-            }
-        }
-        if flat.is_empty() { Ok(Vec::new()) } else { Ok(Vec::try_from(Tensor::f_cat(&flat, 0)?)?) }
-    }
-}
-
 impl Network for Torch {
     fn forward(
         &mut self,
@@ -217,39 +176,10 @@ impl Network for Torch {
         let weights = self.weights.take().map_or_else(|| self.upload(), Ok)?;
 
         let each = self.cut(count, sequence);
-        let share = |first: usize| Share {
-            tiles: first..count.min(first + each),
-            weights: weights.iter().map(|node| node.iter().map(Tensor::shallow_clone).collect()).collect(),
-            ends: Vec::new(),
-        };
+        let share = |first: usize| Share::new(first..count.min(first + each), &weights);
         let mut shares: Vec<Share> = (0..count).step_by(each).map(share).collect();
-        let (graph, shapes, kind) = (&self.graph, &self.shapes[..], self.kind);
-        self.for_each(&mut shares, |Share { tiles, weights, ends }| {
-            let _no_record = (!remember).then(tch::no_grad_guard);
-            let values = Pass {
-                graph,
-                shapes,
-                weights,
-                inputs: &inputs,
-                tiles: tiles.clone(),
-                sequence,
-                remember,
-                kind,
-            }
-            .run()?;
-            for (name, node) in graph.outputs.iter().filter(|output| outputs.has(&output.0)) {
-                outputs.write(name, tiles, &values[*node])?;
-            }
-            let is_end =
-                |node: usize| graph.is_output(node) || matches!(graph.nodes[node], Node::Input { .. });
-            ends.extend(
-                values
-                    .into_iter()
-                    .enumerate()
-                    .map(|(node, value)| (remember && is_end(node)).then_some(value)),
-            );
-            Ok(())
-        })?;
+        let pass = Pass { graph: &self.graph, shapes: &self.shapes, inputs: &inputs, sequence, remember };
+        self.for_each(&mut shares, |share| share.forward(&pass, &outputs))?;
         (self.weights, self.remembered) = (Some(weights), remember.then_some((inputs.columns, shares)));
         Ok(())
     }

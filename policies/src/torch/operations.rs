@@ -9,123 +9,99 @@ use super::memory::Fields;
 use crate::network::CONTINUES;
 use crate::{Activation, Cell, Graph, Node, Result};
 
-/// One forward pass over some tiles.
+/// The byte that a network sees as 1.
+const FULL_SCALE: f64 = 255.0;
+
+/// One forward pass.
 pub(super) struct Pass<'a> {
     pub(super) graph: &'a Graph,
     pub(super) shapes: &'a [Vec<usize>],
-    /// Each node's learned tensors.
-    pub(super) weights: &'a [Vec<Tensor>],
     pub(super) inputs: &'a Fields<'a>,
-    pub(super) tiles: Range<usize>,
     /// How many tiles in a row are the steps of the same columns.
     pub(super) sequence: usize,
     pub(super) remember: bool,
-    /// The kind in which images are read.
-    pub(super) kind: Kind,
 }
 
 impl Pass<'_> {
-    /// The value of every node.
-    pub(super) fn run(&self) -> Result<Vec<Tensor>> {
-        let mut values = Vec::with_capacity(self.graph.nodes.len());
-        for position in 0..self.graph.nodes.len() {
-            values.push(self.node(position, &values)?);
+    /// The value of every node in some tiles, from each node's learned tensors.
+    pub(super) fn run(&self, tiles: &Range<usize>, weights: &[Vec<Tensor>]) -> Result<Vec<Tensor>> {
+        let mut values = Vec::with_capacity(weights.len());
+        for weights in weights {
+            values.push(self.next_node(tiles, &values, weights)?);
         }
         Ok(values)
     }
 
-    fn node(&self, position: usize, values: &[Tensor]) -> Result<Tensor> {
-        let (weights, batch) = (&self.weights[position], self.tiles.len() * TILE);
+    fn next_node(&self, tiles: &Range<usize>, values: &[Tensor], weights: &[Tensor]) -> Result<Tensor> {
+        let (position, batch) = (values.len(), tiles.len() * TILE);
         let shape: Vec<i64> =
             [&[batch], &self.shapes[position][..]].concat().iter().map(|n| *n as i64).collect();
+        // An image stays bytes, which a convolution reads as they are.
+        let value = |input: &usize| match &values[*input] {
+            bytes if bytes.kind() == Kind::Uint8 => bytes.f_div_scalar(FULL_SCALE),
+            reals => Ok(reals.shallow_clone()),
+        };
         // An operation with weights works in their precision.
-        let cast = |input: &usize| values[*input].f_to_kind(weights[0].kind());
+        let cast = |input: &usize| value(input)?.f_to_kind(weights[0].kind());
         Ok(match &self.graph.nodes[position] {
             Node::Input { name, size } => {
-                self.inputs.read(name, *size, &self.tiles, Kind::Float)?.f_set_requires_grad(self.remember)?
+                self.inputs.read(name, *size, tiles, Kind::Float)?.f_set_requires_grad(self.remember)?
             }
             Node::Image { name, shape: image } => {
                 let count = image.iter().product::<usize>();
-                let words = self.inputs.read(name, count.div_ceil(4), &self.tiles, Kind::Int)?;
-                let bytes = words.f_view_dtype(Kind::Uint8)?.f_narrow(1, 0, count as i64)?;
-                bytes.f_to_kind(self.kind)?.f_div_scalar_(255.0)?.f_reshape(&shape)?
+                let words = self.inputs.read(name, count.div_ceil(4), tiles, Kind::Int)?;
+                words.f_view_dtype(Kind::Uint8)?.f_narrow(1, 0, count as i64)?.f_reshape(&shape)?
             }
             Node::Parameter { .. } => weights[0].f_expand(&shape, false)?,
             Node::Linear { input, .. } => cast(input)?.f_linear(&weights[0], Some(&weights[1]))?,
             Node::Activation { function, input } => match function {
-                Activation::Tanh => values[*input].f_tanh()?,
-                Activation::Elu => values[*input].f_elu()?,
-                Activation::Relu => values[*input].f_relu()?,
+                Activation::Tanh => value(input)?.f_tanh()?,
+                Activation::Elu => value(input)?.f_elu()?,
+                Activation::Relu => value(input)?.f_relu()?,
             },
             Node::Convolution { input, stride, padding, .. } => {
-                // The channels stay last in memory, which is also what the libraries are quickest with.
-                let (image, padding) =
-                    (cast(input)?.f_permute([0, 3, 1, 2])?, padding.map(|pixels| pixels as i64));
-                let result = image.f_conv2d(
-                    &weights[0],
-                    Some(&weights[1]),
-                    [*stride as i64; 2],
-                    padding,
-                    [1, 1],
-                    1,
-                )?;
-                result.f_permute([0, 2, 3, 1])?
+                convolve(&values[*input], weights, *stride as i64, padding.map(|pixels| pixels as i64))?
             }
-            Node::Reshape { input, .. } => values[*input].f_reshape(&shape)?,
-            Node::Slice { input, start, size } => values[*input].f_narrow(1, *start as i64, *size as i64)?,
+            Node::Reshape { input, .. } => value(input)?.f_reshape(&shape)?,
+            Node::Slice { input, start, size } => value(input)?.f_narrow(1, *start as i64, *size as i64)?,
             Node::Concat { inputs } => {
-                Tensor::f_cat(&inputs.iter().map(|input| &values[*input]).collect::<Vec<_>>(), 1)?
+                Tensor::f_cat(&inputs.iter().map(|input| Ok(value(input)?)).collect::<Result<Vec<_>>>()?, 1)?
             }
-            Node::Add { inputs: [first, second] } => values[*first].f_add(&values[*second])?,
-            Node::Mean { input } => values[*input].f_mean_dim(1, false, None)?,
-            Node::LayerNorm { input, .. } => cast(input)?.f_layer_norm(
-                weights[0].size(),
-                Some(&weights[0]),
-                Some(&weights[1]),
-                1e-5,
-                false,
-            )?,
+            Node::Add { inputs: [first, second] } => value(first)?.f_add(&value(second)?)?,
+            Node::Mean { input } => value(input)?.f_mean_dim(1, false, None)?,
+            Node::LayerNorm { input, .. } => {
+                let (gain, bias) = (Some(&weights[0]), Some(&weights[1]));
+                cast(input)?.f_layer_norm(weights[0].size(), gain, bias, 1e-5, false)?
+            }
             Node::Attention { query, key, value, heads } => {
-                let (heads, kind) = (*heads as i64, values[*query].kind());
-                let split = |tokens: &usize| {
-                    values[*tokens]
-                        .f_to_kind(kind)?
-                        .f_reshape([shape[0], -1, heads, shape[2] / heads])?
-                        .f_transpose(1, 2)
-                };
-                let (query, key, value) = (split(query)?, split(key)?, split(value)?);
-                Tensor::f_scaled_dot_product_attention(
-                    &query,
-                    &key,
-                    &value,
-                    None::<&Tensor>,
-                    0.0,
-                    false,
-                    None,
-                    false,
-                )?
-                .f_transpose(1, 2)?
-                .f_reshape(&shape)?
+                attend([query, key, value].map(|tokens| &values[*tokens]), *heads as i64)?
             }
             Node::Recurrent { cell, input, state, .. } => {
-                self.unroll(*cell, &cast(input)?, &values[*state], weights)?
+                self.unroll(tiles, *cell, &cast(input)?, &values[*state], weights)?
             }
         })
     }
 
     /// The state after each step. Only a sequence's first step reads `states`.
-    fn unroll(&self, cell: Cell, inputs: &Tensor, states: &Tensor, weights: &[Tensor]) -> Result<Tensor> {
+    fn unroll(
+        &self,
+        tiles: &Range<usize>,
+        cell: Cell,
+        inputs: &Tensor,
+        states: &Tensor,
+        weights: &[Tensor],
+    ) -> Result<Tensor> {
         if self.sequence == 1 {
             return advance(cell, inputs, states, weights);
         }
-        let (sequences, length) = ((self.tiles.len() / self.sequence) as i64, self.sequence as i64);
+        let (sequences, length) = ((tiles.len() / self.sequence) as i64, self.sequence as i64);
         let steps = |all: &Tensor| {
             all.f_reshape([sequences, length, TILE as i64, -1])?
                 .f_transpose(0, 1)?
                 .f_flatten(1, 2)?
                 .f_unbind(0)
         };
-        let continues = steps(&self.inputs.read(CONTINUES, 1, &self.tiles, Kind::Float)?)?;
+        let continues = steps(&self.inputs.read(CONTINUES, 1, tiles, Kind::Float)?)?;
         let mut after: Vec<Tensor> = Vec::new();
         for (input, continues) in steps(inputs)?.iter().zip(&continues) {
             let before = match after.last() {
@@ -137,6 +113,42 @@ impl Pass<'_> {
         let by_step = Tensor::f_stack(&after, 0)?.f_reshape([length, sequences, TILE as i64, -1])?;
         Ok(by_step.f_transpose(0, 1)?.f_flatten(0, 2)?)
     }
+}
+
+/// The channels stay last in memory, which is also what the libraries are quickest with.
+fn convolve(image: &Tensor, weights: &[Tensor], stride: i64, padding: [i64; 2]) -> Result<Tensor> {
+    let (bias, kind, are_bytes) = (Some(&weights[1]), weights[0].kind(), image.kind() == Kind::Uint8);
+    // The filters are fewer numbers to scale than the images, and bfloat16 holds a whole byte exactly.
+    let filters = if are_bytes { weights[0].f_div_scalar(FULL_SCALE)? } else { weights[0].shallow_clone() };
+    let ((batch, height, width, depth), kernel) = (image.size4()?, filters.size()[3]);
+    if kernel != stride || padding != [0, 0] || height % kernel != 0 || width % kernel != 0 {
+        let planes = image.f_to_kind(kind)?.f_permute([0, 3, 1, 2])?;
+        return Ok(planes
+            .f_conv2d(&filters, bias, [stride; 2], padding, [1, 1], 1)?
+            .f_permute([0, 2, 3, 1])?);
+    }
+
+    // Squares that tile the image are the rows of one matrix product, which is quicker than a convolution.
+    let (rows, columns, run) = (height / kernel, width / kernel, kernel * depth);
+    let runs = image.f_reshape([batch * rows, kernel, columns, run])?;
+    let squares = if are_bytes && run % 4 == 0 {
+        runs.f_view_dtype(Kind::Int)?.f_transpose(1, 2)?.f_flatten(0, -1)?.f_view_dtype(Kind::Uint8)?
+    } else {
+        runs.f_transpose(1, 2)?
+    };
+    let squares = squares.f_reshape([batch, rows, columns, kernel * run])?.f_to_kind(kind)?;
+    Ok(squares.f_linear(&filters.f_permute([0, 2, 3, 1])?.f_flatten(1, -1)?, bias)?)
+}
+
+fn attend([query, key, value]: [&Tensor; 3], heads: i64) -> Result<Tensor> {
+    let ((batch, _, width), kind) = (query.size3()?, query.kind());
+    let split = |tokens: &Tensor| {
+        tokens.f_to_kind(kind)?.f_reshape([batch, -1, heads, width / heads])?.f_transpose(1, 2)
+    };
+    let (query, key, value, mask) = (split(query)?, split(key)?, split(value)?, None::<&Tensor>);
+    let attended =
+        Tensor::f_scaled_dot_product_attention(&query, &key, &value, mask, 0.0, false, None, false)?;
+    Ok(attended.f_transpose(1, 2)?.f_flatten(2, 3)?)
 }
 
 fn advance(cell: Cell, input: &Tensor, state: &Tensor, weights: &[Tensor]) -> Result<Tensor> {

@@ -1,0 +1,38 @@
+//! How much memory training takes, worked out before any of it is asked for.
+
+use rollcage_contract::{Contract, StepLayout};
+use rollcage_kernels::{Layout, TILE};
+
+use super::{Ppo, PpoConfig};
+use crate::images::Seen;
+use crate::policy::{groups, memory_size};
+use crate::{PolicyConfig, engine};
+
+impl Ppo {
+    /// About how many numbers a trainer holds, apart from its environment.
+    pub fn values_needed(
+        config: &PpoConfig,
+        policy: &PolicyConfig,
+        contract: &Contract,
+        step: &StepLayout,
+        time_limit: usize,
+    ) -> u64 {
+        let (columns, graphs) =
+            ((config.worlds * contract.agents).next_multiple_of(TILE), policy.graphs(contract));
+        let observed: usize = groups(contract).iter().map(|group| contract.observations[*group].size()).sum();
+        let record =
+            observed + graphs.iter().map(memory_size).sum::<usize>() + 5 * contract.action.size() + 16;
+        let seen: Vec<Seen> = graphs.iter().flat_map(|graph| Seen::by(graph, contract, step)).collect();
+        let kept = (0..step.images.len()).filter_map(|number| seen.iter().find(|seen| seen.number == number));
+        let (kept, gathered): (usize, usize) =
+            (kept.map(|seen| seen.now.len()).sum(), seen.iter().map(|seen| seen.now.len()).sum());
+        let records = config.horizon + 3 + config.horizon.div_ceil(time_limit);
+        let stepped = step.values.rows() + step.images.iter().map(Layout::rows).sum::<usize>();
+        let minibatch =
+            config.minibatches(config.worlds * contract.agents, config.sequence_for(&graphs)).1 * TILE;
+        let buffers = [(columns, (record + kept) * records + stepped), (minibatch, record + gathered)];
+        let buffers = buffers.map(|(columns, rows)| (columns as u64).saturating_mul(rows as u64));
+        let networks = graphs.iter().map(|graph| engine::values_needed(graph, policy.engine, minibatch));
+        networks.chain(buffers).fold(0, u64::saturating_add)
+    }
+}
