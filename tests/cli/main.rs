@@ -7,6 +7,7 @@ mod films;
 mod gltf_scenes;
 mod learning;
 mod models;
+mod networks;
 mod peers;
 mod pictures;
 mod released;

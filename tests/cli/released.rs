@@ -31,3 +31,9 @@ fn a_run_of_format_1_evaluates_as_it_did_and_trains_on() {
 fn an_articulated_run_of_format_1_evaluates_as_it_did_and_trains_on() {
     assert_opens("1-articulated", &["models/c3a51b67-hopper.xml"], 160);
 }
+
+#[cfg(feature = "torch")]
+#[test]
+fn a_run_of_format_1_with_attention_and_memory_evaluates_as_it_did_and_trains_on() {
+    assert_opens("1-networks", &[], 640);
+}
