@@ -6,6 +6,7 @@ mod devices;
 mod films;
 mod gltf_scenes;
 mod learning;
+mod looks;
 mod models;
 mod networks;
 mod peers;

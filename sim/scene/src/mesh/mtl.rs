@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
+
 use super::{Error, Folder, builder};
 use crate::scene::Material;
 
@@ -25,22 +27,24 @@ const OPTIONS: [(&str, usize); 13] = [
 /// A material, and the scale and offset of its texture.
 pub(super) type Entry = (Material, [[f64; 2]; 2]);
 
-/// The files of a `mtllib`: one whose name may hold spaces, or else several.
-pub(super) fn libraries(names: &str, folder: &Folder) -> Vec<PathBuf> {
-    let whole = folder.locate(names);
-    let each: Vec<PathBuf> = names.split_ascii_whitespace().map(|name| folder.locate(name)).collect();
-    if folder.source.has(&whole) || !each.iter().any(|path| folder.source.has(path)) {
-        vec![whole]
-    } else {
-        each
-    }
+/// The material files that an OBJ file names. A `mtllib` has one whose name may hold spaces, or else several.
+pub(super) fn libraries(text: &str, folder: &Folder) -> IndexSet<PathBuf> {
+    let files = |line: &str| {
+        let names = line.split_once('#').map_or(line, |(names, _)| names);
+        let whole = folder.locate(names);
+        let each: Vec<PathBuf> = names.split_ascii_whitespace().map(|name| folder.locate(name)).collect();
+        let is_one = folder.source.has(&whole) || !each.iter().any(|path| folder.source.has(path));
+        if is_one { vec![whole] } else { each }
+    };
+    builder::lines(text)
+        .filter_map(|(_, line)| line.trim_start().strip_prefix("mtllib"))
+        .flat_map(files)
+        .collect()
 }
 
-/// The material files that an OBJ file names, and their textures.
+/// Those, and their textures.
 pub(super) fn references(text: &str, folder: &Folder) -> Vec<PathBuf> {
-    let lines = builder::lines(text).filter_map(|(_, line)| line.trim_start().strip_prefix("mtllib"));
-    let mut named: Vec<PathBuf> =
-        lines.flat_map(|names| libraries(names.split('#').next().unwrap_or(names), folder)).collect();
+    let mut named: Vec<PathBuf> = libraries(text, folder).into_iter().collect();
     for path in named.clone() {
         for (material, _) in read(&Folder { path: &path, ..*folder }).unwrap_or_default() {
             named.extend(material.textures().flat_map(|texture| texture.paths()).cloned());
@@ -85,7 +89,7 @@ pub(super) fn read(file: &Folder) -> Result<Vec<Entry>, Error> {
 fn statement((material, placing): &mut Entry, keyword: &str, rest: &str, file: &Folder) -> Result<(), Error> {
     let numbers = || rest.split_ascii_whitespace().filter(|word| *word != "-halo").map(builder::number);
     let number = || numbers().next().unwrap_or_else(|| Err(Error(format!("`{keyword}` needs a number"))));
-    let share = || number().map(|share| if share >= 0.0 { share.min(1.0) } else { 0.0 });
+    let share = || number().map(Material::share);
     let color = || match *numbers().collect::<Result<Vec<_>, _>>()? {
         [grey] => Ok(Material::new("", [grey; 4]).plain.color),
         [red, green, blue, ..] => Ok(Material::new("", [red, green, blue, 1.0]).plain.color),

@@ -8,6 +8,9 @@ use crate::scenery::linear;
 
 pub(super) fn read(text: &str, builder: &mut Builder) -> Result<(), Error> {
     let mut reader = Reader { builder, vertices: Vec::new(), corners: Vec::new(), looks: Looks::default() };
+    if let Some(folder) = reader.builder.painting() {
+        reader.libraries(text, &folder)?;
+    }
     let mut continued = String::new();
     for (number, line) in builder::lines(text) {
         let line = line.split_once('#').map_or(line, |(line, _)| line).trim_end();
@@ -53,8 +56,8 @@ impl Reader<'_, '_> {
         let (mut words, wants_looks) = (line.split_ascii_whitespace(), self.builder.wants_looks());
         let keyword = words.next().unwrap_or("");
         let rest = || line.trim_start()[keyword.len()..].trim();
-        match (keyword, self.builder.painting()) {
-            ("v", _) => {
+        match keyword {
+            "v" => {
                 self.vertices.push(self.builder.vertex(builder::point(&mut words)?)?);
                 if wants_looks {
                     let color = words.clone().nth(2).map(|_| builder::point(&mut words)).transpose()?;
@@ -62,24 +65,23 @@ impl Reader<'_, '_> {
                     self.looks.colors.push(color.map(|color| unit(color).map(linear).cast().into()));
                 }
             }
-            ("f", _) => self.face(words)?,
-            ("vn", _) if wants_looks => {
+            "f" => self.face(words)?,
+            "vn" if wants_looks => {
                 // Exporters write all sorts for the normal of a face without area.
                 self.looks.normals.push(builder::point(&mut words).unwrap_or_default().cast().into());
             }
-            ("vt", _) if wants_looks => {
+            "vt" if wants_looks => {
                 let mut next = || words.next().map_or(Ok(0.0), builder::number);
                 self.looks.uvs.push([next()?, next()?]);
             }
-            ("mtllib", Some(folder)) => self.library(rest(), &folder)?,
-            ("usemtl", Some(_)) => {
+            "usemtl" if !self.looks.materials.is_empty() => {
                 let place = self.looks.materials.iter().position(|(name, _)| name == rest());
-                if place.is_none() && !self.looks.materials.is_empty() {
+                if place.is_none() {
                     self.builder.warn(format!("there is no material `{}`", builder::shown(rest())));
                 }
                 self.builder.paint = place.map(|place| place as u32);
             }
-            ("surf", _) => return Err(Error::new("free-form surfaces are not supported; export polygons")),
+            "surf" => return Err(Error::new("free-form surfaces are not supported; export polygons")),
             _ => {}
         }
         Ok(())
@@ -112,8 +114,8 @@ impl Reader<'_, '_> {
     }
 
     /// Many files name one that was never shipped with them, so that is no fault.
-    fn library(&mut self, names: &str, folder: &Folder) -> Result<(), Error> {
-        for path in mtl::libraries(names, folder) {
+    fn libraries(&mut self, text: &str, folder: &Folder) -> Result<(), Error> {
+        for path in mtl::libraries(text, folder) {
             if !folder.source.has(&path) {
                 self.builder
                     .warn(format!("its materials {} are missing, so it has one colour", path.display()));

@@ -110,7 +110,7 @@ fn view(layers: &Layers) -> Result<scenery::Camera, Error> {
 }
 
 fn light(layers: &Layers, place: &Place) -> Result<Light, Error> {
-    let cutoff = layers.number("cutoff", 45.0)?.to_radians();
+    let cutoff = layers.number("cutoff", 45.0)?.max(0.1).to_radians();
     // MuJoCo's cone has a sharp edge, which would flicker.
     let cone =
         Beam::Spot { fade: [0.98 * cutoff, cutoff], exponent: layers.number("exponent", 10.0)?.max(0.0) };

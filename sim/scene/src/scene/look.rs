@@ -42,9 +42,9 @@ pub struct Material {
 impl Material {
     /// One of a colour in sRGB, and an opacity.
     pub(crate) fn new(name: &str, [red, green, blue, opacity]: [f64; 4]) -> Self {
-        let plain = scenery::Material::colored([red, green, blue].map(|level| linear(level.clamp(0.0, 1.0))));
+        let plain = scenery::Material::colored([red, green, blue].map(|level| linear(Self::share(level))));
         Self {
-            plain: scenery::Material { name: name.to_owned(), opacity: opacity.clamp(0.0, 1.0), ..plain },
+            plain: scenery::Material { name: name.to_owned(), opacity: Self::share(opacity), ..plain },
             repeat: [1.0; 2],
             uniform: false,
             glow: 0.0,
@@ -52,6 +52,11 @@ impl Material {
             emission_texture: None,
             finish_texture: None,
         }
+    }
+
+    /// The nearest value from 0 to 1. What is not a number gives 0.
+    pub(crate) fn share(value: f64) -> f64 {
+        if value >= 0.0 { value.min(1.0) } else { 0.0 }
     }
 
     /// A white one that shows an image file.

@@ -29,6 +29,11 @@ impl Scene {
             ..Scenery::default()
         };
         optics::furnish(self, model, &mut scenery)?;
+        let missing = model.pieces.iter().filter(|pieces| pieces.is_empty()).count();
+        if missing > 0 {
+            let help = "the shapes that collide are usually in group 3";
+            scenery.warnings.push(format!("geoms whose mesh is missing are not drawn: {missing}; {help}"));
+        }
         let geoms = self.all::<Geom>().zip(&model.pieces).filter(|(_, pieces)| !pieces.is_empty());
         let (mut palette, mut meshes) = (Palette::default(), Meshes::default());
         for ((entity, geom), pieces) in geoms {

@@ -186,6 +186,19 @@ fn mirrored_meshes_and_textured_boxes_face_outward() {
         corners.map(|[a, b, c]| a.dot(&b.cross(&c)) / 6.0).sum::<f64>()
     };
     // The wedge is a corner of 0.004 m³, of which its dent leaves a fifth.
-    let skins = mirrored.meshes.iter().chain(&crated.meshes);
-    assert_near(&skins.map(|skin| volume(skin)).collect::<Vec<_>>(), &[0.0008, 0.0016, 8.0]);
+    for (skin, expected) in mirrored.meshes.iter().chain(&crated.meshes).zip([0.0008, 0.0016, 8.0]) {
+        assert!((volume(skin) - expected).abs() < 1e-7, "{} has {}", skin.name, volume(skin));
+    }
+}
+
+#[test]
+fn a_missing_visual_mesh_is_told_of_and_later_geoms_keep_their_looks() {
+    let scenery = draw(&scene(
+        r#"<asset><mesh file="gone.stl"/></asset><worldbody><geom type="mesh" mesh="gone" contype="0" conaffinity="0"/>
+        <geom size="1" rgba="1 0 0 1"/></worldbody>"#,
+    ))
+    .unwrap();
+    let [ball] = &scenery.visuals[..] else { panic!("{:?}", scenery.visuals) };
+    assert_eq!((ball.geom, scenery.materials[ball.material].color), (Some(0), [1.0, 0.0, 0.0]));
+    assert!(matches!(&scenery.warnings[..], [said] if said.contains("mesh is missing are not drawn: 1")));
 }
