@@ -120,12 +120,14 @@ fn map<'a>(mut rest: &'a str, placing: &mut [[f64; 2]; 2]) -> &'a str {
     while let Some((option, values)) = split(rest)
         && let Some((_, most)) = OPTIONS.iter().find(|(name, _)| *name == option)
     {
+        let mut kept =
+            ["-s", "-o"].iter().zip(&mut *placing).filter(|(name, _)| **name == option).flat_map(|it| it.1);
         rest = values;
-        for axis in 0..*most {
+        for count in 0..*most {
             let Some((word, after)) = split(rest) else { break };
-            match (word.parse(), ["-s", "-o"].iter().position(|name| *name == option)) {
-                (Ok(value), Some(which)) if axis < 2 => placing[which][axis] = value,
-                (Err(_), _) if axis > 0 => break,
+            match (word.parse(), kept.next()) {
+                (Ok(value), Some(slot)) => *slot = value,
+                (Err(_), _) if count > 0 => break,
                 _ => {}
             }
             rest = after;
