@@ -121,7 +121,11 @@ impl Reader<'_, '_> {
                     .warn(format!("its materials {} are missing, so it has one colour", path.display()));
                 continue;
             }
-            for (material, placing) in mtl::read(&Folder { path: &path, ..*folder })? {
+            let entries = mtl::read(&Folder { path: &path, ..*folder })?;
+            if entries.is_empty() {
+                self.builder.warn(format!("{} holds no material", path.display()));
+            }
+            for (material, placing) in entries {
                 self.looks.materials.push((material.plain.name.clone(), placing));
                 self.builder.add_material(material);
             }
