@@ -62,7 +62,7 @@ impl Scanner {
         }
 
         // A full turn is often written as 6.28, and its last beam must not fall on its first.
-        let azimuths = if fov >= 6.28 {
+        let azimuths = if fov > TAU - 0.005 {
             (0..beams).map(|beam| TAU * beam as f64 / beams as f64 - PI).collect()
         } else {
             spread(beams, fov, 0.0)
