@@ -48,15 +48,22 @@ impl TaskModel {
                 .for_each(|name| scope.provide(name, self.clock.steps(scope.context()).lt(0).into()));
             self.config.define.keys().try_for_each(|name| scope.lookup(name).map(drop))
         })?;
-        let is_used =
-            |name: &str| used.iter().any(|read| read == name || read.split('.').next() == Some(name));
+        let is_used = |name: &str| {
+            let is_within = |rest: &str| rest.is_empty() || rest.starts_with('.');
+            used.iter().any(|read| read.strip_prefix(name).is_some_and(is_within))
+        };
         let curricula = self
             .config
             .curriculum
             .keys()
             .map(|name| (format!("curriculum.{name}"), format!("curriculum.{name}")));
         let commands = self.commands().map(|name| (format!("commands.{name}"), name.to_owned()));
-        match curricula.chain(commands).find(|(_, name)| !is_used(name)) {
+        // Obstacles and gates are also of use if they are only seen.
+        let obstacles = self.config.obstacles.keys().filter(|_| !is_used("obstacles.distance"));
+        let solids = obstacles.map(|name| format!("obstacles.{name}"));
+        let solids = solids.chain(self.config.gates.iter().map(|_| "gates".to_owned()));
+        let unseen = solids.filter(|_| !self.config.has_sensors()).map(|key| (key.clone(), key));
+        match curricula.chain(commands).chain(unseen).find(|(_, name)| !is_used(name)) {
             Some((key, name)) => {
                 Err(Invalid::new(&key, format!("would do nothing, since no term reads `{name}`")))
             }

@@ -131,3 +131,22 @@ fn a_course_that_cannot_be_flown_is_refused() {
         assert!(fault.key == key && fault.message.contains(words), "{layer}: {fault}");
     }
 }
+
+/// A ring of beams inside a gate meets its posts at the sides, and a ring that is tipped over meets its bars.
+#[test]
+fn a_lidar_sees_the_gates_where_they_are() {
+    let sensed = r#"
+        lidars = { level.beams = 4, upright = { beams = 4, rpy = [1.5707963, 0, 0] } }
+        metrics.seen.expr = "sum(lidars.level + lidars.upright)"
+    "#;
+    let mut rig = Rig::new(20, &[ROW, WINDING, sensed, "start.max_angle = 0"]);
+    rig.put_points("base.position", &rig.points("gates.next.position + 0.02 * gates.next.direction"));
+    let ways = rig.points("gates.next.direction");
+    for (world, way) in ways.iter().enumerate() {
+        let half = 0.5 * way.y.atan2(way.x);
+        rig.put(world, "base.orientation", &[half.cos(), 0.0, 0.0, half.sin()]);
+    }
+    rig.hold(&rig.neutral(), 1);
+    let seen = rig.get("[lidars.level[1], lidars.level[3], lidars.upright[1], lidars.upright[3]]");
+    assert_near(&seen, &[0.5, 0.5, 0.4, 0.4].repeat(20), 1e-4);
+}

@@ -148,3 +148,17 @@ fn obstacles_that_cannot_be_as_asked_are_refused() {
         obstacles.distance = { shape = 'sphere', size = [1] } | obstacles.distance | has a meaning",
     );
 }
+
+/// What rays hit is what terms measure. Of beams that are 0.25° apart, one is within 2 mm a metre of the nearest point.
+#[test]
+fn a_lidar_sees_the_obstacles_where_they_are() {
+    let sensed = r#"
+        lidars.all = { beams = 1440, pool = 60, max_range = 9 }
+        metrics.seen.expr = "min(lidars.all)"
+        obstacles.posts = { shape = "cylinder", count = 5, size = [0.2, 1], size_range = [0.1, 0], position_range = [3, 3, 0], clearance = 0.4 }
+        obstacles.absent = { shape = "sphere", size = [9], position = [0, 0, -1], position_range = [0, 0, 0.1], clearance = 9 }
+    "#;
+    let mut rig = Rig::new(48, &[READ, CROWD, MOVING, sensed]);
+    rig.hold(&rig.neutral(), 7);
+    assert_near(&rig.get("min(lidars.all)"), &rig.get("obstacles.distance"), 0.01);
+}
