@@ -85,7 +85,7 @@
                       <!-- Between the pads. z points out of the gripper, and the fingers move along y. -->
                       <site name="tcp" pos="0 0 0.1034" size="0.005" group="4"/>
                       <!-- On the front of the hand, tilted towards the pads, which are low in its picture. -->
-                      <camera name="wrist" pos="0.055 0 0.02" xyaxes="0 1 0 0.966 0 0.259" fovy="75"/>
+                      <camera name="wrist" pos="0.055 0 0.045" xyaxes="0 1 0 0.966 0 0.259" fovy="75"/>
                       <body name="left_finger" pos="0 0 0.0584" gravcomp="1" childclass="finger">
                         <joint name="left_finger"/>
                         <geom name="left_finger"/>

@@ -11,7 +11,7 @@ use super::framing::project;
 
 const TRAIL: [u8; 3] = [31, 111, 226];
 const RETURN: [u8; 3] = [240, 60, 50];
-const GOAL: [u8; 3] = [20, 190, 110];
+const GOAL: [u8; 3] = [20, 190, 80];
 /// A mark on a surface shows although it is this share deeper than the surface's nearest pixel.
 const LEEWAY: f64 = 0.01;
 

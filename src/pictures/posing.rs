@@ -31,3 +31,28 @@ pub(crate) fn body_poses(model: &Model, qpos: &[f64], mocap: &[Pose]) -> Vec<Pos
     }
     poses
 }
+
+#[cfg(test)]
+mod tests {
+    use rollcage_contract::{Start, VecEnv};
+    use rollcage_envs::{Task, Terms};
+    use rollcage_kernels::Device;
+
+    use super::*;
+    use crate::Scenario;
+
+    #[test]
+    fn the_bodies_are_where_physics_has_them() {
+        for name in ["arm-reach", "quadruped-stand"] {
+            let scenario = Scenario::load(name, &[], &Terms::default()).unwrap();
+            let mut task = Task::new(scenario.model(), &Device::reference(1).unwrap(), 1, 0).unwrap();
+            let (_, mut step) = task.buffers().unwrap();
+            task.reset(&[Start::Next], &mut step).unwrap();
+            let qpos = task.probe("state.qpos").unwrap().read(&task).unwrap();
+            let (model, still) = (&scenario.model().scene().unwrap().model, &task.stills().unwrap()[0]);
+            for (body, pose) in body_poses(model, &qpos, &[]).iter().enumerate() {
+                assert!((pose.to_matrix() - still.frame(body).to_matrix()).norm() < 1e-6, "{name}: {body}");
+            }
+        }
+    }
+}

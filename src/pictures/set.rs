@@ -37,6 +37,7 @@ pub(crate) struct Set<'a> {
     /// The frames of the robot.
     robot: Range<usize>,
     pub(super) has_task: bool,
+    pub(super) has_lidar: bool,
 }
 
 /// What a camera frames.
@@ -50,13 +51,27 @@ pub(super) struct Focus {
 impl<'a> Set<'a> {
     pub(crate) fn of_model(scene: &'a Composed) -> Result<Self> {
         let (scenery, robot) = (scene.scenery().map_err(refusal)?.into(), carried(scene, scene.base));
-        Ok(Self { scenery, scene: Some(scene), sensors: Vec::new(), robot, has_task: false })
+        Ok(Self {
+            scenery,
+            scene: Some(scene),
+            sensors: Vec::new(),
+            robot,
+            has_task: false,
+            has_lidar: false,
+        })
     }
 
     pub(crate) fn of_task(model: &'a TaskModel) -> Result<Self> {
         let (scenery, scene) = (model.scenery().map_err(refusal)?, model.scene());
         let robot = scene.map_or(QUADROTOR, |scene| carried(scene, scene.base));
-        Ok(Self { scenery, scene, sensors: model.cameras(), robot, has_task: true })
+        Ok(Self {
+            scenery,
+            scene,
+            sensors: model.cameras(),
+            robot,
+            has_task: true,
+            has_lidar: !model.lidars().is_empty(),
+        })
     }
 
     /// A model with its joints and mocap bodies at these positions.

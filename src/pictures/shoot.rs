@@ -23,6 +23,8 @@ const BACKDROP: f64 = 4.0;
 const ELBOW_ROOM: f64 = 1.2;
 /// A following camera goes back for goals and obstacles until it shows this many of its subject's radii.
 const MOST_CONTEXT: f64 = 7.0;
+/// The ground has faded into the sky at this many times the scene's size.
+const HAZE: f64 = 30.0;
 
 /// What the pictures are for.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,7 +110,7 @@ impl<'a> Shoot<'a> {
                 studio::add_floor(&mut dressed, bounds);
             }
             if dressed.lights.is_empty() {
-                studio::add_lamps(&mut dressed, self.view.direction()[0]);
+                studio::add_lamps(&mut dressed, self.view.direction(self.set.has_lidar)[0]);
             }
             let parts = |scenery: &Scenery| scenery.visuals.len() + scenery.lights.len();
             self.dressed = (parts(&dressed) > parts(&self.set.scenery)).then(|| dressed.into());
@@ -116,7 +118,10 @@ impl<'a> Shoot<'a> {
 
         let [width, height] = self.size.map(|pixels| pixels as usize);
         let scale = Some(span(&points)).filter(|span| *span > 0.0).unwrap_or(1.0);
-        let reach = 1e3 * scale.max(1.0) / self.view.zoom.unwrap_or(1.0).min(1.0);
+        let away =
+            points.iter().map(Vector::norm).fold(scale, f64::max) / self.view.zoom.unwrap_or(1.0).min(1.0);
+        let is_hazy = self.purpose == Purpose::Color && self.camera.is_none();
+        let reach = if is_hazy { HAZE * away } else { 1e3 * away.max(1.0) };
         let mut sensor = Sensor::new(Rays::Camera { width, height }, 1e-4 * scale.min(10.0), reach);
         let care =
             self.view.quality.unwrap_or(if self.purpose == Purpose::Film { Care::Good } else { Care::Best });
@@ -169,7 +174,7 @@ impl<'a> Shoot<'a> {
     }
 
     fn orbit(&self, points: &[Vector], room: f64) -> Orbit {
-        let orbit = Orbit::framing(points, self.view.direction(), self.size);
+        let orbit = Orbit::framing(points, self.view.direction(self.set.has_lidar), self.size);
         Orbit { distance: room * orbit.distance / self.view.zoom.unwrap_or(1.0), ..orbit }
     }
 
@@ -235,7 +240,8 @@ impl<'a> Shoot<'a> {
         let [radius, context] = [&subject, &whole]
             .map(|points| points.iter().map(|point| (point - target).norm()).fold(1e-6, f64::max));
         let radius = context.clamp(ELBOW_ROOM * radius, MOST_CONTEXT * radius);
-        let ([azimuth, elevation], zoom) = (self.view.direction(), self.view.zoom.unwrap_or(1.0));
+        let ([azimuth, elevation], zoom) =
+            (self.view.direction(self.set.has_lidar), self.view.zoom.unwrap_or(1.0));
         let orbit = Orbit { target, distance: Orbit::distance_for(radius) / zoom, azimuth, elevation };
         self.tracking = Some((orbit, target - moment.still.frame(carrier).translation.vector));
     }

@@ -6,6 +6,8 @@ use rollcage_render::Quality;
 /// A three-quarter view from the front right, in degrees.
 const AZIMUTH: f64 = -50.0;
 const ELEVATION: f64 = 22.0;
+/// High enough to look over the obstacles around a robot.
+const OVERLOOKING: f64 = 40.0;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "View")]
@@ -19,7 +21,7 @@ pub(crate) struct View {
     /// Where the camera stands, in degrees anticlockwise from the x axis [default: -50]
     #[arg(long, value_name = "DEGREES", allow_negative_numbers = true, value_parser = within(-360.0, 360.0))]
     pub(crate) azimuth: Option<f64>,
-    /// How far it is above the level, in degrees [default: 22]
+    /// How far it is above the level, in degrees [default: 22; with a lidar, 40]
     #[arg(long, value_name = "DEGREES", allow_negative_numbers = true, value_parser = within(-90.0, 90.0))]
     pub(crate) elevation: Option<f64>,
     /// Come this many times nearer
@@ -91,7 +93,8 @@ impl View {
     }
 
     /// The azimuth and the elevation, in rad.
-    pub(super) fn direction(&self) -> [f64; 2] {
-        [self.azimuth.unwrap_or(AZIMUTH), self.elevation.unwrap_or(ELEVATION)].map(f64::to_radians)
+    pub(super) fn direction(&self, has_lidar: bool) -> [f64; 2] {
+        let usual = if has_lidar { OVERLOOKING } else { ELEVATION };
+        [self.azimuth.unwrap_or(AZIMUTH), self.elevation.unwrap_or(usual)].map(f64::to_radians)
     }
 }

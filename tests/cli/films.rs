@@ -83,14 +83,10 @@ fn a_film_and_the_report_show_what_the_policy_gets() {
 #[test]
 fn the_camera_keeps_up_with_a_falling_robot_and_goals_and_returns_are_marked() {
     let folder = with_marker();
-    folder.write(
-        "fall.xml",
-        crate::pictures::MARKER
-            .replace(r#"<joint name="rail""#, r#"<joint type="slide" axis="1 0 1"/><joint name="rail""#)
-            .replace("<key ", "<!--")
-            .replace(r#"6"/>"#, r#"6"-->"#)
-            .replace("3.1 0 1", "-3.1 0 1"),
-    );
+    let joints = r#"<joint type="slide" axis="1 0 1"/><joint name="rail"/>"#;
+    let ball = format!(r#"<body>{joints}<geom size="0.1" rgba="0 0 1 1"/></body>"#);
+    let servo = r#"<actuator><position joint="rail" ctrlrange="-1 1"/></actuator>"#;
+    folder.write("fall.xml", format!("<mujoco><worldbody>{ball}</worldbody>{servo}</mujoco>"));
     folder.write("fall.toml", "extends = 'task.toml'\nremove = ['cameras', 'policy']\nrobot.file = 'fall.xml'\nepisode.duration = 2.0");
     folder.run("train fall.toml --out run");
     folder.run("eval run --video a.gif --size 90x60 --bare --azimuth 0 --elevation 60");
@@ -100,7 +96,7 @@ fn the_camera_keeps_up_with_a_falling_robot_and_goals_and_returns_are_marked() {
     }
 
     let seen = |flag: &str| {
-        let goal = "--set commands.goal.position=[2,-0.8,1.6]";
+        let goal = "--set commands.goal.position=[2,-0.8,1.6] --set rewards.left.expr=goal.position.x";
         patch(
             &render(&folder, &format!("task.toml --camera eye --size 600x400 --quality draft {goal}{flag}")),
             GREEN,

@@ -28,7 +28,7 @@ fn corpus_arrows_point_at_their_targets() {
         (0, 0, RED, -35.0),
         (180, 0, [false, true, true], -5.0),
         (-90, 90, GREEN, -70.0),
-        (-90, -90, [true, false, true], -12.0),
+        (-90, -90, [true, false, true], 12.0),
         (-90, 0, BLUE, 15.0),
         (90, 0, YELLOW, 17.0),
     ] {
@@ -76,14 +76,14 @@ fn corpus_negative_scales_show_ticks_and_no_crosses() {
         let near = |pixel: &&[f64; 2]| (pixel[0] - x).abs() < 20.0 && (pixel[1] - y).abs() < 20.0;
         patch(&image, color).iter().filter(near).count()
     };
-    for (x, y) in [(1.0, 2.68), (3.0, 2.68), (1.0, 1.52), (3.0, 1.52)] {
+    for (x, y) in [0.0, 1.9, 3.85].into_iter().flat_map(|x| [(x, 2.68), (x, 1.52)]) {
         assert!(marks(GREEN, place(x, y)) > 30 && marks(RED, place(x, y)) == 0, "at {x}, {y}");
     }
 
     // A mirrored ball is lit as its twin is, and not from inside.
     for y in [-1.0, -2.25, -3.5] {
         let [plain, mirrored] =
-            [1.0, 3.0].map(|x| place(x, y)).map(|[x, y]| image[(x as u32, y as u32 - 12)]);
+            [1.0, 3.0].map(|x| place(x, y)).map(|[x, y]| image[(x as u32, y as u32 - 15)]);
         assert!(
             (0..3).all(|channel| plain[channel].abs_diff(mirrored[channel]) < 25),
             "{plain:?} {mirrored:?}"

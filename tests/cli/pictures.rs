@@ -11,7 +11,7 @@ pub(crate) const MARKER: &str = r#"
   <worldbody>
     <camera name="eye" pos="0 0 1" xyaxes="0 -1 0 0 0 1" fovy="60"/>
     <geom name="ball" size="0.2" pos="2 0.8 1.6" rgba="1 0 0 1"/>
-    <geom name="wall" type="box" size="0.1 9 9" pos="3.1 0 1" rgba="0.5 0.5 0.5 1"/>
+    <geom name="wall" type="plane" size="9 9 1" pos="3 0 1" zaxis="-1 0 0" rgba="0.5 0.5 0.5 1"/>
     <geom name="hidden" size="0.2" pos="2 -0.8 0.4" rgba="0 1 0 1" group="3"/>
     <body name="cart" pos="2 0 0.5">
       <joint name="rail" type="slide" axis="0 1 0" damping="100" range="-1 1"/>
@@ -58,7 +58,8 @@ pub(crate) fn patch(image: &RgbImage, on: [bool; 3]) -> Vec<[f64; 2]> {
     let is_it = |pixel: &image::Rgb<u8>| {
         let channels =
             |wanted: bool| (0..3).filter(move |at| on[*at] == wanted).map(|at| f64::from(pixel[at]));
-        channels(true).fold(255.0, f64::min) > 1.7 * channels(false).fold(0.0, f64::max) + 25.0
+        let (least, most) = (channels(true).fold(255.0, f64::min), channels(true).fold(0.0, f64::max));
+        least > 1.7 * channels(false).fold(0.0, f64::max) + 25.0 && least > 0.7 * most
     };
     image
         .enumerate_pixels()
