@@ -52,8 +52,8 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use lanes::Lanes;
 pub use language::{
-    Array, Cell, Constant, Context, Cursors, Index, Int, Mask, Mat3, Packet, Position, Quat, Real, Stream,
-    Vec3, Window, purpose,
+    Array, Cell, Constant, Context, Cursors, Index, Int, Mask, Mat3, Packet, Position, Quat, Real, Run,
+    Stream, Vec3, Window, purpose,
 };
 pub use layout::{Element, Field, Ints, Layout, Reals, Shared, TableLayout};
 pub use program::{Bind, Program};

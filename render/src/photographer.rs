@@ -43,7 +43,7 @@ impl Photographer {
         // Sixteen patches go to a thread at once.
         let patch = match width.saturating_mul(height) {
             ..=100_000 => 16,
-            ..=1_000_000 => 32,
+            100_001..=1_000_000 => 32,
             _ => 64,
         };
         let (across, patches) =

@@ -21,7 +21,11 @@ impl Copies {
     pub(crate) fn of(scenario: &Scenario) -> Result<Self> {
         let mut copies = Self::default();
         let contents = scenario.model().scene().map(Composed::copies).transpose().into_diagnostic()?;
-        for (path, content) in contents.into_iter().flatten() {
+        let mut contents = contents.unwrap_or_default();
+        for (path, source) in scenario.model().texture_files() {
+            contents.insert(path.clone(), source.read(path).into_diagnostic()?.into_owned());
+        }
+        for (path, content) in contents {
             // The name follows from the content, so a changed file never overwrites what a checkpoint needs.
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let name = format!(

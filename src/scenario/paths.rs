@@ -17,7 +17,7 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
     {
         let objects = match name {
             "robot" => vec![table],
-            "scene" => table.values_mut().filter_map(Value::as_object_mut).collect(),
+            "scene" | "textures" => table.values_mut().filter_map(Value::as_object_mut).collect(),
             COPIES => {
                 table.values_mut().flat_map(strings).for_each(|path| *path = anchor(folder, Path::new(path)));
                 continue;

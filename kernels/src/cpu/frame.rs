@@ -44,7 +44,16 @@ impl<L: Eager> Frame<L> {
 
     /// One world of the chunk in every lane.
     pub(crate) fn packet(chunk: &Chunk<'_>, world: usize) -> Self {
-        Self { only: Some(world), ..Self::new(chunk, None, L::int(world as i32), L::truth(true)) }
+        Self::of_one(chunk.slots, world, L::truth(true))
+    }
+
+    fn of_one(slots: *const [Slot; SLOTS + 1], world: usize, active: L::Bits) -> Self {
+        let (active, exited) = (Cell::new(active), Cell::new(L::truth(false)));
+        Self { slots, first: None, only: Some(world), worlds: L::int(world as i32), active, exited }
+    }
+
+    fn only_world(&self) -> usize {
+        self.only.expect("only a packet has runs and calls")
     }
 
     fn new(chunk: &Chunk<'_>, first: Option<(usize, usize)>, worlds: L, active: L::Bits) -> Self {
@@ -154,13 +163,6 @@ fn offset_of(slot: &Slot, span: Span, world: usize) -> usize {
     (world / TILE * slot.rows + span.start as usize) * TILE + world % TILE
 }
 
-/// Brings the first of `N` values in a row into their array.
-#[kernel]
-fn start_of_run<const N: usize>(span: Span, first: i32) -> usize {
-    assert!(N <= span.len as usize, "a run is longer than its array");
-    (first.max(0) as usize).min(span.len as usize - N)
-}
-
 #[derive(Clone, Copy)]
 pub struct Window<L: Eager> {
     memory: *const L::Word,
@@ -176,6 +178,8 @@ impl<L: Eager> Execution for L {
     type Local<const N: usize> = [Cell<L>; N];
     type Window = Window<L>;
     type Cursors<const N: usize> = [Cell<i32>; N];
+    /// The first word, and the words from one value to the next.
+    type Run = (*const L::Word, usize);
 
     fn world(frame: &Frame<L>) -> L {
         frame.worlds
@@ -277,7 +281,7 @@ impl<L: Eager> Execution for L {
         store_variable(frame, at, N, |index| &local[index], value);
     }
 
-    fn when(frame: &Frame<L>, mask: L::Bits, body: impl FnOnce()) {
+    fn when(frame: &Frame<L>, mask: L::Bits, body: impl Fn()) {
         let outer = frame.active.get();
         if frame.lanes_where(mask) != 0 {
             frame.active.set(L::both(outer, mask));
@@ -303,36 +307,43 @@ impl<L: Eager> Execution for L {
         frame.active.set(L::both(active, L::invert(mask)));
     }
 
-    fn load_run<const N: usize>(frame: &Frame<L>, span: Span, first: i32) -> [L; N] {
-        let (slot, first, mut values) = (frame.slot(span), start_of_run::<N>(span, first), [L::int(0); N]);
-        check(span, slot.readable);
-        for (row, value) in (first..).zip(&mut values) {
-            *value = match frame.only {
-                // SAFETY: as for `load`.
-                Some(world) => L::splat_word(unsafe {
-                    *slot.memory.cast::<L::Word>().add(offset_of(&slot, span, world) + row * TILE)
-                }),
-                None => L::load(frame, span, At::Constant(row), Kind::Real),
-            };
-        }
-        values
+    fn run(frame: &Frame<L>, span: Span, is_table: bool, first: i32, len: usize) -> Self::Run {
+        let slot = frame.slot(span);
+        check(span, if is_table { slot.entries } else { slot.readable });
+        assert!(len <= span.len as usize, "a run is longer than its array");
+        let (start, stride) = if is_table {
+            (span.start as usize, 1)
+        } else {
+            (offset_of(&slot, span, frame.only_world()), TILE)
+        };
+        let first = (first.max(0) as usize).min(span.len as usize - len);
+        (slot.memory.cast::<L::Word>().wrapping_add(start + first * stride).cast_const(), stride)
     }
 
-    fn lookup_run<const N: usize>(frame: &Frame<L>, span: Span, first: i32) -> [L; N] {
-        let (slot, first, mut values) = (frame.slot(span), start_of_run::<N>(span, first), [L::int(0); N]);
-        check(span, slot.entries);
-        for (entry, value) in (span.start as usize + first..).zip(&mut values) {
-            // SAFETY: the span is in the table, and the run is in the span.
-            *value = L::splat_word(unsafe { *slot.memory.cast::<L::Word>().add(entry) });
+    unsafe fn run_load(&(first, stride): &Self::Run, place: usize) -> L {
+        // SAFETY: `run` checked its span, and clamped its start so that all its values are in that.
+        L::splat_word(unsafe { *first.add(place * stride) })
+    }
+
+    fn apart<R>(frame: &Frame<L>, body: impl Fn(Frame<L>) -> R) -> R {
+        /// It makes its frame anew, so that the compiler knows what kind that is.
+        #[inline(never)]
+        fn call<L: Eager, R>(
+            slots: *const [Slot; SLOTS + 1],
+            world: usize,
+            active: L::Bits,
+            body: &impl Fn(Frame<L>) -> R,
+        ) -> R {
+            L::enable(|| body(Frame::of_one(slots, world, active)))
         }
-        values
+        call::<L, R>(frame.slots, frame.only_world(), frame.active.get(), &body)
     }
 
     fn lead(frame: &Frame<L>, value: L) -> i32 {
         Frame::lane_of(value, L::bitmask(frame.active.get()))
     }
 
-    fn case(_: &Frame<L>, value: i32, wanted: i32, body: impl FnOnce()) {
+    fn case(_: &Frame<L>, value: i32, wanted: i32, body: impl Fn()) {
         if value == wanted {
             body();
         }

@@ -167,8 +167,11 @@ pub(super) unsafe fn scatter<L: Eager>(
     words: &[L::Word; TILE],
     lanes: u32,
 ) {
-    for lane in (0..L::WIDTH).filter(|lane| lanes >> lane & 1 == 1) {
-        // SAFETY: the caller's promise.
-        unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) = words[lane] };
+    // SAFETY: the caller's promise.
+    let store = |lane: usize| unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) = words[lane] };
+    if lanes == (1 << L::WIDTH) - 1 {
+        (0..L::WIDTH).for_each(store);
+    } else {
+        (0..L::WIDTH).filter(|lane| lanes >> lane & 1 == 1).for_each(store);
     }
 }

@@ -106,6 +106,7 @@ pub trait Execution: Arithmetic {
     type Local<const N: usize>;
     type Window: Copy;
     type Cursors<const N: usize>;
+    type Run: Copy;
 
     fn world(frame: &Self::Frame) -> Self;
     fn load(frame: &Self::Frame, span: Span, at: At<Self>, kind: Kind) -> Self;
@@ -119,14 +120,18 @@ pub trait Execution: Arithmetic {
     fn local_load<const N: usize>(local: &Self::Local<N>, at: At<Self>) -> Self;
     fn local_store<const N: usize>(frame: &Self::Frame, local: &Self::Local<N>, at: At<Self>, value: Self);
 
-    fn when(frame: &Self::Frame, mask: Self::Bits, body: impl FnOnce());
+    /// A body is an `Fn`, since the shim that calls one as an `FnOnce` cannot be forced inline.
+    fn when(frame: &Self::Frame, mask: Self::Bits, body: impl Fn());
     fn repeat(frame: &Self::Frame, count: Self::Uniform, body: impl Fn(Self::Uniform));
     fn exit_when(frame: &Self::Frame, mask: Self::Bits);
 
-    fn load_run<const N: usize>(frame: &Self::Frame, span: Span, first: Self::Uniform) -> [Self; N];
-    fn lookup_run<const N: usize>(frame: &Self::Frame, span: Span, first: Self::Uniform) -> [Self; N];
+    fn run(frame: &Self::Frame, span: Span, is_table: bool, first: Self::Uniform, len: usize) -> Self::Run;
+    /// # Safety
+    /// `place` is below the run's length, and its launch has not ended.
+    unsafe fn run_load(run: &Self::Run, place: usize) -> Self;
+    fn apart<R>(frame: &Self::Frame, body: impl Fn(Self::Frame) -> R) -> R;
     fn lead(frame: &Self::Frame, value: Self) -> Self::Uniform;
-    fn case(frame: &Self::Frame, value: Self::Uniform, wanted: i32, body: impl FnOnce());
+    fn case(frame: &Self::Frame, value: Self::Uniform, wanted: i32, body: impl Fn());
     fn by_value(frame: &Self::Frame, value: Self, body: impl Fn(Self::Uniform));
     fn each_bit(frame: &Self::Frame, bits: Self::Uniform, body: impl Fn(Self::Uniform));
     fn cursors<const N: usize>() -> Self::Cursors<N>;

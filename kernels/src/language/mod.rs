@@ -10,7 +10,7 @@ mod real;
 pub use context::{Array, Cell, Context, Position, Window};
 pub use geometry::{Mat3, Quat, Vec3};
 pub use integer::{Index, Int, Mask};
-pub use packet::{Cursors, Packet};
+pub use packet::{Cursors, Packet, Run};
 pub use random::{Stream, purpose};
 pub use real::{Constant, Real};
 

@@ -1,8 +1,9 @@
 //! What the members of a packet can do together.
 
+use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::{Context, Index, Int, Real};
+use super::{Context, Index, Int, Real, Vec3};
 use crate::{Lanes, Reals, Shared, kernel};
 
 /// The [`Context`] of a [`PacketKernel`](crate::PacketKernel).
@@ -35,14 +36,25 @@ impl<L: Lanes> Packet<'_, L> {
         self.item
     }
 
-    /// Reads `N` of this world's values in a row. `first` is clamped so that they all are in the field.
-    pub fn get_run<const N: usize>(&self, field: Reals, first: impl Into<Index<L>>) -> [Real<L>; N] {
-        reals(L::load_run(&self.0, field.span, first.into().0))
+    /// Opens `N` of this world's values in a row. `first` is clamped so that they all are in the field.
+    pub fn get_run<const N: usize>(&self, field: Reals, first: impl Into<Index<L>>) -> Run<'_, L, N> {
+        Run(L::run(&self.0, field.span, false, first.into().0, N), PhantomData)
     }
 
     /// [`get_run`](Self::get_run) for a shared table.
-    pub fn lookup_run<const N: usize>(&self, table: Shared<f64>, first: impl Into<Index<L>>) -> [Real<L>; N] {
-        reals(L::lookup_run(&self.0, table.span, first.into().0))
+    pub fn lookup_run<const N: usize>(
+        &self,
+        table: Shared<f64>,
+        first: impl Into<Index<L>>,
+    ) -> Run<'_, L, N> {
+        Run(L::run(&self.0, table.span, true, first.into().0, N), PhantomData)
+    }
+
+    /// Runs `body` as a function of its own on the CPU, which is compiled once however often it is used.
+    /// Compile time grows much faster than a function's size. Pass values in and out, and no cells.
+    pub fn apart<R>(&self, body: impl Fn(&Packet<'_, L>) -> R) -> R {
+        let (number, item) = (self.number, self.item);
+        L::apart(&self.0, |frame| body(&Packet { context: &Context(frame), number, item }))
     }
 
     /// The value of one of the members that are running.
@@ -77,13 +89,23 @@ impl<L: Lanes> Packet<'_, L> {
     }
 }
 
+/// Some values in a row, whose place has been checked once.
+#[derive(Clone, Copy)]
+pub struct Run<'k, L: Lanes, const N: usize>(L::Run, PhantomData<&'k Context<L>>);
+
 #[kernel]
-fn reals<L: Lanes, const N: usize>(words: [L; N]) -> [Real<L>; N] {
-    let mut reals = [Real::from(0.0); N];
-    for (real, word) in reals.iter_mut().zip(words) {
-        *real = Real(word);
+impl<L: Lanes, const N: usize> Run<'_, L, N> {
+    /// Reads one value.
+    pub fn at(self, place: usize) -> Real<L> {
+        assert!(place < N, "a place is outside its run");
+        // SAFETY: the run has `N` values, and borrows a context of its launch.
+        Real(unsafe { L::run_load(&self.0, place) })
     }
-    reals
+
+    /// Reads three values, from `first` on.
+    pub fn vec3(self, first: usize) -> Vec3<L> {
+        Vec3::from_fn(|axis| self.at(first + axis))
+    }
 }
 
 /// Variables of a [`Packet`], such as the stack of a walk through a tree. A write by any member is for all.

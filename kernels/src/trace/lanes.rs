@@ -158,16 +158,6 @@ fn narrow(span: Span, at: At<Trace>) -> (Span, Value, bool) {
     }
 }
 
-/// For each of `N` values in a row, the part of `span` where it can be. One index serves them all.
-fn run<const N: usize>(span: Span) -> [Span; N] {
-    assert!(N <= span.len as usize, "a run is longer than its array");
-    std::array::from_fn(|place| Span {
-        start: span.start + place as u32,
-        len: span.len + 1 - N as u32,
-        ..span
-    })
-}
-
 /// A *block* is the worlds that run in step: [`Device::lanes`](crate::Device::lanes) of them at most.
 impl Context<Trace> {
     /// Writes an integer for all the block's worlds if any of them is running this statement, and not
@@ -189,6 +179,8 @@ impl Execution for Trace {
     type Local<const N: usize> = (Value, Kind);
     type Window = (Span, usize, [Value; 2]);
     type Cursors<const N: usize> = (Value, Kind);
+    /// Where its first value can be, whether that is in a table, and its index there.
+    type Run = (Span, bool, Self);
 
     fn world((): &()) -> Self {
         Self(emit(Op::World, Kind::Int, &[]))
@@ -235,7 +227,7 @@ impl Execution for Trace {
         emit(Op::LocalStore { len: N, uniform }, kind, &[at, local, value.0]);
     }
 
-    fn when((): &(), mask: Self, body: impl FnOnce()) {
+    fn when((): &(), mask: Self, body: impl Fn()) {
         match mask.0 {
             Value::Mask(false) => {}
             Value::Mask(true) => body(),
@@ -258,12 +250,18 @@ impl Execution for Trace {
         emit(Op::Exit, Kind::Mask, &[mask.0]);
     }
 
-    fn load_run<const N: usize>((): &(), span: Span, first: Self) -> [Self; N] {
-        run(span).map(|span| Self::load(&(), span, At::Uniform(first), Kind::Real))
+    fn run((): &(), span: Span, is_table: bool, first: Self, len: usize) -> Self::Run {
+        assert!(len <= span.len as usize, "a run is longer than its array");
+        (Span { len: span.len + 1 - len as u32, ..span }, is_table, first)
     }
 
-    fn lookup_run<const N: usize>((): &(), span: Span, first: Self) -> [Self; N] {
-        run(span).map(|span| Self::lookup(&(), span, At::Uniform(first), Kind::Real))
+    unsafe fn run_load(&(span, is_table, first): &Self::Run, place: usize) -> Self {
+        let read = if is_table { Self::lookup } else { Self::load };
+        read(&(), Span { start: span.start + place as u32, ..span }, At::Uniform(first), Kind::Real)
+    }
+
+    fn apart<R>((): &(), body: impl Fn(()) -> R) -> R {
+        body(())
     }
 
     // A packet's kernel is recorded only for a GPU, where each thread goes its own way.
@@ -272,7 +270,7 @@ impl Execution for Trace {
         value
     }
 
-    fn case((): &(), value: Self, wanted: i32, body: impl FnOnce()) {
+    fn case((): &(), value: Self, wanted: i32, body: impl Fn()) {
         Self::when(&(), Self::int_equal(value, Self::int(wanted)), body);
     }
 

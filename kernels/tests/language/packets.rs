@@ -26,8 +26,11 @@ impl PacketKernel for Walks {
         let (sum, visits) = (k.cell(0.0), k.int_cell(k.number().to_int() * 100));
         k.by_value(k.get(self.bits, k.item()), |bits| {
             k.each_bit(bits, |bit| {
-                let [first, second] = k.get_run(self.weights, bit);
-                sum.set(sum.get() + first - second * 2.0);
+                let term = k.apart(|k| {
+                    let run = k.get_run::<2>(self.weights, bit);
+                    run.at(0) - run.at(1) * 2.0
+                });
+                sum.set(sum.get() + term);
             });
         });
         k.case(k.number(), 1, || sum.set(sum.get() + 0.5));
@@ -36,7 +39,7 @@ impl PacketKernel for Walks {
         k.follow(&top, NODES, |place| {
             let node = stack.get(place);
             top.set(0, place - 1);
-            let [height] = k.lookup_run(self.heights, node);
+            let height = k.lookup_run::<1>(self.heights, node).at(0);
             k.when(height.lt(bar), || {
                 visits.set(visits.get() + 1);
                 k.when(node.lt(NODES / 2), || {

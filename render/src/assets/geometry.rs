@@ -37,6 +37,9 @@ pub(crate) mod entry {
     pub(crate) const COUNT: usize = 9;
 }
 
+/// A triangle's entries in [`Geometry::triangles`].
+pub(crate) const TRIANGLE: usize = 10;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
     pub(crate) visuals: Shared<i32>,
@@ -133,7 +136,7 @@ impl Lists {
         skin: &Skin,
         (nodes, order): &(Vec<bvh::Node>, Vec<usize>),
     ) -> [i32; 6] {
-        let (root, first) = (self.links.len() / 3, self.triangles.len() / 10);
+        let (root, first) = (self.links.len() / 3, self.triangles.len() / TRIANGLE);
         let start = |len: usize, given: usize| if given == 0 { -1 } else { len as i32 };
         let starts = [
             root as i32,

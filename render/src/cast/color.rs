@@ -3,19 +3,15 @@
 use rollcage_kernels::{Int, Lanes, Real, Vec3, kernel};
 
 #[kernel]
-fn polynomial<L: Lanes, const N: usize>(x: Real<L>, coefficients: [f64; N]) -> Real<L> {
-    let mut sum = Real::from(coefficients[N - 1]);
-    for power in (0..N - 1).rev() {
-        sum = sum.mul_add(x, coefficients[power]);
-    }
-    sum
+fn quartic<L: Lanes>(x: Real<L>, [a, b, c, d, e]: [f64; 5]) -> Real<L> {
+    x.mul_add(e, d).mul_add(x, c).mul_add(x, b).mul_add(x, a)
 }
 
 /// The linear value of an sRGB one from 0 to 1.
 #[kernel]
 pub(super) fn decode<L: Lanes>(srgb: Real<L>) -> Real<L> {
-    let curve = [0.000_954_844_6, 0.031_783_028, 0.526_348_96, 0.647_924_67, -0.285_537_95, 0.078_679_69];
-    srgb.le(0.04045).select(srgb * (1.0 / 12.92), polynomial(srgb, curve))
+    let curve = [0.031_783_028, 0.526_348_96, 0.647_924_67, -0.285_537_95, 0.078_679_69];
+    srgb.le(0.04045).select(srgb * (1.0 / 12.92), quartic(srgb, curve).mul_add(srgb, 0.000_954_844_6))
 }
 
 /// The nearest byte of sRGB.
@@ -23,7 +19,7 @@ pub(super) fn decode<L: Lanes>(srgb: Real<L>) -> Real<L> {
 fn encode<L: Lanes>(linear: Real<L>) -> Int<L> {
     let linear = linear.gt(0.0).select(linear.min(1.0), 0.0);
     let curve = [-0.065_081_31, 0.199_953_62, 1.112_089_6, -0.323_431_68, 0.076_492_5];
-    let srgb = linear.le(0.003_130_8).select(linear * 12.92, polynomial(linear.sqrt().sqrt(), curve));
+    let srgb = linear.le(0.003_130_8).select(linear * 12.92, quartic(linear.sqrt().sqrt(), curve));
     srgb.mul_add(255.0, 0.5).to_int()
 }
 

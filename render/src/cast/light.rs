@@ -6,7 +6,7 @@ use super::imaging::{Heaven, Imaging};
 use super::surface::Surface;
 use super::texture::Spot;
 use super::trace::Ray;
-use super::{Variable, color, three, thrice, unit};
+use super::{Variable, color, thrice, unit};
 use crate::assets::paint::BEAM;
 use crate::view::LAMP;
 
@@ -51,18 +51,20 @@ impl Imaging {
         let (diffuse, gloss) =
             (Variable::new(k, k.get_vec3(view.ambient) * open), Variable::new(k, Vec3::zero()));
         k.repeat(self.lamps, |lamp| {
-            let values: [Real<L>; LAMP] = k.get_run(view.lamps, lamp * LAMP);
-            let [is_near, casts, a, b, c, gone, slope, exponent] =
-                k.lookup_run::<BEAM>(self.paint.beams, lamp * BEAM);
+            let values = k.get_run::<LAMP>(view.lamps, lamp * LAMP);
+            let beam = k.lookup_run::<BEAM>(self.paint.beams, lamp * BEAM);
+            let (is_near, casts) = (beam.at(0), beam.at(1));
             let (axis, strength, distance) =
-                (three(&values, 3), k.cell(lamp.eq(0).select(open, 1.0)), k.cell(SUN));
+                (values.vec3(3), k.cell(lamp.eq(0).select(open, 1.0)), k.cell(SUN));
             let toward = Variable::new(k, -axis);
             k.when(is_near.gt(0.0), || {
-                let apart = three(&values, 0) - point;
+                let apart = values.vec3(0) - point;
                 let length = apart.norm().max(1e-9);
                 toward.set(apart * (1.0 / length));
                 distance.set(length);
                 let cosine = -toward.get().dot(axis);
+                let (Vec3 { x: a, y: b, z: c }, Vec3 { x: gone, y: slope, z: exponent }) =
+                    (beam.vec3(2), beam.vec3(5));
                 strength.set(
                     ((cosine - gone) * slope).clamp(0.0, 1.0)
                         / c.mul_add(length, b).mul_add(length, a).max(1e-9),
@@ -83,7 +85,7 @@ impl Imaging {
             }
             // GGX's distribution with Kelemen's visibility, written without the half vector.
             let (light, spread) =
-                (three(&values, 6) * (cosine * strength.get()), toward.dot(ahead).mul_add(-2.0, 2.0));
+                (values.vec3(6) * (cosine * strength.get()), toward.dot(ahead).mul_add(-2.0, 2.0));
             let peak =
                 (cosine + facing).square().mul_add(roughness - 1.0, spread).max(roughness * spread).max(1e-6);
             diffuse.set(light.mul_add(metallic.mul_add(-0.5, 1.0), diffuse.get()));
@@ -99,8 +101,8 @@ impl Imaging {
 
     /// The sky along the unit vector `ahead`, for a ray that spreads by this angle.
     pub(super) fn sky<L: Lanes>(&self, k: &Packet<'_, L>, ahead: Vec3<L>, spread: Real<L>) -> Vec3<L> {
-        let values: [Real<L>; 12] = k.get_run(self.ranging.view.sky, 0);
-        let direction = Mat3 { rows: [three(&values, 0), three(&values, 3), three(&values, 6)] } * ahead;
+        let values = k.get_run::<12>(self.ranging.view.sky, 0);
+        let direction = Mat3 { rows: [values.vec3(0), values.vec3(3), values.vec3(6)] } * ahead;
         let color = match &self.heaven {
             Heaven::Gradient { middle, rise } => {
                 Vec3::from_fn(|channel| color::decode(direction.z.mul_add(rise[channel], middle[channel])))
@@ -109,6 +111,6 @@ impl Imaging {
                 self.paint.sample(k, (*texture).into(), Spot::on_cube(direction, spread)).0
             }
         };
-        color.component_mul(three(&values, 9))
+        color.component_mul(values.vec3(9))
     }
 }

@@ -66,8 +66,11 @@ impl Ranging {
         let given = Vec3::from_fn(|axis| k.lookup(self.pattern.coordinates[axis], k.item()));
         let (origin, direction) = match self.pattern.kind {
             Kind::Camera => {
-                let [across, left, up, top] = k.get_run(self.view.lens, 0);
-                let (x, y) = ((given.x + right).mul_add(across, left), (given.y + down).mul_add(up, top));
+                let lens = k.get_run::<4>(self.view.lens, 0);
+                let (x, y) = (
+                    (given.x + right).mul_add(lens.at(0), lens.at(1)),
+                    (given.y + down).mul_add(lens.at(2), lens.at(3)),
+                );
                 (Vec3::zero(), Vec3::new(x, y, -1.0))
             }
             Kind::Fan => (Vec3::zero(), given),
@@ -126,12 +129,6 @@ impl<'k, L: Lanes> Variable<'k, L> {
     fn add(&self, value: Vec3<L>) {
         self.set(self.get() + value);
     }
-}
-
-/// Three values of a run, from `first` on.
-#[kernel]
-fn three<L: Lanes>(values: &[Real<L>], first: usize) -> Vec3<L> {
-    Vec3::from_fn(|axis| values[first + axis])
 }
 
 #[kernel]

@@ -1,13 +1,14 @@
 //! What a surface is like where a ray has hit it.
 
-use rollcage_kernels::{Cell, Index, Int, Lanes, Packet, Real, Shared, Vec3, kernel};
+use rollcage_kernels::{Cell, Index, Int, Lanes, Packet, Real, Run, Shared, Vec3, kernel};
 
 use super::color::ten_bits;
 use super::imaging::Imaging;
+use super::mesh::{Facet, Sight};
 use super::texture::Spot;
-use super::trace::Hit;
-use super::{Variable, shapes, three, thrice, unit};
-use crate::assets::geometry::{entry, kind};
+use super::trace::{Hit, Ray};
+use super::{Variable, shapes, thrice, unit};
+use crate::assets::geometry::{TRIANGLE, entry, kind};
 use crate::assets::paint::{MATERIAL, mapping};
 use crate::view::COAT;
 
@@ -28,17 +29,18 @@ pub(super) struct Surface<'k, L: Lanes> {
 }
 
 /// A hit on one visual, in its own axes.
-struct Contact<'a, 'k, L: Lanes> {
-    hit: &'a Hit<'k, L>,
+struct Contact<'k, L: Lanes> {
     visual: Index<L>,
-    /// The triangle's number in its mesh.
+    /// For a mesh: the triangle's number in it, and the weights of its corners.
     triangle: Int<L>,
+    weights: Vec3<L>,
     /// In m.
     point: Vec3<L>,
     normal: Vec3<L>,
-    /// The ray's width on the surface, in m.
+    /// The ray's width, in m, and the cosine of its angle to the normal.
     width: Real<L>,
-    coat: [Real<L>; COAT],
+    facing: Real<L>,
+    coat: Run<'k, L, COAT>,
 }
 
 #[kernel]
@@ -71,33 +73,43 @@ impl Imaging {
             k.case(kind, kind::CAPSULE, || normal.set(shapes::capsule_normal(own, place.sizes[0])));
             k.case(kind, kind::CYLINDER, || normal.set(shapes::cylinder_normal(own)));
             k.case(kind, kind::BOX, || normal.set(shapes::cuboid_normal(own)));
-            k.case(kind, kind::MESH, || normal.set(hit.normal.get()));
-            let outward = unit(place.matrix.transpose() * normal.get());
+            let weights = Variable::new(k, zero);
+            k.case(kind, kind::MESH, || {
+                let (list, first) = (rays.geometry.triangles, hit.triangle.get() * TRIANGLE as i32);
+                let [a, b, c] =
+                    [corner(k, list, first), corner(k, list, first + 3), corner(k, list, first + 6)];
+                let sight =
+                    Sight::new(Ray { origin: own, direction: place.matrix * ahead, near: 0.0.into() });
+                weights.set(Facet::new(sight, [a, b, c]).weights());
+                normal.set((b - a).cross(c - a));
+            });
+            let outward = place.matrix.transpose() * normal.get();
+            let outward = unit(outward * outward.dot(ahead).gt(0.0).select(-1.0, 1.0));
             let facing = outward.dot(ahead);
-            let outward = outward * facing.gt(0.0).select(-1.0, 1.0);
             surface.outward.set(outward);
             surface.normal.set(outward);
 
-            let coat: [Real<L>; COAT] = k.get_run(rays.view.coats, visual * COAT);
+            let coat = k.get_run::<COAT>(rays.view.coats, visual * COAT);
             let contact = Contact {
-                hit,
+                weights: weights.get(),
                 visual,
                 triangle: hit.triangle.get() - rays.entry(k, visual, entry::TRIANGLES),
-                point: own.component_mul(three(&coat, 0)),
+                point: own.component_mul(coat.vec3(0)),
                 normal: normal.get(),
-                width: width / facing.abs().max(1e-3).sqrt(),
+                width,
+                facing,
                 coat,
             };
             let (material, shade) =
                 (k.int_cell(rays.entry(k, visual, entry::MATERIAL)), Variable::new(k, thrice(1.0)));
             k.case(kind, kind::MESH, || {
                 self.listed(k, &contact, entry::NORMALS, 3, |first| {
-                    let smooth = blend(k, rays.geometry.normals, first, hit) - thrice(512.0);
+                    let smooth = blend(k, rays.geometry.normals, first, contact.weights) - thrice(512.0);
                     let smooth = unit(place.matrix.transpose() * smooth);
                     surface.normal.set(smooth * smooth.dot(outward).lt(0.0).select(-1.0, 1.0));
                 });
                 self.listed(k, &contact, entry::COLORS, 3, |first| {
-                    shade.set(blend(k, rays.geometry.colors, first, hit) * (1.0 / 1023.0));
+                    shade.set(blend(k, rays.geometry.colors, first, contact.weights) * (1.0 / 1023.0));
                 });
                 self.listed(k, &contact, entry::MATERIALS, 1, |at| {
                     material.set(k.lookup(rays.geometry.materials, at))
@@ -112,7 +124,7 @@ impl Imaging {
     fn listed<L: Lanes>(
         &self,
         k: &Packet<'_, L>,
-        contact: &Contact<'_, '_, L>,
+        contact: &Contact<'_, L>,
         list: usize,
         stride: i32,
         body: impl Fn(Int<L>),
@@ -126,35 +138,17 @@ impl Imaging {
         &self,
         k: &Packet<'_, L>,
         surface: &Surface<'_, L>,
-        contact: &Contact<'_, '_, L>,
+        contact: &Contact<'_, L>,
         material: Index<L>,
         shade: Vec3<L>,
     ) {
-        let (paint, coat) = (&self.paint, &contact.coat);
-        let values: [Real<L>; MATERIAL] = k.lookup_run(paint.materials, material * MATERIAL);
-        let [
-            _,
-            _,
-            _,
-            opacity,
-            cutoff,
-            _,
-            _,
-            _,
-            roughness,
-            metallic,
-            specular,
-            reflectance,
-            unlit,
-            a,
-            b,
-            c,
-            d,
-        ] = values;
-        surface
-            .albedo
-            .set(three(&values, 0).component_mul(shade).component_mul(three(coat, 3)) + three(coat, 6));
-        surface.emission.set(three(&values, 5));
+        let (paint, coat) = (&self.paint, contact.coat);
+        let values = k.lookup_run::<MATERIAL>(paint.materials, material * MATERIAL);
+        let (opacity, cutoff, reflectance, unlit) =
+            (values.at(3), values.at(4), values.at(11), values.at(12));
+        let Vec3 { x: roughness, y: metallic, z: specular } = values.vec3(8);
+        surface.albedo.set(values.vec3(0).component_mul(shade).component_mul(coat.vec3(3)) + coat.vec3(6));
+        surface.emission.set(values.vec3(5));
         surface.opacity.set(opacity);
         surface.roughness.set(roughness);
         surface.metallic.set(metallic);
@@ -175,8 +169,16 @@ impl Imaging {
                     let kind = k.lead(
                         is_color.select_int(k.lookup(paint.layers, material * 3 + 1), mapping::UV as i32),
                     );
-                    let (color, opacity) =
-                        paint.sample(k, k.lead(texture), self.spot(k, contact, kind, [a, b, c, d]));
+                    let (color, opacity) = paint.sample(
+                        k,
+                        k.lead(texture),
+                        self.spot(
+                            k,
+                            contact,
+                            kind,
+                            [values.at(13), values.at(14), values.at(15), values.at(16)],
+                        ),
+                    );
                     surface
                         .albedo
                         .set(surface.albedo.get().component_mul(is_color.select_vec3(color, thrice(1.0))));
@@ -195,11 +197,11 @@ impl Imaging {
     fn spot<L: Lanes>(
         &self,
         k: &Packet<'_, L>,
-        contact: &Contact<'_, '_, L>,
+        contact: &Contact<'_, L>,
         kind: Index<L>,
         [a, b, c, d]: [Real<L>; 4],
     ) -> Spot<L> {
-        let (point, width) = (contact.point, contact.width);
+        let (point, width) = (contact.point, contact.width / contact.facing.abs().max(1e-3).sqrt());
         // By the faces, which also serves what has no places of its own.
         let [is_x, is_y] = shapes::largest(contact.normal);
         let (across, up) = (is_x.select(point.y, point.x), (is_x | is_y).select(point.z, point.y));
@@ -216,10 +218,10 @@ impl Imaging {
         });
         k.case(kind, mapping::UV, || {
             self.listed(k, contact, entry::UVS, 7, |first| {
-                let (uvs, weights) = (self.ranging.geometry.uvs, contact.hit.weights.get());
+                let (uvs, weights) = (self.ranging.geometry.uvs, contact.weights);
                 let u = Vec3::from_fn(|corner| k.lookup(uvs, first + 2 * corner as i32));
                 let v = Vec3::from_fn(|corner| k.lookup(uvs, first + (2 * corner as i32 + 1)));
-                let scale = three(&contact.coat, 0).dot(thrice(1.0 / 3.0));
+                let scale = contact.coat.vec3(0).dot(thrice(1.0 / 3.0));
                 spot.set(Vec3::new(u.dot(weights), v.dot(weights), width * k.lookup(uvs, first + 6) / scale));
             });
         });
@@ -228,10 +230,14 @@ impl Imaging {
     }
 }
 
+#[kernel]
+fn corner<L: Lanes>(k: &Packet<'_, L>, list: Shared<f64>, first: Int<L>) -> Vec3<L> {
+    Vec3::from_fn(|axis| k.lookup(list, first + axis as i32))
+}
+
 /// The values of a triangle's three corners, at a hit.
 #[kernel]
-fn blend<L: Lanes>(k: &Packet<'_, L>, list: Shared<i32>, first: Int<L>, hit: &Hit<'_, L>) -> Vec3<L> {
+fn blend<L: Lanes>(k: &Packet<'_, L>, list: Shared<i32>, first: Int<L>, weights: Vec3<L>) -> Vec3<L> {
     let (a, b, c) = (k.lookup(list, first), k.lookup(list, first + 1), k.lookup(list, first + 2));
-    let weights = hit.weights.get();
     ten_bits(a).mul_add(weights.x, ten_bits(b).mul_add(weights.y, ten_bits(c) * weights.z))
 }

@@ -67,8 +67,15 @@ impl Paint {
         texture: Index<L>,
         spot: Spot<L>,
     ) -> (Vec3<L>, Real<L>) {
-        let [side, width, last, faces, smooth, repeat_u, mirror_u, repeat_v, mirror_v] =
-            k.lookup_run::<TEXTURE>(self.textures, texture * TEXTURE);
+        k.apart(|k| self.blend(k, texture, spot))
+    }
+
+    fn blend<L: Lanes>(&self, k: &Packet<'_, L>, texture: Index<L>, spot: Spot<L>) -> (Vec3<L>, Real<L>) {
+        let values = k.lookup_run::<TEXTURE>(self.textures, texture * TEXTURE);
+        let (Vec3 { x: side, y: width, z: last }, faces, smooth) =
+            (values.vec3(0), values.at(3), values.at(4));
+        let (repeat_u, mirror_u, repeat_v, mirror_v) =
+            (values.at(5), values.at(6), values.at(7), values.at(8));
         let is_flat = spot.face.lt(0.0);
         let repeats = [is_flat & repeat_u.gt(0.0), is_flat & repeat_v.gt(0.0)];
         let (u, v) = (wrap(spot.u, repeats[0], mirror_u.gt(0.0)), wrap(spot.v, repeats[1], mirror_v.gt(0.0)));
@@ -95,18 +102,19 @@ impl Paint {
                 let band = (rows.get().to_real() / faces).round();
                 let (xs, right) = neighbours(u, columns.get().to_real(), repeats[0], blends);
                 let (ys, down) = neighbours(v, band, repeats[1], blends);
-                let (share, mut sum) =
-                    (step.eq(0).select(1.0 - further, further), (color.get(), opacity.get()));
-                for (y, tall) in [(ys[0], 1.0 - down), (ys[1], down)] {
+                let share = step.eq(0).select(1.0 - further, further);
+                k.repeat(2, |lower| {
+                    let (y, tall) =
+                        (lower.eq(0).select(ys[0], ys[1]), share * lower.eq(0).select(1.0 - down, down));
                     let row = face.mul_add(band, y).to_int() * columns.get() + start.get();
-                    for (x, wide) in [(xs[0], 1.0 - right), (xs[1], right)] {
-                        let (texel, weight) =
-                            (color::texel(k.lookup(self.texels, row + x.to_int())), share * tall * wide);
-                        sum = (texel.0.mul_add(weight, sum.0), texel.1.mul_add(weight, sum.1));
-                    }
-                }
-                color.set(sum.0);
-                opacity.set(sum.1);
+                    let (first, second) = (
+                        k.lookup(self.texels, row + xs[0].to_int()),
+                        k.lookup(self.texels, row + xs[1].to_int()),
+                    );
+                    let (first, second) = (color::texel(first), color::texel(second));
+                    color.add((second.0 - first.0).mul_add(right, first.0) * tall);
+                    opacity.set((second.1 - first.1).mul_add(right, first.1).mul_add(tall, opacity.get()));
+                });
             },
         );
         (color.get(), opacity.get())

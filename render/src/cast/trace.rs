@@ -2,8 +2,8 @@
 
 use rollcage_kernels::{Cell, Index, Int, Lanes, Mask, Mat3, Packet, Real, Vec3, kernel};
 
+use super::Ranging;
 use super::shapes::{self, Entry};
-use super::{Ranging, Variable, three};
 use crate::assets::geometry::{entry, kind};
 use crate::view::{BALL, GROUP, PLACE};
 
@@ -28,38 +28,22 @@ pub(super) struct Hit<'k, L: Lanes> {
     pub(super) distance: Cell<'k, L, f64>,
     /// −1 while there is none.
     pub(super) visual: Cell<'k, L, i32>,
-    /// For a mesh: the triangle, the weights of its corners, and its normal in the mesh's space at any length.
+    /// For a mesh, the triangle.
     pub(super) triangle: Cell<'k, L, i32>,
-    pub(super) weights: Variable<'k, L>,
-    pub(super) normal: Variable<'k, L>,
-    /// Whether any hit will do, so that the first one ends the search.
-    pub(super) is_shadow: bool,
+    /// Whether any hit will do.
+    is_shadow: bool,
 }
 
 #[kernel]
 impl<'k, L: Lanes> Hit<'k, L> {
     pub(super) fn new(k: &'k Packet<'_, L>, far: Real<L>) -> Self {
-        let (weights, normal) = (Variable::new(k, Vec3::zero()), Variable::new(k, Vec3::zero()));
-        Self {
-            distance: k.cell(far),
-            visual: k.int_cell(-1),
-            triangle: k.int_cell(0),
-            weights,
-            normal,
-            is_shadow: false,
-        }
-    }
-
-    pub(super) fn is_nearer(&self, ray: Ray<L>, distance: Real<L>) -> Mask<L> {
-        distance.ge(ray.near) & distance.lt(self.distance.get())
+        Self { distance: k.cell(far), visual: k.int_cell(-1), triangle: k.int_cell(0), is_shadow: false }
     }
 
     /// Takes a hit if it is nearer than the last, without a branch.
-    pub(super) fn offer(&self, ray: Ray<L>, visual: Index<L>, (enters, distance): Entry<L>) {
-        let is_nearer = enters & self.is_nearer(ray, distance);
-        self.distance.set(
-            is_nearer.select(if self.is_shadow { (-1.0).into() } else { distance }, self.distance.get()),
-        );
+    fn offer(&self, ray: Ray<L>, visual: Index<L>, (enters, distance): Entry<L>) {
+        let is_nearer = enters & distance.ge(ray.near) & distance.lt(self.distance.get());
+        self.distance.set(is_nearer.select(distance, self.distance.get()));
         self.visual.set(is_nearer.select_int(visual, self.visual.get()));
     }
 }
@@ -83,9 +67,9 @@ impl<L: Lanes> Place<L> {
 #[kernel]
 impl Ranging {
     pub(super) fn place<L: Lanes>(&self, k: &Packet<'_, L>, visual: Index<L>) -> Place<L> {
-        let values: [Real<L>; PLACE] = k.get_run(self.view.places, visual * PLACE);
-        let matrix = Mat3 { rows: [three(&values, 0), three(&values, 3), three(&values, 6)] };
-        Place { matrix, offset: three(&values, 9), sizes: [values[12], values[13]] }
+        let values = k.get_run::<PLACE>(self.view.places, visual * PLACE);
+        let matrix = Mat3 { rows: [values.vec3(0), values.vec3(3), values.vec3(6)] };
+        Place { matrix, offset: values.vec3(9), sizes: [values.at(12), values.at(13)] }
     }
 
     /// One of a visual's [`entry`] numbers.
@@ -110,19 +94,20 @@ impl Ranging {
 
     /// Whether anything with a shadow lies within `reach` on a ray whose direction has unit length.
     pub(super) fn is_blocked<L: Lanes>(&self, k: &Packet<'_, L>, ray: Ray<L>, reach: Real<L>) -> Mask<L> {
-        let hit = Hit { is_shadow: true, ..Hit::new(k, reach) };
-        k.repeat(self.view.groups, |group| {
-            k.each_bit(k.lead(self.mask(k, group, (self.pattern.strips + 1).into())), |bit| {
-                let visual = group * GROUP + bit;
-                let [x, y, z, radius] = k.get_run(self.view.balls, visual * BALL);
-                let (centre, left) = (Vec3::new(x, y, z) - ray.origin, hit.distance.get());
-                let apart = ray.direction.mul_add(-centre.dot(ray.direction).min(left).max(0.0), centre);
-                k.when(apart.dot(apart).le(radius.square() * 1.01) & left.gt(0.0), || {
-                    self.meet(k, ray, &hit, visual)
+        k.apart(|k| {
+            let hit = Hit { is_shadow: true, ..Hit::new(k, reach) };
+            k.repeat(self.view.groups, |group| {
+                k.each_bit(k.lead(self.mask(k, group, (self.pattern.strips + 1).into())), |bit| {
+                    let visual = group * GROUP + bit;
+                    let ball = k.get_run::<BALL>(self.view.balls, visual * BALL);
+                    let centre = ball.vec3(0) - ray.origin;
+                    let apart = ray.direction.mul_add(-centre.dot(ray.direction).clamp(0.0, reach), centre);
+                    let is_near = apart.dot(apart).le(ball.at(3).square() * 1.01);
+                    k.when(is_near & hit.visual.get().lt(0), || self.meet(k, ray, &hit, visual));
                 });
             });
-        });
-        hit.visual.get().ge(0)
+            hit.visual.get().ge(0)
+        })
     }
 
     fn meet<L: Lanes>(&self, k: &Packet<'_, L>, ray: Ray<L>, hit: &Hit<'_, L>, visual: Index<L>) {
@@ -134,6 +119,10 @@ impl Ranging {
         k.case(kind, kind::CAPSULE, || hit.offer(ray, visual, shapes::capsule(ray, first)));
         k.case(kind, kind::CYLINDER, || hit.offer(ray, visual, shapes::cylinder(ray)));
         k.case(kind, kind::BOX, || hit.offer(ray, visual, shapes::cuboid(ray)));
-        k.case(kind, kind::MESH, || self.walk(k, ray, hit, visual));
+        k.case(kind, kind::MESH, || {
+            let (distance, triangle) = self.walk(k, ray, hit.distance.get(), visual, hit.is_shadow);
+            hit.offer(ray, visual, (triangle.ge(0), distance));
+            hit.triangle.set(triangle.ge(0).select_int(triangle, hit.triangle.get()));
+        });
     }
 }

@@ -15,7 +15,8 @@ const SIDE: usize = 96;
 /// From the file and the joint positions alone, with our own kinematics.
 fn agrees_with_mj_ray(file: &str) {
     let (folder, lens) = (Path::new(env!("CARGO_MANIFEST_DIR")), Lens::with_fovy(1.0, [SIDE; 2]));
-    let python = std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
+    let python =
+        std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
     let mut oracle = Command::new(python);
     oracle.arg("-B").args([folder.join("tests/rays/oracle.py"), folder.join(file)]);
     let output = oracle.args([SIDE.to_string(), lens.fx.to_string()]).output().unwrap();
@@ -28,18 +29,23 @@ fn agrees_with_mj_ray(file: &str) {
     assert_eq!(answer["geoms"], scenery.visuals.len(), "{file}");
     let device = cpu();
     let physics = Physics::new(model.clone(), &Settings::default(), &mut layout).unwrap();
-    let (assets, mut state) = (Assets::new(&device, scenery.clone()).unwrap(), device.buffer(&layout, 1).unwrap());
+    let (assets, mut state) =
+        (Assets::new(&device, scenery.clone()).unwrap(), device.buffer(&layout, 1).unwrap());
     let (mut pixels, mut alike, mut as_deep, mut on_robot) = (0, 0, 0, 0);
     for view in answer["views"].as_array().unwrap() {
         let numbers = |key: &str| from_value::<Vec<f64>>(view[key].clone()).unwrap();
         let (groups, at) = (numbers("groups"), numbers("pose"));
-        let pose = Frame { position: Vec3::new(at[0], at[1], at[2]), rotation: Quat { w: at[3].into(), v: Vec3::new(at[4], at[5], at[6]) } };
+        let pose = Frame {
+            position: Vec3::new(at[0], at[1], at[2]),
+            rotation: Quat { w: at[3].into(), v: Vec3::new(at[4], at[5], at[6]) },
+        };
         let sensor = rollcage_render::Sensor { near: 0.0, ..camera([SIDE; 2], Quality::default()) };
         let caster = Caster::new(&assets, &sensor, 1, |k| {
             let (snapshot, mut world) = (physics.snapshot(k), World::new(&scenery));
             for (body, frame) in world.frames.iter_mut().enumerate().skip(1) {
                 let body = model::Frame::Body(body);
-                *frame = Frame { position: snapshot.frame(body).position, rotation: snapshot.orientation(body) };
+                *frame =
+                    Frame { position: snapshot.frame(body).position, rotation: snapshot.orientation(body) };
             }
             for (look, visual) in world.visuals.iter_mut().zip(&scenery.visuals) {
                 look.shown = groups.contains(&visual.group.into()).into();
@@ -51,7 +57,9 @@ fn agrees_with_mj_ray(file: &str) {
         caster.cast([Bind::Read(&state), Bind::Nothing]).unwrap();
         let depths = caster.buffer().read(caster.film().depth.unwrap()).unwrap();
         let visuals = caster.buffer().read(caster.film().segmentation.unwrap()).unwrap();
-        for ((depth, visual), (wanted, geom)) in depths.into_iter().zip(visuals).zip(numbers("depths").into_iter().zip(numbers("geoms"))) {
+        for ((depth, visual), (wanted, geom)) in
+            depths.into_iter().zip(visuals).zip(numbers("depths").into_iter().zip(numbers("geoms")))
+        {
             let (wanted, geom) = if (0.0..FAR).contains(&wanted) { (wanted, geom as i32) } else { (FAR, -1) };
             pixels += 1;
             alike += usize::from(visual == geom && (depth - wanted).abs() < 1e-4);
@@ -59,7 +67,11 @@ fn agrees_with_mj_ray(file: &str) {
             on_robot += usize::from(geom >= 0 && scenery.visuals[geom as usize].frame > 0);
         }
     }
-    println!("{file}: {} of {pixels} pixels differ, {} in depth; {on_robot} show the robot", pixels - alike, pixels - as_deep);
+    println!(
+        "{file}: {} of {pixels} pixels differ, {} in depth; {on_robot} show the robot",
+        pixels - alike,
+        pixels - as_deep
+    );
     assert!(on_robot > 1000 && alike * 1000 >= pixels * 995);
 }
 
