@@ -29,7 +29,7 @@ pub(super) fn add_floor(scenery: &mut Scenery, [low, high]: [Vector; 2]) {
     let decade = 10_f64.powf((span / 4.0).log10().floor());
     let tile = decade * [5.0, 2.0].into_iter().find(|times| times * decade <= span / 4.0).unwrap_or(1.0);
 
-    let texel = |at: usize| if at % TILE == 0 || at / TILE == 0 { SEAM } else { FACE };
+    let texel = |at: usize| if at.is_multiple_of(TILE) || at < TILE { SEAM } else { FACE };
     let (name, texels) = ("studio".to_owned(), (0..TILE * TILE).map(texel).collect());
     let mapping = Mapping::Planar { repeat: [1.0 / tile; 2], offset: [0.5; 2] };
     let texture = Some((scenery.textures.len(), mapping));

@@ -14,7 +14,7 @@ use crate::pictures::{Episodes, Moment, Purpose, Set, Shoot, View, one_line};
 
 const PICTURES: usize = 6;
 /// In pixels.
-const SIZE: [u32; 2] = [240, 168];
+const SIZE: [u32; 2] = [200, 140];
 /// A policy's image that is larger than this, in pixels, is shrunk.
 const LARGEST_OBSERVED: u32 = 128;
 /// When a reel has this many moments, it drops every other one.
