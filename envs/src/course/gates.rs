@@ -10,9 +10,9 @@ use rollcage_sim::scene::scenery::{Figure, Visual};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::obstacles::check_spread;
 use super::{
-    Point, add_frame, add_paint, check_color, facing, position_of, seen_along, spread, visual_named,
+    Point, add_frame, add_paint, check_color, check_spread, facing, position_of, seen_along, spread,
+    visual_named,
 };
 use crate::quantity::Quantities;
 use crate::{Quantity, Scope, Value};

@@ -2,7 +2,6 @@
 
 mod gates;
 mod obstacles;
-mod solid;
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::{Bound, Invalid};
@@ -200,6 +199,16 @@ fn seen_along(ahead: Point, vector: Point) -> Point {
 /// The rotation about z that takes x to the level unit vector `ahead`.
 fn facing(ahead: Point) -> Quat<Trace> {
     Quat::from_axis_angle(Vec3::new(0.0, 0.0, 1.0), ahead.y.atan2(ahead.x))
+}
+
+/// A spread must leave its number positive.
+fn check_spread(key: &str, range: f64, middle: f64) -> Result<(), Invalid> {
+    Bound::NonNegative.check(key, range)?;
+    if range < middle {
+        Ok(())
+    } else {
+        Err(Invalid::new(key, format!("must be less than {middle}, not {range}")))
+    }
 }
 
 fn check_color(color: &[f64; 3]) -> Result<(), Invalid> {

@@ -1,131 +1,29 @@
 //! Tables of like solids, which each episode places anew.
 
+mod config;
+mod solid;
+
 use std::f64::consts::TAU;
 
-use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_kernels::{Context, Index, Layout, Mask, Real, Reals, Stream, Trace, Vec3, purpose};
-use rollcage_render::{Frame, World};
+use rollcage_contract::settings::Invalid;
+use rollcage_kernels::{Context, Layout, Mask, Real, Reals, Stream, Trace, Vec3, purpose};
+use rollcage_render::World;
 use rollcage_sim::Clock;
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::Vector;
 use rollcage_sim::scene::scenery::Visual;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::solid::Solid;
-use super::{
-    Point, add_frame, add_paint, check_color, facing, position_of, seen_along, spread, visual_named,
-};
+pub(crate) use self::config::ObstacleConfig;
+use self::config::Shuttle;
+use self::solid::Solid;
+use super::{Point, add_frame, add_paint, facing, position_of, seen_along, spread, visual_named};
 use crate::quantity::{Quantities, check_name};
 use crate::{Quantity, Scope};
 
-const MOST: usize = 256;
 /// How many places are drawn for an obstacle before it is left out.
 const TRIES: usize = 64;
 /// The distance to an obstacle that is left out, in m.
 const FAR: f64 = 1000.0;
-
-/// Like solids that stand upright. A `_range` is the half-width of a uniform draw, which each has for itself.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct ObstacleConfig {
-    /// Their kind, which says what `size` means.
-    shape: Solid,
-    /// How many there are, from 1 to 256.
-    #[serde(default = "one")]
-    count: usize,
-    /// In m.
-    size: Vec<f64>,
-    /// The spread of each size, in m.
-    size_range: Option<Vec<f64>>,
-    /// Where the middle of the underside is, in the world frame, in m.
-    #[serde(default)]
-    position: [f64; 3],
-    /// The spread of positions, in m.
-    #[serde(default)]
-    position_range: [f64; 3],
-    /// The spread of the boxes' headings, in rad.
-    #[serde(default)]
-    yaw_range: f64,
-    /// The least distance from an obstacle, anywhere on its way, to the robot's base and to each goal as the
-    /// episode begins, in m. It is needed with `position_range`.
-    clearance: Option<f64>,
-    /// Makes each go to and fro on a level line through its position, in a random direction.
-    shuttle: Option<Shuttle>,
-    /// Red, green and blue in sRGB, from 0 to 1.
-    #[serde(default = "grey")]
-    color: [f64; 3],
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Shuttle {
-    /// How far it goes to either side, in m.
-    reach: f64,
-    /// In m/s.
-    speed: f64,
-    /// The spread of speeds, in m/s.
-    #[serde(default)]
-    speed_range: f64,
-}
-
-fn one() -> usize {
-    1
-}
-
-fn grey() -> [f64; 3] {
-    [0.6, 0.63, 0.68]
-}
-
-impl ObstacleConfig {
-    fn check(&self) -> Result<(), Invalid> {
-        Bound::Between(1.0, MOST as f64).check("count", self.count as f64)?;
-        let meanings = self.shape.sizes();
-        for (key, sizes) in [("size", Some(&self.size)), ("size_range", self.size_range.as_ref())] {
-            if sizes.is_some_and(|sizes| sizes.len() != meanings.len()) {
-                return Err(Invalid::new(key, format!("must be [{}] for this shape", meanings.join(", "))));
-            }
-        }
-        Bound::Positive.check_all("size", &self.size)?;
-        for (size, range) in self.size.iter().zip(self.size_range.iter().flatten()) {
-            check_spread("size_range", *range, *size)?;
-        }
-        Bound::Any.check_all("position", &self.position)?;
-        Bound::NonNegative.check_all("position_range", &self.position_range)?;
-        Bound::Between(0.0, 3.15)
-            .check("yaw_range", self.yaw_range)
-            .map_err(|fault| fault.help("angles are in radians"))?;
-        if self.yaw_range > 0.0 && self.shape != Solid::Box {
-            return Err(Invalid::new("yaw_range", "would do nothing for a round shape"));
-        }
-        if let Some(shuttle) = self.shuttle {
-            Bound::Positive.check("shuttle.reach", shuttle.reach)?;
-            Bound::Positive.check("shuttle.speed", shuttle.speed)?;
-            check_spread("shuttle.speed_range", shuttle.speed_range, shuttle.speed)?;
-        }
-        check_color(&self.color)?;
-        match (self.clearance, self.position_range == [0.0; 3]) {
-            (Some(clearance), false) => Bound::NonNegative.check("clearance", clearance),
-            (None, false) => Err(Invalid::new("", "obstacles at random places need a `clearance`")
-                .help("give the room that they leave around the start and the goals, in m")),
-            (Some(_), true) => Err(Invalid::new("clearance", "cannot be kept without a `position_range`")),
-            (None, true) if self.count > 1 && self.shuttle.is_none() => {
-                Err(Invalid::new("count", "would put them all in one place").help("give a `position_range`"))
-            }
-            (None, true) => Ok(()),
-        }
-    }
-}
-
-/// A spread must leave its number positive.
-pub(super) fn check_spread(key: &str, range: f64, middle: f64) -> Result<(), Invalid> {
-    Bound::NonNegative.check(key, range)?;
-    if range < middle {
-        Ok(())
-    } else {
-        Err(Invalid::new(key, format!("must be less than {middle}, not {range}")))
-    }
-}
 
 /// One obstacle of one episode.
 #[derive(Clone, Copy)]
@@ -270,7 +168,7 @@ impl Obstacles {
     /// From a point to the nearest surface. It is negative inside an obstacle.
     fn distance(&self, k: &Context<Trace>, point: Point) -> Real<Trace> {
         let least = k.cell(FAR);
-        k.repeat(self.config.count, |number: Index<Trace>| {
+        k.repeat(self.config.count, |number| {
             let obstacle = Obstacle::of_rows(|row| k.get(self.field, number * Obstacle::ROWS + row));
             let offset = point - self.motion(k, &obstacle)[0];
             let local = if self.config.yaw_range > 0.0 { seen_along(obstacle.ahead, offset) } else { offset };
@@ -305,7 +203,7 @@ impl Obstacles {
             let (obstacle, look) = (self.get(k, number), &mut world.visuals[first + number]);
             look.shown &= obstacle.present;
             look.size = obstacle.size;
-            let frame: &mut Frame = &mut world.frames[scenery.visuals[first + number].frame];
+            let frame = &mut world.frames[scenery.visuals[first + number].frame];
             frame.position = self.motion(k, &obstacle)[0];
             if self.config.yaw_range > 0.0 {
                 frame.rotation = facing(obstacle.ahead);
