@@ -20,7 +20,7 @@ pub(crate) struct CommandConfig {
     position_range: [f64; 3],
     /// Makes the goal fly a level figure eight, starting from its middle.
     figure_eight: Option<FigureEight>,
-    /// The radius of the ball that marks the goal in pictures, in m. It is 0.02 if not given.
+    /// The radius of the ball at the goal, which is seen only where group 4 is, in m. It is 0.02 if not given.
     #[serde(skip_serializing_if = "Option::is_none")]
     marker_radius: Option<f64>,
 }

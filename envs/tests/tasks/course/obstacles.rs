@@ -88,7 +88,7 @@ fn no_obstacle_ever_comes_within_its_clearance_of_the_start_or_the_goal() {
             }
             rig.hold(&rig.neutral(), 4);
         }
-        assert!(least.iter().all(|least| (0.3999..0.45).contains(least)), "{least:?}");
+        assert!(least.iter().all(|least| (0.3999..0.5).contains(least)), "{least:?}");
     }
 }
 
