@@ -11,13 +11,24 @@ use crate::assets::paint::BEAM;
 use crate::view::LAMP;
 
 /// The angle from the centre of a lamp to its rim, in rad, where shadows are soft.
-const SOFTNESS: f64 = 0.07;
+const SOFTNESS: f64 = 0.05;
 /// What lies within this share of the distance from the camera darkens a corner.
 const SHELTER: f64 = 0.2;
+/// How much more ambient light comes from above, and less from below, with the effects.
+const OVERHEAD: f64 = 0.3;
+/// The light above which the effects keep white from clipping.
+const KNEE: f64 = 0.75;
 /// The share of the distance from the camera at which a ray starts off a surface, clear of rounding.
 const CLEARANCE: f64 = 2e-4;
 /// How far away a lamp with parallel rays is, in m.
 const SUN: f64 = 1e6;
+
+/// Bright light, brought smoothly below white.
+#[kernel]
+fn eased<L: Lanes>(light: Real<L>) -> Real<L> {
+    let excess = (light - KNEE).max(0.0);
+    light.min(KNEE) + excess / excess.mul_add(1.0 / (1.0 - KNEE), 1.0)
+}
 
 /// The ray that leaves a point of a surface.
 #[kernel]
@@ -41,15 +52,18 @@ impl Imaging {
         let (view, normal, albedo) = (&self.ranging.view, surface.normal.get(), surface.albedo.get());
         let (roughness, metallic, facing) =
             (surface.roughness.get(), surface.metallic.get(), -normal.dot(ahead));
-        let mut open = Real::from(1.0);
+        let (mut open, mut upward) = (Real::from(1.0), Real::from(0.0));
         if self.quality.effects {
             // The sum of a normal and a random unit vector leans as the cosine does.
             let ray = leaving(point, surface, unit(surface.outward.get() * 1.001 + chance));
             open = self.ranging.is_blocked(k, ray, point.norm() * SHELTER).select(0.15, 1.0);
+            upward = k.get_vec3(view.sky.slice(6, 3)).dot(normal);
         }
 
-        let (diffuse, gloss) =
-            (Variable::new(k, k.get_vec3(view.ambient) * open), Variable::new(k, Vec3::zero()));
+        let (diffuse, gloss) = (
+            Variable::new(k, k.get_vec3(view.ambient) * (open * upward.mul_add(OVERHEAD, 1.0))),
+            Variable::new(k, Vec3::zero()),
+        );
         k.repeat(self.lamps, |lamp| {
             let values = k.get_run::<LAMP>(view.lamps, lamp * LAMP);
             let beam = k.lookup_run::<BEAM>(self.paint.beams, lamp * BEAM);
@@ -96,6 +110,8 @@ impl Imaging {
             (albedo - thrice(surface.specular.get())).mul_add(metallic, thrice(surface.specular.get()));
         let lit =
             albedo.component_mul(diffuse.get()) + tint.component_mul(gloss.get()) + surface.emission.get();
+        let lit =
+            if self.quality.effects { Vec3::new(eased(lit.x), eased(lit.y), eased(lit.z)) } else { lit };
         surface.unlit.get().gt(0.0).select_vec3(albedo, lit)
     }
 
