@@ -158,7 +158,8 @@ impl Contract {
         let tree = |contract: &Self| {
             let mut contract = contract.clone();
             contract.observations.iter_mut().for_each(|group| group.normalizer = None);
-            for drive in &mut contract.action.drives {
+            let wheels = contract.action.wheels.iter_mut().map(|wheel| &mut wheel.drive);
+            for drive in contract.action.drives.iter_mut().chain(wheels) {
                 (drive.kp, drive.kd, drive.force_range) = (None, None, None);
             }
             let mut sources =

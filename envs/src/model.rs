@@ -227,7 +227,8 @@ impl TaskModel {
     }
 
     /// The same without those of its sensors' films and images.
-    pub(crate) fn plain_values(&self) -> usize {
+    #[doc(hidden)]
+    pub fn plain_values(&self) -> usize {
         self.state.rows() + self.step_layout.values.rows() + self.step_layout.actions.rows() + 1
     }
 }

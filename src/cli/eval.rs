@@ -17,6 +17,8 @@ use crate::scenario::EvalConfig;
 
 /// Episodes that run side by side, at most. The results do not depend on it.
 const WORLDS: usize = 4096;
+/// The values that they take together, at most, unless training had more.
+const VALUES: usize = 1 << 27;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -104,8 +106,10 @@ fn score(
     settings: &EvalConfig,
 ) -> Result<Evaluation> {
     let Player { policy, weights, networks } = player;
+    let room = (VALUES / scenario.model().values_per_world()).max(scenario.settings.train.worlds);
     let evaluation = networks.install(|| {
-        let mut task = Task::new(scenario.model(), worlds, settings.episodes.min(WORLDS), settings.seed)?;
+        let mut task =
+            Task::new(scenario.model(), worlds, settings.episodes.min(WORLDS).min(room), settings.seed)?;
         let mut actor = Actor::new(policy, weights, &task, networks)?;
         evaluate(&mut task, settings.episodes, |_, step, actions| actor.act(step, actions))
     });

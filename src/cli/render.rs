@@ -82,8 +82,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         false => (load(arguments, options, terms)?, None),
     };
     let devices = options.devices(options.target(Target::default()))?;
-    let inputs = subject.scene().into_iter().flat_map(|scene| scene.files.keys());
-    refuse_to_replace(&arguments.out, inputs.chain([path]))?;
+    refuse_to_replace(&arguments.out, subject.files().iter().chain([path]))?;
 
     let mut json = json!({ "out": arguments.out.to_string_lossy(), "worlds": arguments.worlds });
     let [width, height] = write_with(&arguments.out, |file| {

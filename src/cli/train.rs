@@ -140,7 +140,8 @@ fn prepare(scenario: &Scenario, devices: &Devices) -> Result<(Task, Ppo)> {
     let (model, settings) = (scenario.model(), &scenario.settings);
     let (config, worlds) = (&settings.train, settings.train.worlds);
     // Saving a checkpoint takes two more copies of the worlds' state.
-    let copies = if devices.worlds.shares_memory(&devices.networks) { 3 } else { 2 };
+    let own = if devices.worlds.shares_memory(&devices.networks) { model.values_per_world() } else { 0 };
+    let each = own.saturating_add(2 * model.plain_values()) as u64;
     let trainer = Ppo::values_needed(
         config,
         &settings.policy,
@@ -148,17 +149,21 @@ fn prepare(scenario: &Scenario, devices: &Devices) -> Result<(Task, Ppo)> {
         model.step_layout(),
         model.time_limit(),
     );
-    let make =
-        || -> std::result::Result<_, rollcage_policies::Error> {
-            devices.networks.check_room(trainer.saturating_add(
-                ((copies * model.values_per_world()) as u64).saturating_mul(worlds as u64),
-            ))?;
-            let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
-            let trainer = Ppo::new(config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
-            Ok((task, trainer))
-        };
+    let make = || -> std::result::Result<_, rollcage_policies::Error> {
+        devices.networks.check_room(trainer.saturating_add(each.saturating_mul(worlds as u64)))?;
+        let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
+        let trainer = Ppo::new(config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
+        Ok((task, trainer))
+    };
     make().into_diagnostic().wrap_err_with(|| {
-        format!("cannot train with `train.worlds` = {worlds} and `train.horizon` = {}", config.horizon)
+        let cameras = model.cameras().into_iter();
+        let cameras: String = cameras
+            .map(|camera| format!(", `cameras.{}.resolution` = {:?}", camera.name, camera.resolution))
+            .collect();
+        format!(
+            "cannot train with `train.worlds` = {worlds}{cameras} and `train.horizon` = {}",
+            config.horizon
+        )
     })
 }
 

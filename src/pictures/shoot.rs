@@ -43,6 +43,8 @@ pub(crate) struct Shoot<'a> {
     pub(crate) size: [u32; 2],
     /// Without one, the camera orbits.
     camera: Option<Camera>,
+    /// The least and the greatest depth that a scenario's camera sees, in m.
+    depths: Option<[f64; 2]>,
     focus: Focus,
     /// Whether the camera can see each visual, in a world that has it.
     sees: Vec<bool>,
@@ -82,6 +84,7 @@ impl<'a> Shoot<'a> {
             purpose,
             size,
             camera,
+            depths: sensor.flatten().map(|sensor| [sensor.near, sensor.far]),
             focus,
             sees,
             dressed: None,
@@ -122,7 +125,8 @@ impl<'a> Shoot<'a> {
             points.iter().map(Vector::norm).fold(scale, f64::max) / self.view.zoom.unwrap_or(1.0).min(1.0);
         let is_hazy = self.purpose == Purpose::Color && self.camera.is_none();
         let reach = if is_hazy { HAZE * away } else { 1e3 * away.max(1.0) };
-        let mut sensor = Sensor::new(Rays::Camera { width, height }, 1e-4 * scale.min(10.0), reach);
+        let [near, far] = self.depths.unwrap_or([1e-4 * scale.min(10.0), reach]);
+        let mut sensor = Sensor::new(Rays::Camera { width, height }, near, far);
         let care =
             self.view.quality.unwrap_or(if self.purpose == Purpose::Film { Care::Good } else { Care::Best });
         sensor.color = (self.purpose != Purpose::Shapes).then(|| care.into());

@@ -1,6 +1,6 @@
 //! A model as the commands take it: a file or a shipped name, or a scenario that has only a scene.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rollcage_contract::settings::{self, Invalid};
 use rollcage_envs::Terms;
@@ -71,6 +71,16 @@ impl Subject {
             Self::Model(setup) => Some(&setup.scene),
             Self::Scenario(scenario) => scenario.model().scene(),
         }
+    }
+
+    /// Every file that its scene is made or drawn from.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let of_scene = |scene: &Composed| scene.files.keys().cloned().chain(scene.look_files()).collect();
+        let mut files: Vec<PathBuf> = self.scene().map(of_scene).unwrap_or_default();
+        if let Self::Scenario(scenario) = self {
+            files.extend(scenario.model().texture_files().map(|(path, _)| path.clone()));
+        }
+        files
     }
 
     /// What is odd about it, though it can run.

@@ -274,6 +274,13 @@ fn what_cannot_be_pictured_is_refused_and_leaves_the_old_file() {
     folder.write("painted.xml", textured("picture.png"));
     folder.refuses("render painted.xml --out picture.png", &["would be overwritten"]);
 
+    folder.write("tile.mtl", "newmtl paint\nmap_Kd picture.png\n");
+    folder.write(
+        "tile.obj",
+        "mtllib tile.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl paint\nf 1/1 2/1 3/1\n",
+    );
+    folder.refuses("render tile.obj --out picture.png", &["would be overwritten"]);
+
     // Training needs no texture, so the report only tells of it.
     folder.write(
         "blind.toml",

@@ -39,6 +39,11 @@ impl Shelf {
 }
 
 impl Composed {
+    /// The files that only drawing it needs.
+    pub fn look_files(&self) -> Vec<PathBuf> {
+        self.scene.look_files().into_keys().collect()
+    }
+
     /// The content of all that is needed to make and to draw the scene again, by the paths that it is known by.
     pub fn copies(&self) -> Result<IndexMap<PathBuf, Vec<u8>>, Error> {
         let mut copies = IndexMap::new();
