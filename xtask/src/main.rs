@@ -102,6 +102,7 @@ fn run_with_torch(arguments: &[OsString], caller: &Path) -> Result<()> {
 }
 
 fn bench(names: &[String]) -> Result<()> {
+    setup::system_packages()?;
     let python = Python::with("benches/requirements.txt", "peers")?;
     run(&mut cargo("build --locked --release --bin rollcage"))?;
     let binary = setup::target()?.join("release/rollcage");
