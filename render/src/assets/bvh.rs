@@ -4,10 +4,8 @@
 pub(crate) const DEPTH: usize = 31;
 
 const BINS: usize = 16;
-/// The most triangles that a leaf has, above the greatest depth.
-const LEAF: usize = 8;
-/// What a step down the tree costs a packet, in tests of a triangle.
-const STEP: f32 = 2.0;
+/// A leaf has at most this many times the triangles that a step costs, above the greatest depth.
+const LEAF: usize = 3;
 
 /// The least and the greatest corner.
 #[derive(Clone, Copy)]
@@ -48,7 +46,8 @@ pub(super) struct Node {
 }
 
 /// The nodes from the root on, and the triangles in the order that the leaves have them. There must be one.
-pub(super) fn build(positions: &[[f32; 3]], triangles: &[[u32; 3]]) -> (Vec<Node>, Vec<usize>) {
+/// A `step` down the tree costs as much as that many tests of a triangle.
+pub(super) fn build(positions: &[[f32; 3]], triangles: &[[u32; 3]], step: usize) -> (Vec<Node>, Vec<usize>) {
     let extent = |corners: &[u32; 3]| {
         let points = corners.map(|corner| positions[corner as usize]);
         points.into_iter().map(|point| Extent(point, point)).fold(Extent::EMPTY, Extent::join)
@@ -62,7 +61,7 @@ pub(super) fn build(positions: &[[f32; 3]], triangles: &[[u32; 3]]) -> (Vec<Node
     while let Some((number, depth)) = waiting.pop() {
         let Node { extent, first, count, .. } = nodes[number];
         let own = &mut items[first..first + count];
-        if let Some((axis, middle)) = split(own, extent, DEPTH - depth) {
+        if let Some((axis, middle)) = split(own, extent, DEPTH - depth, step) {
             nodes[number] = Node { extent, first: nodes.len(), count: 0, axis };
             waiting.extend([(nodes.len() + 1, depth + 1), (nodes.len(), depth + 1)]);
             nodes.extend([leaf(&own[..middle], first), leaf(&own[middle..], first + middle)]);
@@ -73,8 +72,8 @@ pub(super) fn build(positions: &[[f32; 3]], triangles: &[[u32; 3]]) -> (Vec<Node
 
 /// Orders the items into two parts along an axis, unless they make a good leaf. Returns the axis and the
 /// length of the first part. There is `room` for this many more levels.
-fn split(items: &mut [(Extent, usize)], extent: Extent, room: usize) -> Option<(usize, usize)> {
-    if items.len() <= 2 || room == 0 {
+fn split(items: &mut [(Extent, usize)], extent: Extent, room: usize, step: usize) -> Option<(usize, usize)> {
+    if items.len() <= step || room == 0 {
         return None;
     }
     let centres =
@@ -110,7 +109,7 @@ fn split(items: &mut [(Extent, usize)], extent: Extent, room: usize) -> Option<(
     }
 
     let (cost, axis, cut) = best;
-    if items.len() <= LEAF && cost >= extent.area() * (items.len() as f32 - STEP) {
+    if items.len() <= LEAF * step && cost >= extent.area() * (items.len() - step) as f32 {
         return None;
     }
     // Halving always ends in time, and parts triangles that lie in one place.

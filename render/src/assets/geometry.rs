@@ -2,7 +2,7 @@
 
 use nalgebra::{Vector2, Vector3};
 use rayon::prelude::*;
-use rollcage_kernels::Shared;
+use rollcage_kernels::{Device, Shared};
 use rollcage_scene::Scenery;
 use rollcage_scene::scenery::{Figure, Skin};
 
@@ -82,15 +82,18 @@ struct Lists {
 
 impl Geometry {
     /// Also gives the centre and the half widths of each mesh.
-    pub(super) fn new(scenery: &Scenery, packer: &mut Packer) -> (Self, Vec<[[f64; 3]; 2]>) {
+    pub(super) fn new(scenery: &Scenery, device: &Device, packer: &mut Packer) -> (Self, Vec<[[f64; 3]; 2]>) {
         let grounds: Vec<Skin> = scenery.height_fields.iter().map(|field| terrain::skin(field)).collect();
         // A tree needs a triangle. No ray hits this one.
         let speck = Skin { positions: vec![[0.0; 3]], triangles: vec![[0; 3]], ..Skin::default() };
         let skins = scenery.meshes.iter().map(|mesh| &**mesh).chain(&grounds);
         let skins: Vec<&Skin> =
             skins.map(|skin| if skin.triangles.is_empty() { &speck } else { skin }).collect();
+        // A packet pays for a step in mispredicted branches, while its triangles stream through. Trees with four or
+        // eight children a node, and long triangles cut into pieces, gained nothing more on CAD meshes.
+        let step = if device.lanes() > 1 { 8 } else { 2 };
         let trees: Vec<_> =
-            skins.par_iter().map(|skin| bvh::build(&skin.positions, &skin.triangles)).collect();
+            skins.par_iter().map(|skin| bvh::build(&skin.positions, &skin.triangles, step)).collect();
 
         let mut lists = Lists::default();
         let starts: Vec<_> =

@@ -57,7 +57,7 @@ impl Assets {
 
         let (mut shapes, mut colors) = (Packer::new(slot::GEOMETRY), Packer::new(slot::PAINT));
         let ((geometry, boxes), paint) = device.install(|| {
-            rayon::join(|| Geometry::new(&scenery, &mut shapes), || Paint::new(&scenery, &mut colors))
+            rayon::join(|| Geometry::new(&scenery, device, &mut shapes), || Paint::new(&scenery, &mut colors))
         });
         let palettes = scenery.meshes.iter().map(|mesh| {
             let distinct: std::collections::BTreeSet<_> = mesh.materials.iter().collect();

@@ -10,7 +10,7 @@ use crate::assets::geometry::{DEPTH, TRIANGLE, entry};
 /// The share of a distance by which boxes are widened, so that rounding loses no hit on their faces.
 const PADDING: f64 = 1e-6;
 /// The share of a triangle by which it is widened, in case a fused product rounds its two sides differently.
-const OVERLAP: f64 = 1e-5;
+const OVERLAP: f64 = 2e-5;
 
 /// A ray as the origin of a plane that is square to it. A corner has the same place there for every triangle
 /// that shares it, so no ray slips between two.
@@ -55,9 +55,10 @@ impl<L: Lanes> Facet<L> {
     }
 
     /// Whether the ray's line goes through it.
-    fn is_pierced(&self, has_back: Mask<L>) -> Mask<L> {
-        let (Vec3 { x, y, z }, slack) = (self.areas, self.sum.abs() * OVERLAP);
-        x.max(y).max(z).le(slack) | (x.min(y).min(z).ge(-slack) & has_back)
+    fn is_pierced(&self) -> Mask<L> {
+        let Vec3 { x, y, z } = self.areas;
+        let (least, most) = (x.min(y).min(z), x.max(y).max(z));
+        (most.mul_add(OVERLAP, least) * least.mul_add(OVERLAP, most)).ge(0.0)
     }
 
     /// Whether its areas are more than rounding, which they are not when it is seen edge on.
@@ -86,7 +87,7 @@ impl Ranging {
     ) -> (Real<L>, Int<L>) {
         k.apart(|k| {
             let (geometry, root, Ray { origin, direction, near }) =
-                (&self.geometry, self.entry(k, visual, entry::ROOT), ray);
+                (self.geometry, self.entry(k, visual, entry::ROOT), ray);
             let whole = k.lookup_run::<6>(geometry.boxes, root * 6);
             let size = (whole.vec3(3) - whole.vec3(0)).dot(thrice(1.0));
             let padding = thrice((origin.x.abs() + origin.y.abs() + origin.z.abs() + size) * PADDING);
@@ -105,6 +106,8 @@ impl Ranging {
             k.follow(&top, geometry.nodes, |level| {
                 let node = stack.get(level);
                 top.set(0, level - 1);
+                let first = k.lookup_index(geometry.links, node * 3);
+                let count = k.lookup_index(geometry.links, node * 3 + 1);
                 let corners = k.lookup_run::<6>(geometry.boxes, node * 6);
                 let (low, high) =
                     (scaled(corners.vec3(0), pace, to_low), scaled(corners.vec3(3), pace, to_high));
@@ -112,8 +115,6 @@ impl Ranging {
                 let leaves =
                     low.x.max(high.x).min(low.y.max(high.y)).min(low.z.max(high.z).min(distance.get()));
                 k.when(enters.le(leaves) & (found.get().lt(0) | !is_shadow), || {
-                    let first = k.lookup_index(geometry.links, node * 3);
-                    let count = k.lookup_index(geometry.links, node * 3 + 1);
                     k.case(count, 0, || {
                         let side = backward.get(k.lookup_index(geometry.links, node * 3 + 2));
                         stack.set(level, first + 1 - side);
@@ -123,11 +124,14 @@ impl Ranging {
                     k.repeat(count, |place| {
                         let values = k.lookup_run::<TRIANGLE>(geometry.triangles, (first + place) * TRIANGLE);
                         let facet = Facet::new(sight, [values.vec3(0), values.vec3(3), values.vec3(6)]);
-                        k.when(facet.is_pierced((two_sided & values.at(9).gt(0.0)) | is_shadow), || {
+                        k.when(facet.is_pierced(), || {
+                            let is_facing =
+                                facet.sum.lt(0.0) | (two_sided & values.at(9).gt(0.0)) | is_shadow;
                             let ([a, b, c], weights) = (facet.corners, facet.weights());
                             let here =
                                 (b - a).mul_add(weights.y, (c - a).mul_add(weights.z, a - origin)).dot(along);
-                            let is_nearer = facet.is_seen() & here.ge(near) & here.lt(distance.get());
+                            let is_nearer =
+                                is_facing & facet.is_seen() & here.ge(near) & here.lt(distance.get());
                             distance.set(is_nearer.select(here, distance.get()));
                             found.set(is_nearer.select_int(first + place, found.get()));
                         });

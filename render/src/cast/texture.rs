@@ -5,7 +5,7 @@ use std::f64::consts::LOG2_E;
 use rollcage_kernels::{Index, Lanes, Mask, Packet, Real, Vec3, kernel};
 
 use super::shapes::largest;
-use super::{Variable, color, fraction};
+use super::{Variable, color, fraction, thrice};
 use crate::assets::paint::{Paint, TEXTURE};
 
 /// Where a ray meets a texture.
@@ -103,17 +103,21 @@ impl Paint {
                 let (xs, right) = neighbours(u, columns.get().to_real(), repeats[0], blends);
                 let (ys, down) = neighbours(v, band, repeats[1], blends);
                 let share = step.eq(0).select(1.0 - further, further);
-                k.repeat(2, |lower| {
-                    let (y, tall) =
-                        (lower.eq(0).select(ys[0], ys[1]), share * lower.eq(0).select(1.0 - down, down));
-                    let row = face.mul_add(band, y).to_int() * columns.get() + start.get();
-                    let (first, second) = (
-                        k.lookup(self.texels, row + xs[0].to_int()),
-                        k.lookup(self.texels, row + xs[1].to_int()),
-                    );
-                    let (first, second) = (color::texel(first), color::texel(second));
-                    color.add((second.0 - first.0).mul_add(right, first.0) * tall);
-                    opacity.set((second.1 - first.1).mul_add(right, first.1).mul_add(tall, opacity.get()));
+                let upper = face.mul_add(band, ys[0]).to_int() * columns.get() + start.get();
+                let lower = face.mul_add(band, ys[1]).to_int() * columns.get() + start.get();
+                let (first, second) = (xs[0].to_int(), xs[1].to_int());
+                let (a, b) = (k.lookup(self.texels, upper + first), k.lookup(self.texels, upper + second));
+                let (c, d) = (k.lookup(self.texels, lower + first), k.lookup(self.texels, lower + second));
+                let corner = color::texel(a);
+                color.add(corner.0 * share);
+                opacity.set(corner.1.mul_add(share, opacity.get()));
+                // Much of a texture is flat, and then one texel says all.
+                k.when(!((a ^ b) | (a ^ c) | (a ^ d)).eq(0), || {
+                    let (b, c, d) = (color::texel(b), color::texel(c), color::texel(d));
+                    let weights = Vec3::new(right - right * down, down - right * down, right * down) * share;
+                    let rest = (c.0 - corner.0).mul_add(weights.y, (d.0 - corner.0) * weights.z);
+                    color.add((b.0 - corner.0).mul_add(weights.x, rest));
+                    opacity.set(opacity.get() + (Vec3::new(b.1, c.1, d.1) - thrice(corner.1)).dot(weights));
                 });
             },
         );
