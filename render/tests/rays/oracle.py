@@ -29,7 +29,11 @@ for groups in [[0, 1, 2], [0, 1, 2], [0, 3], [0, 1, 2, 3, 4, 5]]:
     back = np.array([*random.normal(size=2), random.uniform(0.3, 0.8)])
     back /= np.linalg.norm(back)
     right = np.cross([0, 0, 1], back) / np.linalg.norm(back[:2])
-    axes, eye, quaternion = np.column_stack([right, np.cross(back, right), back]), centre + 1.4 * radius * back, np.zeros(4)
+    axes, eye, quaternion = (
+        np.column_stack([right, np.cross(back, right), back]),
+        centre + 1.4 * radius * back,
+        np.zeros(4),
+    )
     mujoco.mju_mat2Quat(quaternion, axes.flatten())
 
     shown, geom, depths, geoms = np.isin(range(6), groups).astype(np.uint8), np.zeros(1, np.int32), [], []
