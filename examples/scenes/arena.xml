@@ -1,14 +1,14 @@
 <!-- Four walls around 8 m by 8 m of floor. The walls are only seen: a task ends its episodes at them. -->
 <mujoco model="arena">
   <visual>
-    <headlight ambient="0.3 0.3 0.3"/>
+    <headlight ambient="0.3 0.3 0.3" diffuse="0.15 0.15 0.15"/>
   </visual>
 
   <asset>
-    <texture name="tiles" type="2d" builtin="checker" width="64" height="64" rgb1="0.8 0.81 0.83"
-      rgb2="0.73 0.75 0.78"/>
+    <texture name="tiles" type="2d" builtin="checker" width="64" height="64" rgb1="0.7 0.73 0.77"
+      rgb2="0.65 0.68 0.72"/>
     <material name="tiles" texture="tiles" texuniform="true" texrepeat="1 1"/>
-    <material name="wall" rgba="0.5 0.58 0.7 1"/>
+    <material name="wall" rgba="0.4 0.5 0.66 1"/>
   </asset>
 
   <default>
@@ -18,7 +18,7 @@
   </default>
 
   <worldbody>
-    <light directional="true" pos="0 0 5" dir="-0.3 0.45 -1" diffuse="0.85 0.83 0.8"/>
+    <light directional="true" pos="0 0 5" dir="0.45 0.35 -1" diffuse="0.7 0.68 0.65"/>
     <geom name="floor" type="plane" size="0 0 0.5" material="tiles"/>
     <geom name="east" class="wall" pos="4.05 0 0.2" size="0.05 4.1 0.2"/>
     <geom name="west" class="wall" pos="-4.05 0 0.2" size="0.05 4.1 0.2"/>

@@ -123,13 +123,13 @@ fn the_quadruped_learns_to_stand_and_the_arm_to_reach() {
     }
 }
 
-/// A twelfth of the training gets most of the way. Driving straight at the goal reaches about a fifth of them.
+/// A sixth of the training gets most of the way. With the obstacles hidden from its lidar, it runs into them.
 #[test]
 #[ignore = "takes a quarter of a minute; run by `cargo xtask test`"]
 fn the_rover_learns_to_steer_by_its_lidar() {
     let folder = Folder::new();
-    let trained = folder.json("train lidar-nav --out run --set train.steps=5e5");
+    let trained = folder.json("train lidar-nav --out run --set train.steps=1e6");
     let blind = folder.json("eval run --set lidars.top.hide='obstacles.*'");
     let [seeing, blind] = [&trained["eval"], &blind].map(|eval| eval["success_rate"].as_f64().unwrap());
-    assert!(seeing > 0.6 && blind < 0.3, "{seeing} with the lidar, and {blind} with the obstacles hidden");
+    assert!(seeing > 0.7 && blind < 0.3, "{seeing} with the lidar, and {blind} with the obstacles hidden");
 }
