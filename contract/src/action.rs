@@ -54,6 +54,20 @@ pub struct Drive {
     pub kd: Option<f64>,
     /// Bounds on a joint's force, in N·m or N.
     pub force_range: Option<[f64; 2]>,
+    /// What a position is added to, if it is not the target itself. `clip` then bounds the sum.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relative: Option<Relative>,
+}
+
+/// What a relative command is added to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Relative {
+    /// The target of the step before; at a chunk's first step, the measured position.
+    Step,
+    /// The position that was measured when the chunk began.
+    Chunk,
 }
 
 /// What a command to an articulated robot is.
@@ -74,6 +88,10 @@ pub enum DriveKind {
     ForwardSpeed,
     /// The base's rate of turn about its own z: `angular.z` of a ROS `Twist`.
     TurnRate,
+    /// One coordinate of the end effector's position, in the frame of the robot's base.
+    ToolPosition,
+    /// One component of the end effector's rotation vector from its default orientation, in the same frame.
+    ToolRotation,
 }
 
 impl Default for Action {

@@ -8,7 +8,7 @@ mod image;
 pub mod settings;
 mod step;
 
-pub use action::{Action, Drive, DriveKind, Wheel};
+pub use action::{Action, Drive, DriveKind, Relative, Wheel};
 pub use contract::{
     Contract, History, HistoryFill, HistoryOrder, Joint, Normalizer, ObservationGroup, ObservationTerm,
     Source, Text,

@@ -1,0 +1,1 @@
+//! Datasets in the format of LeRobot.
