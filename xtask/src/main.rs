@@ -112,6 +112,11 @@ fn bench(names: &[String]) -> Result<()> {
 fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args(arguments.split(' '));
+    // Some build scripts watch what Cargo tells this program of itself, and would run again after a plain `cargo build`.
+    let is_own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_own(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
     command
 }
 

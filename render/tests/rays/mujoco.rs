@@ -23,7 +23,7 @@ fn agrees_with_mj_ray(file: &str) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let answer: Value = serde_json::from_slice(&output.stdout).unwrap();
 
-    let scene = Scene::load(&folder.join(file), &Import::default()).unwrap();
+    let scene = Scene::load(folder.join(file), &Import::default()).unwrap();
     let (model, mut layout) = (Arc::new(scene.compile().unwrap()), Layout::new(2));
     let scenery = Arc::new(scene.scenery(&model).unwrap());
     assert_eq!(answer["geoms"], scenery.visuals.len(), "{file}");
