@@ -141,6 +141,8 @@ fn inspect_lists_sensors_and_images_and_its_text_is_the_same_scenario() {
 fn a_resolution_that_cannot_fit_is_refused_at_the_start() {
     let arguments = "bench seeing.toml --worlds 20000 --set cameras.nose.resolution=[4000,4000]";
     folder().refuses(arguments, &["cameras.nose.resolution", "GB"]);
+    let arguments = "train seeing.toml --set train.worlds=20000 --set cameras.nose.resolution=[4000,4000]";
+    folder().refuses(arguments, &["`train.worlds` = 20000", "cameras.nose.resolution", "GB"]);
 }
 
 #[test]

@@ -42,6 +42,14 @@ fn without_a_scale_a_twist_spans_what_the_wheels_allow() {
 }
 
 #[test]
+fn a_policy_can_be_tested_with_other_gains_on_its_wheels_but_not_with_other_wheels() {
+    let contract = |layer| model("rover.xml", &[TWIST, layer]).unwrap().contract().clone();
+    let (usual, softer) = (contract(""), contract("robot.actuators.a = { joints = '*_wheel', kd = 0.1 }"));
+    assert!(usual != softer && usual.differences(&softer).is_empty());
+    assert!(!usual.differences(&contract("action.wheel_radius = 0.1")).is_empty());
+}
+
+#[test]
 fn a_twist_needs_driven_wheels_on_both_sides() {
     for (file, layer, key, words) in [
         ("rover.xml", "action.joints = 'left_wheel'", "action.kind", "on the left and on the right"),
