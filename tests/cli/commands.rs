@@ -12,12 +12,14 @@ fn init_copies_out_each_shipped_scenario_and_overwrites_nothing() {
         );
         let [mut copy, shipped] =
             [".toml", ""].map(|extension| folder.json(&format!("inspect {name}{extension}")));
-        if let Some(file) = copy.pointer_mut("/scenario/robot/file") {
-            assert!(
-                std::path::Path::new(file.as_str().unwrap()).is_file(),
-                "the copy must use the copied model"
-            );
-            *file = shipped["scenario"]["robot"]["file"].clone();
+        for key in ["/scenario/robot/file", "/scenario/scene/arena/file"] {
+            if let Some(file) = copy.pointer_mut(key) {
+                assert!(
+                    std::path::Path::new(file.as_str().unwrap()).is_file(),
+                    "the copy must use the copied model"
+                );
+                *file = shipped.pointer(key).unwrap().clone();
+            }
         }
         assert_eq!(copy, shipped);
     }
