@@ -126,6 +126,8 @@ impl<'a> Shoot<'a> {
         let is_hazy = self.purpose == Purpose::Color && self.camera.is_none();
         let reach = if is_hazy { HAZE * away } else { 1e3 * away.max(1.0) };
         let [near, far] = self.depths.unwrap_or([1e-4 * scale.min(10.0), reach]);
+        // Colour fades towards the far distance, which for a sensor is often only a few metres.
+        let far = if self.purpose == Purpose::Shapes { far } else { far.max(reach) };
         let mut sensor = Sensor::new(Rays::Camera { width, height }, near, far);
         let care =
             self.view.quality.unwrap_or(if self.purpose == Purpose::Film { Care::Good } else { Care::Best });

@@ -140,8 +140,8 @@ fn a_lidar_sees_the_gates_where_they_are() {
         metrics.seen.expr = "sum(lidars.level + lidars.upright)"
     "#;
     let mut rig = Rig::new(20, &[ROW, WINDING, sensed, "start.max_angle = 0"]);
-    rig.put_points("base.position", &rig.points("gates.next.position + 0.02 * gates.next.direction"));
     let ways = rig.points("gates.next.direction");
+    rig.put_points("base.position", &rig.points("gates.next.position + 0.02 * gates.next.direction"));
     for (world, way) in ways.iter().enumerate() {
         let half = 0.5 * way.y.atan2(way.x);
         rig.put(world, "base.orientation", &[half.cos(), 0.0, 0.0, half.sin()]);
