@@ -7,6 +7,10 @@ use super::shapes::{self, Entry};
 use crate::assets::geometry::{entry, kind};
 use crate::view::{BALL, GROUP, PLACE};
 
+/// Hits whose distances differ by less than this share are on one surface, which the first visual keeps.
+/// Otherwise rounding would speckle the places where two shapes share a face.
+const TIE: f64 = 1e-5;
+
 #[derive(Clone, Copy)]
 pub(super) struct Ray<L> {
     pub(super) origin: Vec3<L>,
@@ -40,9 +44,14 @@ impl<'k, L: Lanes> Hit<'k, L> {
         Self { distance: k.cell(far), visual: k.int_cell(-1), triangle: k.int_cell(0), is_shadow: false }
     }
 
+    /// The distance below which another hit is nearer.
+    fn bound(&self) -> Real<L> {
+        self.distance.get() * (1.0 - TIE)
+    }
+
     /// Takes a hit if it is nearer than the last, without a branch.
     fn offer(&self, ray: Ray<L>, visual: Index<L>, (enters, distance): Entry<L>) {
-        let is_nearer = enters & distance.ge(ray.near) & distance.lt(self.distance.get());
+        let is_nearer = enters & distance.ge(ray.near) & distance.lt(self.bound());
         self.distance.set(is_nearer.select(distance, self.distance.get()));
         self.visual.set(is_nearer.select_int(visual, self.visual.get()));
     }
@@ -120,7 +129,7 @@ impl Ranging {
         k.case(kind, kind::CYLINDER, || hit.offer(ray, visual, shapes::cylinder(ray)));
         k.case(kind, kind::BOX, || hit.offer(ray, visual, shapes::cuboid(ray)));
         k.case(kind, kind::MESH, || {
-            let (distance, triangle) = self.walk(k, ray, hit.distance.get(), visual, hit.is_shadow);
+            let (distance, triangle) = self.walk(k, ray, hit.bound(), visual, hit.is_shadow);
             hit.offer(ray, visual, (triangle.ge(0), distance));
             hit.triangle.set(triangle.ge(0).select_int(triangle, hit.triangle.get()));
         });
