@@ -2,6 +2,7 @@
 
 mod articulated;
 mod commands;
+mod datasets;
 mod devices;
 mod films;
 mod gltf_scenes;

@@ -14,6 +14,9 @@ use crate::run;
 const PACKAGES: [&str; 6] =
     ["mesa-vulkan-drivers", "libvulkan1", "g++", "python3-venv", "ffmpeg", "libosmesa6"];
 
+/// Adds a folder to those in which Python looks for packages.
+const BORROWED: &str = "borrowed.pth";
+
 pub(crate) fn target() -> Result<PathBuf> {
     Ok(std::path::absolute(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))?)
 }
@@ -52,18 +55,26 @@ pub(crate) struct Python(PathBuf);
 impl Python {
     /// The environment of this name, brought up to date with a file of requirements.
     pub(crate) fn with(requirements: &str, name: &str) -> Result<Self> {
+        Self::install(requirements, name, &[])
+    }
+
+    /// The same with only the packages that are listed. The others come from the folder `lender`, such as PyTorch
+    /// and the gigabytes that it needs.
+    pub(crate) fn borrowing(requirements: &str, name: &str, lender: &Path) -> Result<Self> {
+        let python = Self::install(requirements, name, &["--no-deps", "--no-compile"])?;
+        fs::write(python.packages()?.join(BORROWED), lender.as_os_str().as_encoded_bytes())?;
+        Ok(python)
+    }
+
+    fn install(requirements: &str, name: &str, options: &[&str]) -> Result<Self> {
         let (python, wanted) = (Self(target()?.join("python").join(name)), fs::read(requirements)?);
         let installed = python.0.join("requirements.txt");
         if fs::read(&installed).ok().as_ref() != Some(&wanted) || !python.program().exists() {
+            // With another environment's packages in view, pip would pass over those that are there.
+            let _ = python.packages().map(|packages| fs::remove_file(packages.join(BORROWED)));
             run(Command::new("python3").args(["-m", "venv"]).arg(&python.0))?;
-            run(Command::new(python.program()).args([
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--requirement",
-                requirements,
-            ]))?;
+            let pip = ["-m", "pip", "install", "--quiet", "--requirement", requirements];
+            run(Command::new(python.program()).args(pip).args(options))?;
             fs::write(installed, wanted)?;
         }
         Ok(python)
@@ -73,13 +84,17 @@ impl Python {
         self.0.join("bin/python")
     }
 
-    /// The library path, with the folder of the environment's NVRTC and `other` in front.
-    pub(crate) fn library_path(&self, other: PathBuf) -> Result<OsString> {
+    /// The folder of its packages.
+    pub(crate) fn packages(&self) -> Result<PathBuf> {
         let packages =
             output(self.program(), &["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
-        let nvrtc = Path::new(&packages.context("the virtual environment's Python does not run")?)
-            .join("nvidia/cu13/lib");
-        in_front([nvrtc, other], "LD_LIBRARY_PATH")
+        let packages = packages.filter(|packages| !packages.is_empty());
+        Ok(packages.context("the virtual environment's Python does not run")?.into())
+    }
+
+    /// The library path, with the folder of the environment's NVRTC and `other` in front.
+    pub(crate) fn library_path(&self, other: PathBuf) -> Result<OsString> {
+        in_front([self.packages()?.join("nvidia/cu13/lib"), other], "LD_LIBRARY_PATH")
     }
 
     /// The search path, with the environment's programs in front.

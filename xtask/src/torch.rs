@@ -52,6 +52,14 @@ impl Torch {
         &self.0
     }
 
+    /// The folder of Python's packages that has this PyTorch. A plain libtorch has none, so then one is fetched.
+    pub(crate) fn packages(&self) -> Result<PathBuf> {
+        match self.0.parent() {
+            Some(packages) if self.0.join("__init__.py").exists() => Ok(packages.to_owned()),
+            _ => Python::with(REQUIREMENTS, "torch")?.packages(),
+        }
+    }
+
     /// As its headers give it, which a wheel and a plain libtorch both have.
     fn version(&self) -> Option<String> {
         let header = fs::read_to_string(self.0.join("include/torch/headeronly/version.h"))

@@ -1,11 +1,13 @@
 //! `rollcage inspect`.
 
+mod dataset;
 mod model;
 
 use std::path::{Path, PathBuf};
 
 use miette::{Result, bail};
 use rollcage_contract::{Contract, Encoding};
+use rollcage_dataset::Dataset;
 use rollcage_envs::Terms;
 use serde_json::json;
 
@@ -18,7 +20,7 @@ use crate::scenario::Subject;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A model, a scenario file, a shipped model's or scenario's name, a run's folder or a checkpoint
+    /// A model, a scenario file, a shipped model's or scenario's name, a run's folder, a checkpoint or a dataset's folder
     file: PathBuf,
     /// Write the whole scene as one MJCF file, for MuJoCo
     #[arg(long, value_name = "OUT")]
@@ -33,6 +35,17 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
             bail!("a checkpoint has no scene for --mjcf to write; name its run");
         }
         return checkpoint(path);
+    }
+    if Dataset::is_at(path) {
+        options.refuse_overrides("inspect DATASET")?;
+        if arguments.mjcf.is_some() {
+            bail!("a dataset has no scene for --mjcf to write");
+        }
+        return dataset::run(path);
+    }
+    if ["data/chunk-000", "meta/episodes", "meta/episodes.jsonl"].iter().any(|part| path.join(part).exists())
+    {
+        bail!("{} looks like a LeRobot dataset, but its meta/info.json is missing", path.display());
     }
     if path.is_dir() && (Run::is_at(path) || path.components().count() > 1) {
         options.refuse_overrides("inspect RUN")?;
