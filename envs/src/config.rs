@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::command::CommandConfig;
 use crate::course::{GatesConfig, ObstacleConfig};
 use crate::curriculum::CurriculumConfig;
+use crate::expert::ExpertConfig;
 use crate::robot::{ArticulatedTables, Parts, QuadrotorTables};
 use crate::sensing::{CameraConfig, HeightScanConfig, LidarConfig, TexturesConfig};
+use crate::tabletop::TabletopConfig;
 
 pub(crate) type Params = serde_json::Map<String, serde_json::Value>;
 
@@ -64,6 +66,11 @@ pub struct TaskConfig {
     /// Upright gates to pass in order, which each episode places anew. See [courses](courses.md).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) gates: Option<GatesConfig>,
+    /// Objects and receptacles that each episode draws from a catalogue, with an instruction that names one of
+    /// each. See [tabletop tasks](tabletop.md#the-catalogue).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "TabletopConfig")]
+    pub(crate) tabletop: Option<TabletopConfig>,
     /// Numbers that move as training goes on. Each gives the quantity `curriculum.NAME`.
     #[serde(default)]
     pub(crate) curriculum: IndexMap<String, CurriculumConfig>,
@@ -80,6 +87,10 @@ pub struct TaskConfig {
     /// Figures that are reported for each episode and do not affect learning.
     #[serde(default)]
     pub(crate) metrics: IndexMap<String, MetricConfig>,
+    /// A [scripted expert](tabletop.md#experts) for an articulated robot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "ExpertConfig")]
+    pub(crate) expert: Option<ExpertConfig>,
 }
 
 /// For the scenario reference.

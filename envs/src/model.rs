@@ -9,6 +9,7 @@ use rollcage_sim::articulated::{Composed, Shelf};
 use rollcage_sim::scene::model::SensorKind;
 
 use crate::command::Command;
+use crate::expert::Expert;
 use crate::observation::Observation;
 use crate::outcome::Judge;
 use crate::quantity::check_name;
@@ -16,7 +17,7 @@ use crate::rehearsal::rehearse;
 use crate::robot::{Blueprint, Parts, Robot};
 use crate::scope::Vocabulary;
 use crate::sensing::{Origin, Sensing, mention_looks};
-use crate::task::Watch;
+use crate::task::{Chunk, Watch};
 use crate::term::Formula;
 use crate::{Quantity, TaskConfig, Terms, expression};
 
@@ -33,6 +34,10 @@ pub struct TaskModel {
     contract: Contract,
     pub(crate) step_layout: StepLayout,
     pub(crate) time_limit: usize,
+    /// Where an action has several steps.
+    pub(crate) chunk: Option<Chunk>,
+    /// What else it was made from.
+    recipe: (Terms, Blueprint, Vec<SensorKind>),
 
     pub(crate) robot: Box<dyn Robot>,
     pub(crate) clock: Clock,
@@ -41,6 +46,7 @@ pub struct TaskModel {
     pub(crate) vocabulary: Vocabulary,
     pub(crate) observations: Vec<Vec<Observation>>,
     pub(crate) judge: Judge,
+    pub(crate) expert: Option<Expert>,
     /// The `strength` of the start and of each randomised parameter, by the key of its table.
     pub(crate) strengths: IndexMap<String, Formula>,
 
@@ -80,6 +86,18 @@ impl TaskModel {
         Self::build(&config, terms, &blueprint, &sensors, Origin::Earlier(&model.sensing))
     }
 
+    /// The same task with one control step in a chunk. A snapshot of either restores into the other, and the
+    /// expert is the same.
+    pub fn unchunked(&self) -> Self {
+        let (mut config, (terms, blueprint, sensors)) = (self.config.clone(), &self.recipe);
+        config.action.shift_remove("chunk");
+        if let Some((config, expert)) = config.expert.as_mut().zip(self.expert.as_ref()) {
+            config.pace = expert.pace;
+        }
+        Self::build(&config, terms, &blueprint.unchunked(), sensors, Origin::Earlier(&self.sensing))
+            .expect("no check depends on the length of a chunk")
+    }
+
     fn build(
         config: &TaskConfig,
         terms: &Terms,
@@ -93,8 +111,11 @@ impl TaskModel {
         let robot = robot.map_err(|fault| if config.has_sensors() { mention_looks(fault) } else { fault })?;
         let (action, (rate, _)) = (robot.action(), robot.pace());
         let dt = 1.0 / rate;
-        let actions = ["action", "previous_action"].map(|name| state.reals(name, action.size()));
+        let actions = ["action", "previous_action"].map(|name| state.reals(name, action.names.len()));
         let (seed, curriculum) = (settings.ints(2), settings.reals(config.curriculum.len()));
+
+        let chunk = Chunk::new(&action, &mut settings);
+        let expert = config.expert.as_ref().map(|expert| Expert::new(expert, robot.articulated()));
 
         let neutral = action.neutral.clone();
         let mut vocabulary = Vocabulary::default();
@@ -145,6 +166,9 @@ impl TaskModel {
             episode_rows,
             contract,
             time_limit,
+            chunk,
+            recipe: (terms.clone(), blueprint.clone(), sensors.to_vec()),
+            expert: expert.transpose()?,
             robot,
             clock,
             sensing,
@@ -191,7 +215,13 @@ impl TaskModel {
         &self.step_layout
     }
 
-    /// The control steps of a whole episode.
+    /// Whether the scenario has an expert, which [`Task::advise`](crate::Task::advise) asks.
+    pub fn has_expert(&self) -> bool {
+        self.expert.is_some()
+    }
+
+    /// The control steps of a whole episode. [`VecEnv::time_limit`](rollcage_contract::VecEnv::time_limit) counts
+    /// its chunks.
     pub fn time_limit(&self) -> usize {
         self.time_limit
     }
@@ -229,7 +259,8 @@ impl TaskModel {
     /// The same without those of its sensors' films and images.
     #[doc(hidden)]
     pub fn plain_values(&self) -> usize {
-        self.state.rows() + self.step_layout.values.rows() + self.step_layout.actions.rows() + 1
+        let carried = self.chunk.as_ref().map_or(0, |chunk| chunk.layout.rows());
+        self.state.rows() + self.step_layout.values.rows() + self.step_layout.actions.rows() + carried + 1
     }
 }
 

@@ -14,6 +14,7 @@ impl TaskModel {
     pub(crate) fn check_terms(&self) -> Result<BTreeSet<String>, Invalid> {
         let ((), used) = rehearse(&self.vocabulary, |scope| {
             self.robot.disturb(scope, false)?;
+            self.advice(scope)?;
             let tracked = Formula::expression("episode.track", self.tracked())?.value(scope)?;
             tracked.vec3().map_err(|fault| fault.within("episode.track"))?;
             self.observations

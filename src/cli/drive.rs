@@ -1,15 +1,18 @@
 //! What `simulate`, `bench` and `render` share: where a model starts, and the controls that drive it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use miette::{Result, bail, miette};
 use rollcage_contract::EnvError;
+use rollcage_envs::TaskModel;
 use rollcage_sim::Names;
 use rollcage_sim::articulated::{Faults, actuator_name};
 use rollcage_sim::scene::Model;
 use rollcage_sim::scene::model::Keyframe;
 
 use super::controls;
+use crate::Scenario;
 use crate::scenario::Setup;
 
 const HOLD: u64 = 10;
@@ -31,6 +34,9 @@ pub(super) struct Arguments {
     /// The steps for which a draw holds [default: 10]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=10_000))]
     pub(super) hold: Option<u64>,
+    /// Let the scenario's expert act, at every control step
+    #[arg(long, conflicts_with_all = ["keyframe", "controls", "random"])]
+    pub(super) expert: bool,
 }
 
 /// The controls of each step: a row, plus noise.
@@ -47,7 +53,7 @@ impl Arguments {
         self.flags().next()
     }
 
-    /// All that were.
+    /// All that were, but for `--expert`.
     pub(super) fn flags(&self) -> impl Iterator<Item = &'static str> {
         let flags = [
             ("--keyframe", self.keyframe.is_some()),
@@ -59,8 +65,20 @@ impl Arguments {
         flags.into_iter().filter_map(|(flag, given)| given.then_some(flag))
     }
 
+    /// The task to run: as it is, or else without chunks for its expert.
+    pub(super) fn task(&self, scenario: &Scenario) -> Result<Arc<TaskModel>> {
+        let model = scenario.model();
+        if self.expert && !model.has_expert() {
+            bail!("--expert: the scenario has no `[expert]` table");
+        }
+        Ok(if self.expert { Arc::new(model.unchunked()) } else { Arc::clone(model) })
+    }
+
     /// The keyframe that was named, or else `usual`.
     pub(super) fn start<'a>(&self, model: &'a Model, usual: &'a Keyframe) -> Result<&'a Keyframe> {
+        if self.expert {
+            bail!("--expert is for a scenario; a model has no expert");
+        }
         let Some(name) = &self.keyframe else { return Ok(usual) };
         let number = name.parse().ok().filter(|number| *number < model.keyframes.len());
         let found = Names::keyframes(model).one(name).or_else(|fault| number.ok_or(fault));

@@ -188,10 +188,14 @@ impl Arguments {
         if let Some(flag) = self.drive.flags().chain(self.drawn.then_some("--drawn")).next() {
             bail!("{flag} is for a model; a scenario's episodes start as its `start` table says");
         }
-        let (model, worlds) = (scenario.model(), self.worlds as usize);
+        if self.drive.expert && (self.steps == 0 || player.is_some()) {
+            bail!("--expert needs --steps, and a scenario rather than a run");
+        }
+        let (model, worlds) = (&self.drive.task(scenario)?, self.worlds as usize);
         let moments = || {
             let seed = options.seed.unwrap_or(scenario.settings.eval.seed);
             let mut episodes = Episodes::new(model, player, &devices.worlds, worlds, seed)?;
+            episodes.is_experts = self.drive.expert;
             episodes.start(0)?;
             (0..self.steps).try_for_each(|_| episodes.advance().map(drop))?;
             episodes.check()?;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
-use rollcage_contract::{Start, VecEnv};
+use rollcage_contract::{Start, StepLayout, VecEnv};
 use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Device, Stream};
 use rollcage_sim::articulated::{Batch, Job};
@@ -111,6 +111,12 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         json["steps"],
         if worlds > 1 { "s" } else { "" }
     );
+    if arguments.drive.expert {
+        text += &format!(
+            " The expert succeeded in {} of the {} first episodes that ended.",
+            json["successes"], json["episodes"]
+        );
+    }
     text += &arguments
         .out
         .as_ref()
@@ -194,9 +200,9 @@ fn task(
     if arguments.drive.keyframe.is_some() {
         bail!("--keyframe is for a model; a scenario takes --set start.keyframe=NAME");
     }
-    let (model, worlds) = (scenario.model(), arguments.worlds as usize);
+    let (model, worlds) = (&arguments.drive.task(scenario)?, arguments.worlds as usize);
     let (action, layout) = (&model.contract().action, model.step_layout());
-    let ranges = vec![Some([-1.0, 1.0]); action.size()];
+    let ranges = vec![Some([-1.0, 1.0]); action.names.len()];
     let plan = arguments.drive.plan(&action.names, &action.neutral, &ranges, 0.0, arguments.steps)?;
     let steps = arguments.steps(&plan).unwrap_or(model.time_limit() as u64);
     let mut task = Task::new(model, device, worlds, seed)
@@ -216,25 +222,44 @@ fn task(
     }
     table.header(&[&groups[..], &[("reward", None), ("terminated", None), ("truncated", None)]].concat())?;
     let time = |steps: u64| steps as f64 / model.contract().rate_hz;
+    // The reward and the two ends of the chunk so far. Only a world's first episode is counted, since the short
+    // ones would be too many among the later.
+    let (mut so_far, mut outcomes) = ([const { Vec::new() }; 3], vec![None; worlds]);
     for step in 1..=steps {
+        let part = (step - 1) as usize % action.chunk;
+        let mut advice = Vec::new();
+        if arguments.drive.expert {
+            task.advise(&mut actions).into_diagnostic()?;
+            advice = actions.read(layout.action).into_diagnostic()?;
+        }
         let of_world = |world: usize| {
             let stream = Stream::of_seed(seed).derive(world as i32, ((step - 1) / plan.hold) as i32);
             let draws = (0..).map(move |value| 2.0 * stream.uniform_pair(0, value)[0].value() - 1.0);
-            plan.row(step - 1)
-                .iter()
-                .zip(&plan.noise)
-                .zip(draws)
-                .map(|((value, noise), draw)| value + noise * draw)
+            let row = advice.chunks(action.size()).nth(world).unwrap_or(plan.row(step - 1));
+            let values =
+                row.iter().zip(&plan.noise).zip(draws).map(|((value, noise), draw)| value + noise * draw);
+            values.cycle().take(action.size())
         };
         actions
             .write(layout.action, &(0..worlds).flat_map(of_world).collect::<Vec<_>>())
             .into_diagnostic()?;
-        task.step(&actions, &mut out).into_diagnostic()?;
+        task.step_part(part, &actions, &mut out).into_diagnostic()?;
+        let mut results = Vec::new();
+        for (field, earlier) in
+            [layout.reward, layout.terminated, layout.truncated].into_iter().zip(&mut so_far)
+        {
+            let total = out.values.read(field).into_diagnostic()?;
+            let own = |world: usize| if part == 0 { total[world] } else { total[world] - earlier[world] };
+            results.push((0..worlds).map(own).collect::<Vec<f64>>());
+            *earlier = total;
+        }
+        let success = out.values.read(layout.summary.slice(StepLayout::SUCCESS, 1)).into_diagnostic()?;
+        for world in (0..worlds).filter(|world| results[1][*world] + results[2][*world] > 0.0) {
+            outcomes[world].get_or_insert(success[world] > 0.0);
+        }
         if table.file.is_some() {
             let state = probes.iter_mut().map(|probe| probe.read(&task).into_diagnostic());
-            let results = [layout.reward, layout.terminated, layout.truncated]
-                .map(|field| out.values.read(field).into_diagnostic());
-            table.rows(time(step), &state.chain(results).collect::<Result<Vec<_>>>()?)?;
+            table.rows(time(step), &state.chain(results.into_iter().map(Ok)).collect::<Result<Vec<_>>>()?)?;
         }
         if step % PATIENCE == 0 || step == steps {
             task.check().into_diagnostic()?;
@@ -248,5 +273,7 @@ fn task(
             }
         }
     }
-    Ok(json!({ "steps": steps, "time": time(steps) }))
+    let ended = || outcomes.iter().flatten();
+    let (episodes, successes) = (ended().count(), ended().filter(|success| **success).count());
+    Ok(json!({ "steps": steps, "time": time(steps), "episodes": episodes, "successes": successes }))
 }

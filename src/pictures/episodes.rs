@@ -28,6 +28,11 @@ pub(crate) struct Episodes<'a> {
     /// Without one, every action is the neutral one.
     player: Option<Player<'a>>,
     actor: Option<Actor>,
+    /// Whether the task's expert acts instead.
+    pub(crate) is_experts: bool,
+    /// The next step of the chunk, and the worlds whose episodes an earlier one has ended.
+    part: usize,
+    ended: Vec<bool>,
     actions: Buffer,
     step: Step,
     probe: Probe,
@@ -48,8 +53,9 @@ impl<'a> Episodes<'a> {
         let task = Task::new(model, device, worlds, seed).into_diagnostic();
         let task = task.wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
         let (mut actions, step) = task.buffers().into_diagnostic()?;
+        let action = &task.contract().action;
         actions
-            .write(task.layout().action, &task.contract().action.neutral.repeat(worlds))
+            .write(task.layout().action, &action.neutral.repeat(action.chunk * worlds))
             .into_diagnostic()?;
         let goals: String = model.commands().map(|name| format!(", {name}.position")).collect();
         let probe = task.probe(&format!("[{}{goals}]", model.tracked())).into_diagnostic()?;
@@ -59,6 +65,9 @@ impl<'a> Episodes<'a> {
             task,
             player,
             actor: None,
+            is_experts: false,
+            part: 0,
+            ended: vec![false; worlds],
             actions,
             step,
             probe,
@@ -77,23 +86,33 @@ impl<'a> Episodes<'a> {
         let starts: Vec<Start> = (first..).take(self.task.worlds()).map(Start::Numbered).collect();
         self.task.reset(&starts, &mut self.step).into_diagnostic()?;
         self.trails.iter_mut().for_each(Vec::clear);
+        self.part = 0;
         self.look()
     }
 
-    /// Takes a step. Gives the figures of each world's episode if that has ended, and another has begun.
+    /// Takes a control step. Gives the figures of each world's episode if that has ended. Another begins with the
+    /// next chunk.
     pub(crate) fn advance(&mut self) -> Result<Vec<Option<Vec<f64>>>> {
-        if let Some(actor) = &mut self.actor {
-            actor.act(&self.step, &mut self.actions).into_diagnostic()?;
+        if self.part == 0 {
+            self.ended.fill(false);
+            if self.is_experts {
+                self.task.advise(&mut self.actions).into_diagnostic()?;
+            } else if let Some(actor) = &mut self.actor {
+                actor.act(&self.step, &mut self.actions).into_diagnostic()?;
+            }
         }
-        self.task.step(&self.actions, &mut self.step).into_diagnostic()?;
+        self.task.step_part(self.part, &self.actions, &mut self.step).into_diagnostic()?;
+        self.part = (self.part + 1) % self.task.contract().action.chunk;
         let layout = self.task.layout();
         let read = |field| self.step.values.read::<f64>(field).into_diagnostic();
         let (terminated, truncated, summaries) =
             (read(layout.terminated)?, read(layout.truncated)?, read(layout.summary)?);
         let ending = |(world, figures): (usize, &[f64])| {
-            (terminated[world] + truncated[world] > 0.0)
-                .then(|| figures.to_vec())
-                .inspect(|_| self.trails[world].clear())
+            let has_ended = terminated[world] + truncated[world] > 0.0;
+            if has_ended {
+                self.trails[world].clear();
+            }
+            (std::mem::replace(&mut self.ended[world], has_ended) != has_ended).then(|| figures.to_vec())
         };
         let ended: Vec<_> = summaries.chunks(layout.summary.len()).enumerate().map(ending).collect();
         self.look()?;

@@ -17,3 +17,4 @@ mod resume;
 mod scenarios;
 mod sensors;
 mod support;
+mod tabletop;

@@ -9,7 +9,7 @@ use rollcage_contract::{Action, Contract};
 use rollcage_kernels::{Context, Device, Ints, Layout, Quat, Real, Reals, Stage, Trace, Vec3};
 use rollcage_render::World;
 use rollcage_sim::Clock;
-use rollcage_sim::articulated::Composed;
+use rollcage_sim::articulated::{Articulated, Carry};
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::{Pose, Vector};
 use rollcage_sim::scene::scenery::{Figure, Material, Visual, linear};
@@ -146,8 +146,8 @@ impl Robot for Course {
         self.robot.reset(k, strength)
     }
 
-    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
-        self.robot.command(k, action);
+    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], carry: Option<Carry>) {
+        self.robot.command(k, action, carry);
     }
 
     fn stage(&self, device: &Device) -> Stage {
@@ -174,8 +174,8 @@ impl Robot for Course {
         self.robot.overflow()
     }
 
-    fn scene(&self) -> Option<&Composed> {
-        self.robot.scene()
+    fn articulated(&self) -> Option<&Articulated> {
+        self.robot.articulated()
     }
 }
 

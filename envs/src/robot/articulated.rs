@@ -8,12 +8,13 @@ use rollcage_contract::{Action, Contract, Joint};
 use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace, Vec3};
 use rollcage_render::World;
 use rollcage_sim::articulated::{
-    ActionConfig, Articulated, Composed, Demands, ObjectConfig, RobotConfig, SceneConfig, SimulationConfig,
-    StartConfig,
+    ActionConfig, Articulated, Carry, Composed, Demands, ObjectConfig, RobotConfig, SceneConfig,
+    SimulationConfig, StartConfig,
 };
+use rollcage_sim::rigid::Property;
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::{Frame, Pose, SensorKind};
-use rollcage_sim::{Clock, Names, Randomization, links};
+use rollcage_sim::{Clock, Names, links};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +22,8 @@ use super::forces::{Force, ForceConfig, Mocap, MocapConfig};
 use super::{Parts, Robot};
 use crate::quantity::check_name;
 use crate::scope::Vocabulary;
-use crate::{Quantity, Scope};
+use crate::tabletop::Tabletop;
+use crate::{Quantity, Scope, TaskConfig};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,7 +36,7 @@ pub(crate) struct ArticulatedTables {
     #[serde(default)]
     simulation: SimulationConfig,
     #[serde(default)]
-    action: ActionConfig,
+    pub(super) action: ActionConfig,
     #[serde(default)]
     start: StartConfig,
     /// Forces on bodies: the sum of an expression and of random pushes. Each gives the quantities
@@ -55,14 +57,25 @@ impl ArticulatedTables {
         }
     }
 
+    /// Refuses another place for what the tabletop places.
+    fn leave_alone(&self, tabletop: &Tabletop, scene: &Composed) -> Result<(), Invalid> {
+        let placed = Names::bodies(&scene.model).only("body", |body| tabletop.places(body));
+        let starts = self.start.bodies.keys().map(|pattern| ("start.bodies", pattern));
+        let mut patterns = starts.chain(self.mocap.keys().map(|name| ("mocap", name)));
+        patterns.find(|(_, pattern)| placed.matching(pattern).is_ok()).map_or(Ok(()), |(table, pattern)| {
+            Err(Invalid::new(&format!("{table}.{pattern}"), "names a body that `tabletop` places"))
+        })
+    }
+
     pub(super) fn build(
         &self,
         scene: &Composed,
-        randomize: &IndexMap<String, Randomization>,
+        config: &TaskConfig,
         sensors: &[SensorKind],
         clock: Clock,
         state: &mut Layout,
     ) -> Result<Box<dyn Robot>, Invalid> {
+        let randomize = &config.randomize;
         randomize.keys().try_for_each(|name| check_name("randomize", name))?;
         self.forces.keys().try_for_each(|name| check_name("forces", name))?;
         let pushes = self
@@ -71,7 +84,12 @@ impl ArticulatedTables {
             .map(|(name, force)| force.push(scene).map_err(|fault| fault.within(&format!("forces.{name}"))));
         let pushes = pushes.collect::<Result<Vec<_>, _>>()?;
         let Self { simulation, action, start, .. } = self;
-        let demands = Demands { simulation, action, start, randomize, pushes: &pushes, sensors };
+        let tabletop =
+            config.tabletop.as_ref().map(|config| Tabletop::new(config, &scene.model, clock, state));
+        let tabletop = tabletop.transpose().map_err(|fault| fault.within("tabletop"))?;
+        tabletop.iter().try_for_each(|tabletop| self.leave_alone(tabletop, scene))?;
+        let varied = &tabletop.as_ref().map(|tabletop| tabletop.varied(&scene.model)).unwrap_or_default();
+        let demands = Demands { simulation, action, start, randomize, varied, pushes: &pushes, sensors };
         let robot = Articulated::new(scene.clone(), demands, clock, state)?;
 
         let fields = self.forces.iter().zip(&robot.physics.state().pushes);
@@ -83,6 +101,7 @@ impl ArticulatedTables {
             robot: Arc::new(robot),
             forces,
             mocaps,
+            tabletop: tabletop.map(Arc::new),
             start_strength: start.strength.clone(),
         }))
     }
@@ -92,6 +111,7 @@ struct InScene {
     robot: Arc<Articulated>,
     forces: Vec<Force>,
     mocaps: Vec<Mocap>,
+    tabletop: Option<Arc<Tabletop>>,
     start_strength: Option<String>,
 }
 
@@ -112,6 +132,7 @@ impl Robot for InScene {
             vocabulary.quantities.insert(format!("robot.{}", draw.name), quantity.privileged());
         }
         self.forces.iter().for_each(|force| force.add_quantities(&mut vocabulary.quantities));
+        self.tabletop.iter().for_each(|tabletop| tabletop.add_quantities(&mut vocabulary.quantities));
         vocabulary.parts = Some(parts);
     }
 
@@ -141,11 +162,12 @@ impl Robot for InScene {
 
     fn reset(&self, k: &Context<Trace>, strength: &dyn Fn(&str) -> Real<Trace>) -> Vec<f64> {
         self.robot.reset(k, strength);
+        self.tabletop.iter().for_each(|tabletop| tabletop.reset(k, &self.robot));
         self.robot.action().neutral.clone()
     }
 
-    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
-        self.robot.command(k, action);
+    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], carry: Option<Carry>) {
+        self.robot.command(k, action, carry);
     }
 
     fn stage(&self, device: &Device) -> Stage {
@@ -153,7 +175,9 @@ impl Robot for InScene {
     }
 
     fn scenery(&self) -> Result<Scenery, Invalid> {
-        self.robot.scene.scenery()
+        let mut scenery = self.robot.scene.scenery()?;
+        self.tabletop.iter().for_each(|tabletop| tabletop.add_textures(&mut scenery));
+        Ok(scenery)
     }
 
     fn pose(&self, scope: &Scope<'_>, scenery: &Scenery, world: &mut World) {
@@ -163,7 +187,7 @@ impl Robot for InScene {
             world.frames[body].rotation = snapshot.orientation(Frame::Body(body));
         }
         for (visual, look) in scenery.visuals.iter().zip(&mut world.visuals) {
-            if let Some(field) = visual.geom.and_then(|geom| self.robot.drawn_size(geom)) {
+            if let Some(field) = visual.geom.and_then(|geom| self.robot.varied(Property::Size(geom))) {
                 look.size = Vec3::from_fn(|axis| k.get(field, axis));
             }
             if let Some([choice, alternative]) = visual.alternative {
@@ -171,6 +195,7 @@ impl Robot for InScene {
                 look.shown &= is_chosen;
             }
         }
+        self.tabletop.iter().for_each(|tabletop| tabletop.paint(k, scenery, world));
     }
 
     fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid> {
@@ -183,11 +208,7 @@ impl Robot for InScene {
             .chain([("base", Frame::Body(self.robot.scene.base))])
             .collect();
         let at = Names::new("body or site", parts.iter().map(|part| part.0).enumerate()).one(name)?;
-        Ok(match parts[at].1 {
-            Frame::Site(site) => (model.sites[site].body, model.sites[site].pose),
-            Frame::Geom(geom) => (model.geoms[geom].body, model.geoms[geom].pose),
-            Frame::Body(body) | Frame::Inertial(body) => (body, Pose::identity()),
-        })
+        Ok(self.robot.scene.place(parts[at].1))
     }
 
     fn owns(&self, frame: usize) -> bool {
@@ -210,6 +231,7 @@ impl Robot for InScene {
         let (scene, pose) = (&self.robot.scene, self.robot.default_pose());
         let joints = scene.joints().into_iter().map(|joint| &scene.model.joints[joint]);
         contract.joints = joints.map(|joint| Joint::new(&joint.name, pose.qpos[joint.qpos])).collect();
+        contract.texts.extend(self.tabletop.iter().map(|tabletop| tabletop.text()));
         contract.imu = match scene.imu {
             Frame::Site(site) => Some(scene.model.sites[site].name.clone()),
             Frame::Body(body) => Some(scene.model.bodies[body].name.clone()),
@@ -225,7 +247,7 @@ impl Robot for InScene {
         Some((self.robot.physics.state().overflow, self.robot.physics.contact_capacity()))
     }
 
-    fn scene(&self) -> Option<&Composed> {
-        Some(&self.robot.scene)
+    fn articulated(&self) -> Option<&Articulated> {
+        Some(&self.robot)
     }
 }

@@ -8,12 +8,14 @@ mod quadrotor;
 mod sensors;
 mod whole;
 
+use std::sync::Arc;
+
 use rollcage_contract::settings::{self, Invalid};
 use rollcage_contract::{Action, Contract};
 use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace};
 use rollcage_render::World;
 use rollcage_sim::Clock;
-use rollcage_sim::articulated::{Composed, Shelf};
+use rollcage_sim::articulated::{Articulated, Carry, Composed, Shelf};
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::{Pose, SensorKind};
 use serde::Serialize;
@@ -55,7 +57,7 @@ pub(crate) trait Robot: Send + Sync {
     fn reset(&self, k: &Context<Trace>, strength: &dyn Fn(&str) -> Real<Trace>) -> Vec<f64>;
 
     /// Hands over the next action, whose values are from −1 to 1.
-    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]);
+    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], carry: Option<Carry>);
 
     /// The stage that takes one control step.
     fn stage(&self, device: &Device) -> Stage;
@@ -91,16 +93,22 @@ pub(crate) trait Robot: Send + Sync {
         None
     }
 
-    /// The scene, if it is articulated.
-    fn scene(&self) -> Option<&Composed> {
+    /// Its model, if it is articulated.
+    fn articulated(&self) -> Option<&Articulated> {
         None
+    }
+
+    /// The scene, likewise.
+    fn scene(&self) -> Option<&Composed> {
+        self.articulated().map(|robot| &robot.scene)
     }
 }
 
 /// The tables of a task that depend on its kind of robot, read and ready to make that robot.
+#[derive(Clone)]
 pub(crate) enum Blueprint {
     Quadrotor(Box<QuadrotorTables>),
-    Articulated(Box<ArticulatedTables>, Box<Composed>),
+    Articulated(Box<ArticulatedTables>, Arc<Composed>),
 }
 
 impl Blueprint {
@@ -121,18 +129,29 @@ impl Blueprint {
         };
         if is_articulated {
             let tables: Box<ArticulatedTables> = resolve(config)?;
-            let scene = Composed::new(&tables.scene_config(), shelves)?;
+            let scene = Composed::furnished(&tables.scene_config(), shelves, |scene| {
+                config.tabletop.iter().try_for_each(|tabletop| tabletop.furnish(scene))
+            })?;
             return Ok(Self::Articulated(tables, scene.into()));
         }
         let others = [("scene", &config.scene), ("forces", &config.forces), ("mocap", &config.mocap)];
         let misplaced = others.into_iter().find_map(|(key, table)| (!table.is_empty()).then_some(key));
-        match misplaced {
+        match misplaced.or(config.tabletop.as_ref().map(|_| "tabletop")) {
             Some(key) => {
                 Err(Invalid::new(key, "would do nothing for a quadrotor")
                     .help("it is for a robot from a `file`"))
             }
             None => resolve(config).map(Self::Quadrotor),
         }
+    }
+
+    /// The same with one control step in a chunk.
+    pub(crate) fn unchunked(&self) -> Self {
+        let mut single = self.clone();
+        if let Self::Articulated(tables, _) = &mut single {
+            tables.action.chunk = None;
+        }
+        single
     }
 
     /// Adds the robot's fields to `state`. Its physics will measure `sensors`.
@@ -145,7 +164,7 @@ impl Blueprint {
     ) -> Result<Box<dyn Robot>, Invalid> {
         let robot = match self {
             Self::Quadrotor(tables) => tables.build(config, clock, state),
-            Self::Articulated(tables, scene) => tables.build(scene, &config.randomize, sensors, clock, state),
+            Self::Articulated(tables, scene) => tables.build(scene, config, sensors, clock, state),
         };
         Ok(Box::new(Course::new(robot?, config, clock, state)?))
     }

@@ -6,6 +6,7 @@ use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Device, Layout, Real, Reals, Stage, Trace, Vec3};
 use rollcage_render::{Frame, World};
+use rollcage_sim::articulated::Carry;
 use rollcage_sim::quadrotor::{ActionConfig, Quadrotor, QuadrotorConfig, Sensor, StartConfig};
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::Pose;
@@ -107,7 +108,7 @@ impl Robot for InFlight {
         self.robot.reset(k, &self.start, strength("start"))
     }
 
-    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
+    fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], _carry: Option<Carry>) {
         self.robot.command(k, action);
     }
 

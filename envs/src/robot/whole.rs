@@ -29,6 +29,18 @@ impl Parts {
             all.insert(format!("joints.{}", entry.0), self.joints(entry, scene.joints()));
         }
 
+        if let Some((site, tool)) = self.0.tool_site.zip(self.0.control.tool.clone()) {
+            // The joints say where it is, if the base stays where it was put.
+            let privileged = scene.model.weld(scene.base) != 0;
+            for entry in &OF_FRAME {
+                let quantity = Quantity { privileged, ..self.frames(entry, vec![Frame::Site(site)]) };
+                all.insert(format!("tool.{}", entry.0), quantity);
+            }
+            let (qpos, meaning) = (state.qpos, "Its rotation vector from the default pose.");
+            let turn = Quantity::new(meaning, "rad", move |k| tool.measure(k, qpos)[1].into());
+            all.insert("tool.turn".to_owned(), turn.in_frame("base"));
+        }
+
         for entry in &OF_IMU {
             all.insert(
                 format!("imu.{}", entry.0),

@@ -191,10 +191,11 @@ impl TaskModel {
         all.map(|(view, rays)| (view.key.as_str(), rays, view.period)).collect()
     }
 
-    /// The exposures that a world takes in a control step, on average. A blank camera takes none.
+    /// The exposures that a world takes in a step or a chunk, on average. A blank camera takes none.
     pub fn frames_per_step(&self) -> f64 {
         let cameras = self.sensing.cameras.iter().filter(|camera| !camera.config.blank);
-        cameras.fold(0.0, |frames, camera| frames + 1.0 / camera.view.period as f64)
+        let period = |camera: &Camera| if self.chunk.is_some() { 1 } else { camera.view.period };
+        cameras.fold(0.0, |frames, camera| frames + 1.0 / period(camera) as f64)
     }
 
     /// The files that its `textures` tables name, and where each was found.

@@ -156,7 +156,9 @@ impl Senses {
 
 impl TaskModel {
     fn is_exposed(&self, k: &Context<Trace>, view: &View, present: Shared<i32>) -> Mask<Trace> {
-        let (steps, due) = (self.clock.steps(k), view.is_due(k));
+        // A camera may have been due at any step of a chunk, and has then kept what it saw.
+        let (steps, due) =
+            (self.clock.steps(k), if self.chunk.is_some() { true.into() } else { view.is_due(k) });
         (Occasion::Stepped.is(k, present)
             & due
             & steps.ge(self.time_limit as i32)

@@ -1,5 +1,7 @@
 //! Many worlds of one task, on one device.
 
+mod advice;
+mod chunk;
 mod probe;
 mod sensed;
 mod stages;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 use rollcage_contract::{Contract, EnvError, Progress, Start, Step, StepLayout, VecEnv};
 use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, Stage, Stream, Sum, Table};
 
+pub(crate) use self::chunk::Chunk;
 pub use self::probe::Probe;
 use self::sensed::Sensed;
 use self::stages::{KEEP, NEXT};
@@ -27,17 +30,21 @@ pub struct Task {
     /// One integer a world from the host, bound in the place of the actions.
     requests: Buffer,
     request: Ints,
+    /// What the steps of a chunk hand on to one another.
+    carried: Option<Buffer>,
     /// Where there are sensors these stop before anything is observed, and `sensed` does the rest.
     step: Program,
     reset: Program,
     sensed: Option<Sensed>,
     faults: Sum,
     overflows: Option<Sum>,
-    /// Made when first used: a program for physics alone, one that copies worlds into a spare state, and
-    /// one that reads how the worlds look.
+    /// Made when first used: a program for physics alone, one that copies worlds into a spare state, one
+    /// that reads how the worlds look, the expert's, and one that reads what relative commands are added to.
     physics: Option<Program>,
     copier: Option<(Program, Buffer)>,
     stills: Option<Probe>,
+    adviser: Option<Program>,
+    gauge: Option<Probe>,
 }
 
 impl Task {
@@ -61,6 +68,7 @@ impl Task {
             settings: device.table(&model.settings)?,
             requests: device.buffer(&layout, worlds)?,
             request,
+            carried: model.chunk.as_ref().map(|chunk| device.buffer(&chunk.layout, worlds)).transpose()?,
             step: device.program(vec![model.act(), model.robot.stage(device), after_physics])?,
             reset: device.program(vec![reset])?,
             sensed: senses.map(|senses| Sensed::new(model, senses, device, request)).transpose()?,
@@ -69,6 +77,8 @@ impl Task {
             physics: None,
             copier: None,
             stills: None,
+            adviser: None,
+            gauge: None,
         };
         task.settings.write(model.seed, &Stream::key_of(seed))?;
         task.set_progress(Progress::Finished)?;
@@ -86,9 +96,37 @@ impl Task {
                 empty.insert(device.program(vec![self.model.drive(), self.model.robot.stage(device)])?)
             }
         };
-        let (worlds, state) = (self.state.worlds(), Bind::Write(&mut self.state));
-        program.run(worlds, [Bind::Nothing, Bind::Read(actions), state, Bind::Table(&self.settings)])?;
-        Ok(self.model.robot.pace().1)
+        let steps = self.model.contract().action.chunk;
+        for part in 0..steps {
+            self.model.chunk.iter().try_for_each(|chunk| chunk.announce(part, &mut self.settings))?;
+            let (worlds, state) = (self.state.worlds(), Bind::Write(&mut self.state));
+            let carried = self.carried.as_mut().map_or(Bind::Nothing, Bind::Write);
+            program.run(
+                worlds,
+                [Bind::Nothing, Bind::Read(actions), state, Bind::Table(&self.settings), carried],
+            )?;
+        }
+        Ok(self.model.robot.pace().1 * steps)
+    }
+
+    /// Takes one control step of a chunk, as [`step`](VecEnv::step) does for each `part` in turn. Until the last,
+    /// `out` has the reward and the ends so far, and the images from before the chunk.
+    #[doc(hidden)]
+    pub fn step_part(&mut self, part: usize, actions: &Buffer, out: &mut Step) -> Result<(), EnvError> {
+        self.check_buffer("action", actions, &self.layout().actions)?;
+        self.check_step(out)?;
+        self.model.chunk.iter().try_for_each(|chunk| chunk.announce(part, &mut self.settings))?;
+        let (worlds, is_last) = (self.worlds(), part + 1 >= self.contract().action.chunk);
+        let bindings = [
+            Bind::Write(&mut out.values),
+            Bind::Read(actions),
+            Bind::Write(&mut self.state),
+            Bind::Table(&self.settings),
+            self.carried.as_mut().map_or(Bind::Nothing, Bind::Write),
+        ];
+        self.step.run(worlds, bindings)?;
+        let memory = (&mut self.state, &mut self.settings);
+        self.sensed.as_mut().map_or(Ok(()), |sensed| sensed.settle(memory, out, is_last))
     }
 
     /// The worlds that have diverged, each with what led to its last divergence.
@@ -200,7 +238,7 @@ impl VecEnv for Task {
     }
 
     fn time_limit(&self) -> usize {
-        self.model.time_limit
+        self.model.time_limit.div_ceil(self.contract().action.chunk)
     }
 
     fn reset(&mut self, starts: &[Start], out: &mut Step) -> Result<(), EnvError> {
@@ -208,14 +246,7 @@ impl VecEnv for Task {
     }
 
     fn step(&mut self, actions: &Buffer, out: &mut Step) -> Result<(), EnvError> {
-        self.check_buffer("action", actions, &self.layout().actions)?;
-        self.check_step(out)?;
-        let (worlds, state) = (self.worlds(), Bind::Write(&mut self.state));
-        self.step.run(
-            worlds,
-            [Bind::Write(&mut out.values), Bind::Read(actions), state, Bind::Table(&self.settings)],
-        )?;
-        self.sensed.as_mut().map_or(Ok(()), |sensed| sensed.settle(&mut self.state, &mut self.settings, out))
+        (0..self.contract().action.chunk).try_for_each(|part| self.step_part(part, actions, out))
     }
 
     fn check(&mut self) -> Result<(), EnvError> {

@@ -40,16 +40,20 @@ impl Sensed {
         })
     }
 
-    /// Judges the step that physics has taken, begins the episodes that follow those that ended, and observes.
+    /// Judges the step that physics has taken. If that `is_last` in its chunk, it then begins the episodes that
+    /// follow those that ended, and observes.
     pub(super) fn settle(
         &mut self,
-        state: &mut Buffer,
-        settings: &mut Table,
+        (state, settings): (&mut Buffer, &mut Table),
         out: &mut Step,
+        is_last: bool,
     ) -> Result<(), EnvError> {
         self.senses.announce(Occasion::Stepped, settings)?;
         self.senses.scan(state, settings)?;
         run(&mut self.judge, (state, settings), out)?;
+        if !is_last {
+            return Ok(());
+        }
         self.senses.photograph(state, settings, out, true)?;
 
         run(&mut self.renew, (state, settings), out)?;

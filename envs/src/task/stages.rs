@@ -1,8 +1,9 @@
-//! The stages of a task's programs. A step is: act, physics, settle.
+//! The stages of a task's programs. A control step is: act, physics, settle.
 
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Int, Ints, Mask, Real, Stage, Stream, Trace};
 
+use super::Chunk;
 use super::watch::{Moment, copy};
 use crate::{Scope, TaskModel};
 
@@ -13,7 +14,7 @@ pub(super) const NEXT: i32 = -2;
 /// Stands for the episode count in an evaluation episode's key, which no training episode's can equal.
 const EVALUATION: i32 = -1;
 
-fn checked<T>(outcome: Result<T, Invalid>) -> T {
+pub(super) fn checked<T>(outcome: Result<T, Invalid>) -> T {
     outcome.expect("every term was checked when the model was made, and a term records the same each time")
 }
 
@@ -27,11 +28,12 @@ impl TaskModel {
 
     pub(super) fn act(&self) -> Stage {
         Stage::recorded("act", |k| {
-            let given: Vec<_> =
-                (0..self.actions[0].len()).map(|row| (0, k.get(self.step_layout.action, row))).collect();
-            copy(k, self.actions[0], self.actions[1]);
-            self.command(k, true);
-            self.watch.inspect(k, &given, self.moment(k));
+            self.while_running(k, || {
+                let given: Vec<_> = self.given(k).into_iter().map(|value| (0, value)).collect();
+                copy(k, self.actions[0], self.actions[1]);
+                self.command(k, true);
+                self.watch.inspect(k, &given, self.moment(k));
+            });
             self.watch.before_step(k);
         })
     }
@@ -43,7 +45,7 @@ impl TaskModel {
 
     /// Counts the step and gives the robot its action, which is `noted` after clipping.
     fn command(&self, k: &Context<Trace>, noted: bool) {
-        let given = (0..self.actions[0].len()).map(|row| k.get(self.step_layout.action, row));
+        let given = self.given(k).into_iter();
         let action: Vec<Real<Trace>> =
             given.map(|value| value.is_finite().select(value.clamp(-1.0, 1.0), 0.0)).collect();
         if noted {
@@ -51,16 +53,20 @@ impl TaskModel {
         }
         checked(self.robot.disturb(&Scope::new(k, &self.vocabulary), false));
         self.clock.tick(k);
-        self.robot.command(k, &action);
+        self.robot.command(k, &action, self.chunk.as_ref().map(|chunk| chunk.carry(k)));
     }
 
     pub(super) fn settle(&self) -> Stage {
         Stage::recorded("settle", |k| {
-            self.conclude(k, || {
+            let next = || {
                 self.begin_episode(k, NEXT.into());
                 self.advance_observations(&Scope::new(k, &self.vocabulary), true);
                 self.observe(&Scope::new(k, &self.vocabulary), true.into());
-            });
+            };
+            let Some(chunk) = &self.chunk else { return self.conclude(k, next) };
+            self.hold_still(k);
+            self.while_running(k, || self.conclude(k, || ()));
+            k.when(chunk.is_last(k) & self.has_ended(k), next);
         })
     }
 
@@ -70,7 +76,8 @@ impl TaskModel {
         let diverged = self.watch.after_step(k, self.moment(k));
         let scope = Scope::new(k, &self.vocabulary);
         let verdict = checked(self.judge.judge(&scope, steps, diverged));
-        k.set(out.reward, 0, verdict.reward);
+        let so_far = |chunk: &Chunk| verdict.reward + chunk.is_first(k).select(0.0, k.get(out.reward, 0));
+        k.set(out.reward, 0, self.chunk.as_ref().map_or(verdict.reward, so_far));
         k.set(out.terminated, 0, verdict.terminated.to_real());
         k.set(out.truncated, 0, verdict.truncated.to_real());
         let first = 1 + self.observations.iter().flatten().count();
@@ -93,20 +100,20 @@ impl TaskModel {
 
     /// What follows physics where there are sensors, before they look.
     pub(super) fn keep_exposures(&self) -> Stage {
-        Stage::recorded("expose", |k| self.expose(k))
+        Stage::recorded("expose", |k| {
+            self.hold_still(k);
+            self.expose(k);
+        })
     }
 
     /// The first part of [`settle`](Self::settle), which leaves a world as its episode ended.
     pub(super) fn judge_alone(&self) -> Stage {
-        Stage::recorded("judge", |k| self.conclude(k, || ()))
+        Stage::recorded("judge", |k| self.while_running(k, || self.conclude(k, || ())))
     }
 
     /// The second, which begins the next episodes.
     pub(super) fn renew(&self) -> Stage {
-        Stage::recorded("renew", |k| {
-            let ends = k.get(self.step_layout.terminated, 0) + k.get(self.step_layout.truncated, 0);
-            k.when(ends.gt(0.0), || self.begin_episode(k, NEXT.into()));
-        })
+        Stage::recorded("renew", |k| k.when(self.has_ended(k), || self.begin_episode(k, NEXT.into())))
     }
 
     /// The third, which observes those once their sensors have looked.
@@ -193,6 +200,10 @@ impl TaskModel {
                 all.extend(checked(observation.values(scope)).into_iter().map(|value| (number, value)));
             }
             all[first..].iter().enumerate().for_each(|(row, (_, value))| k.set(*field, row, *value));
+        }
+        for (row, text) in self.contract().texts.iter().enumerate() {
+            let number = scope.get(&format!("texts.{}", text.name)).and_then(|number| number.number());
+            k.set(self.step_layout.texts, row, checked(number));
         }
         k.set(self.step_layout.active, 0, 1.0);
         k.when(sound, || self.watch.inspect(k, &all, self.moment(k)));

@@ -73,6 +73,12 @@ impl Watch {
         self.moving.iter().for_each(|(part, before)| copy(k, *part, *before));
     }
 
+    /// Takes back what physics has done since [`before_step`](Self::before_step).
+    pub(super) fn undo_step(&self, k: &Context<Trace>) {
+        self.moving.iter().for_each(|(part, before)| copy(k, *before, *part));
+        self.overflow.iter().for_each(|(noted, _)| k.set(*noted, 0, 0));
+    }
+
     pub(crate) fn is_unsound(&self, k: &Context<Trace>) -> Mask<Trace> {
         is_unsound(k, self.moving.iter().map(|(part, _)| *part))
     }

@@ -5,6 +5,7 @@ mod control;
 mod course;
 mod episodes;
 mod expressions;
+mod manipulation;
 mod physics;
 mod randomness;
 mod refusals;

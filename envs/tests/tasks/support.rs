@@ -15,7 +15,7 @@ const LEAST: &str = r#"
     rewards.alive.expr = "1"
 "#;
 
-fn merge(below: &mut Value, above: Value) {
+pub(crate) fn merge(below: &mut Value, above: Value) {
     match above {
         Value::Object(table) if below.is_object() => {
             table.into_iter().for_each(|(key, value)| merge(&mut below[key], value))

@@ -1,7 +1,7 @@
-//! From a policy's outputs to the actuators' controls.
+//! What a policy's outputs command, and the actuators that follow them.
 
-use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_contract::{Action, Drive, DriveKind, Wheel};
+use rollcage_contract::settings::Invalid;
+use rollcage_contract::{Drive, DriveKind, Wheel};
 use rollcage_kernels::{Context, Real, Reals, Trace};
 use rollcage_scene::Model;
 use rollcage_scene::model::{JointKind, Keyframe, Transmission};
@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Composed;
 use super::actuators::{self, Law, overlap, single_joints};
+use super::tool::{Tool, ToolConfig};
 use super::wheels;
 use crate::{ByName, Names, Patterns};
 
 /// What the policy's outputs command: `offset + scale × output`, with the output from −1 to 1. A twist
-/// comes first, then joints, then actuators, each in the order of its patterns.
+/// comes first, then a tool, then joints, then actuators, each in the order of its patterns.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
@@ -41,6 +42,29 @@ pub struct ActionConfig {
     /// or sphere.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wheel_radius: Option<f64>,
+    /// What a position is added to: `"step"`, `"chunk"` or `"absolute"`. One word is for the positions of all joints
+    /// and of the tool. A relative output needs a `scale`, and `clip` bounds the sum.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relative: Option<ByName<Origin>>,
+    /// The control steps that one call of the policy commands, if not one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chunk: Option<usize>,
+    /// An arm's [end effector](articulated.md#end-effectors), which takes the place of the joints that move it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolConfig>,
+}
+
+/// What a commanded position is added to.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// The target of the step before; at a chunk's first step, the measured position.
+    Step,
+    /// The position that was measured when the chunk began.
+    Chunk,
+    /// Nothing.
+    Absolute,
 }
 
 /// A kind of command.
@@ -66,25 +90,38 @@ pub(super) type Description = (&'static str, Option<[f64; 2]>, Drive);
 /// What one output commands.
 #[derive(Clone, Debug)]
 pub(super) struct Channel {
-    name: String,
+    pub(super) name: String,
     actuator: usize,
     /// The joint and its actuator's law, unless the control is commanded as it is.
-    joint: Option<(usize, Law)>,
+    pub(super) joint: Option<(usize, Law)>,
     kind: DriveKind,
     /// For a wheel of a twist: its velocity for a unit of forward speed, and of turn rate.
-    gearing: Option<[f64; 2]>,
+    pub(super) gearing: Option<[f64; 2]>,
 }
 
 impl ActionConfig {
-    /// Finds what each output commands, and fits the actuators to it.
-    pub(super) fn channels(&self, scene: &mut Composed) -> Result<Vec<Channel>, Invalid> {
+    /// Finds what each output commands, and fits the actuators to it. The joints of the `tool` come first.
+    pub(super) fn channels(
+        &self,
+        scene: &mut Composed,
+        tool: Option<&Tool>,
+    ) -> Result<Vec<Channel>, Invalid> {
         let only_actuators = matches!(self.kind, Some(ByName::All(ActionKind::Actuators)));
         if only_actuators && self.joints.is_some() {
             return Err(Invalid::new("joints", "would do nothing, since `action.kind` is \"actuators\"")
                 .help("name actuators in `action.actuators`"));
         }
         let has_joints = !only_actuators && (self.kind.is_some() || self.joints.is_some());
-        let mut channels = if has_joints { self.joint_channels(scene)? } else { Vec::new() };
+        let arm = tool.map_or(&[][..], |tool| &tool.joints);
+        let channels = Self::default().joint_channels(scene, arm.to_vec());
+        let mut channels = channels.map_err(|mut fault| {
+            "tool".clone_into(&mut fault.key);
+            fault
+        })?;
+        if has_joints {
+            let joints = self.other_joints(scene, arm).map_err(|fault| fault.within("joints"))?;
+            channels.extend(self.joint_channels(scene, joints)?);
+        }
 
         let model = &scene.model;
         let chosen = match &self.actuators {
@@ -92,7 +129,11 @@ impl ActionConfig {
                 Names::actuators(model).find(patterns).map_err(|fault| fault.within("actuators"))?
             }
             None if has_joints => Vec::new(),
-            None => (0..model.actuators.len()).filter(|actuator| scene.owns_actuator(*actuator)).collect(),
+            None => (0..model.actuators.len())
+                .filter(|at| {
+                    scene.owns_actuator(*at) && channels.iter().all(|channel| channel.actuator != *at)
+                })
+                .collect(),
         };
         for actuator in chosen {
             let name = actuator_name(model, actuator);
@@ -117,15 +158,26 @@ impl ActionConfig {
         Ok(channels)
     }
 
-    fn joint_channels(&self, scene: &mut Composed) -> Result<Vec<Channel>, Invalid> {
-        let (mut joints, model) = (scene.joints(), &mut scene.model);
+    /// The commanded joints, but for those of the tool's `arm`.
+    fn other_joints(&self, scene: &Composed, arm: &[usize]) -> Result<Vec<usize>, Invalid> {
+        let (mut joints, model) = (scene.joints(), &scene.model);
         let is_driven = |joint: &usize| actuators::on_joint(model, *joint).next().is_some();
         if let Some(patterns) = &self.joints {
-            joints = single_joints(model).find(patterns).map_err(|fault| fault.within("joints"))?;
+            joints = single_joints(model).find(patterns)?;
+            if let Some(joint) = joints.iter().find(|joint| arm.contains(joint)) {
+                let message =
+                    format!("`{}` is commanded through `action.tool` already", model.joints[*joint].name);
+                return Err(Invalid::new("", message));
+            }
         } else if joints.iter().any(is_driven) {
             joints.retain(is_driven);
         }
-        let joints = actuators::without_mimics(model, &joints).map_err(|fault| fault.within("joints"))?;
+        joints.retain(|joint| !arm.contains(joint));
+        actuators::without_mimics(model, &joints)
+    }
+
+    fn joint_channels(&self, scene: &mut Composed, joints: Vec<usize>) -> Result<Vec<Channel>, Invalid> {
+        let model = &mut scene.model;
         let commanded = Names::joints(model).only("commanded joint", |joint| joints.contains(&joint));
         let kinds = commanded.assign("kind", self.kind.as_ref())?;
 
@@ -195,7 +247,7 @@ pub fn actuator_name(model: &Model, at: usize) -> String {
 
 impl Channel {
     /// The command that leaves a keyframe as it is.
-    fn rest(&self, model: &Model, key: &Keyframe) -> f64 {
+    pub(super) fn rest(&self, model: &Model, key: &Keyframe) -> f64 {
         match self.joint {
             Some((joint, _)) if self.kind == DriveKind::Position => key.qpos[model.joints[joint].qpos],
             Some(_) => 0.0,
@@ -203,7 +255,7 @@ impl Channel {
         }
     }
 
-    fn describe(&self, model: &Model) -> Description {
+    pub(super) fn describe(&self, model: &Model) -> Description {
         let (actuator, mut drive) = (&model.actuators[self.actuator], Drive::default());
         let Some((joint, law)) = self.joint else {
             drive.clip = actuator.control_range.filter(|_| model.options.flags.clampctrl);
@@ -221,110 +273,15 @@ impl Channel {
         (units[usize::from(joint.kind == JointKind::Slide)], range, drive)
     }
 
-    fn set(&self, k: &Context<Trace>, command: Real<Trace>, controls: Reals) {
+    pub(super) fn set(&self, k: &Context<Trace>, command: Real<Trace>, controls: Reals) {
         let [factor, addend] = self.joint.map_or([1.0, 0.0], |(_, law)| law.control());
         k.set(controls, self.actuator, command.mul_add(factor, addend));
     }
 
-    fn wheel(&self, model: &Model) -> Option<Wheel> {
+    pub(super) fn wheel(&self, model: &Model) -> Option<Wheel> {
         let mut wheel = Wheel::default();
         [wheel.per_speed, wheel.per_turn] = self.gearing?;
         (wheel.joint, wheel.drive) = (self.name.clone(), self.describe(model).2);
         Some(wheel)
-    }
-}
-
-/// The outputs' meaning, and where they go.
-#[derive(Clone, Debug)]
-pub(super) struct Control {
-    channels: Vec<Channel>,
-    /// Those that follow the first two outputs together.
-    wheels: Vec<Channel>,
-    pub(super) action: Action,
-}
-
-impl Control {
-    pub(super) fn new(
-        config: &ActionConfig,
-        channels: Vec<Channel>,
-        model: &Model,
-        start: &Keyframe,
-    ) -> Result<Self, Invalid> {
-        let mut action = Action::default();
-        action.wheels = channels.iter().filter_map(|channel| channel.wheel(model)).collect();
-        let (wheels, channels): (Vec<_>, Vec<_>) =
-            channels.into_iter().partition(|channel| channel.gearing.is_some());
-        let twist =
-            wheels::outputs(&action.wheels).into_iter().map(|(name, described)| (name, described, None));
-        let singles =
-            channels.iter().map(|channel| (channel.name.as_str(), channel.describe(model), Some(channel)));
-        let outputs: Vec<_> = twist.chain(singles).collect();
-        let names =
-            Names::new("commanded joint or actuator", outputs.iter().map(|output| output.0).enumerate());
-        let (scales, offsets) =
-            (names.assign("scale", config.scale.as_ref())?, names.assign("offset", config.offset.as_ref())?);
-        let clips = names.assign("clip", config.clip.as_ref())?;
-        let key = match &config.keyframe {
-            Some(_) if scales.is_empty() => {
-                return Err(Invalid::new("keyframe", "would do nothing without `action.scale`"));
-            }
-            Some(name) => {
-                &model.keyframes
-                    [Names::keyframes(model).one(name).map_err(|fault| fault.within("keyframe"))?]
-            }
-            None => start,
-        };
-
-        for (at, (name, (unit, whole, mut drive), channel)) in outputs.into_iter().enumerate() {
-            let rest = |key| channel.map_or(0.0, |channel| channel.rest(model, key));
-            let range = match (scales.get(&at), offsets.get(&at), whole) {
-                (Some(scale), offset, _) => {
-                    Bound::Positive.check("scale", scale.abs())?;
-                    let offset = offset.copied().unwrap_or(rest(key));
-                    Bound::Any.check("offset", offset)?;
-                    [offset - scale, offset + scale]
-                }
-                (None, Some(_), _) => {
-                    return Err(Invalid::new("offset", format!("needs an `action.scale` for `{name}`")));
-                }
-                (None, None, Some(whole)) if whole[0] < whole[1] => whole,
-                (None, None, _) => {
-                    return Err(Invalid::new("", format!("`{name}` has no limits for the action to span"))
-                        .help("give it an `action.scale`"));
-                }
-            };
-            drive.clip = overlap(drive.clip, clips.get(&at).copied());
-            let reach = overlap(drive.clip, Some([range[0].min(range[1]), range[0].max(range[1])]));
-            if let (Some([low, high]), Some(clip)) = (reach, drive.clip)
-                && low >= high
-            {
-                let message = format!(
-                    "the action for `{name}` would do nothing, since it spans {range:?} and is clipped to {clip:?}"
-                );
-                return Err(Invalid::new(if clips.contains_key(&at) { "clip" } else { "scale" }, message));
-            }
-            action.push(name, unit, range, rest(start));
-            action.drives.push(drive);
-            // The middle of a range is zero, and not what rounding leaves of it.
-            if action.neutral[at].abs() < 1e-12 {
-                action.neutral[at] = 0.0;
-            }
-        }
-        Ok(Self { channels, wheels, action })
-    }
-
-    /// Sets the controls from outputs that are from −1 to 1.
-    pub(super) fn command(&self, k: &Context<Trace>, outputs: &[Real<Trace>], controls: Reals) {
-        let command = |at: usize| {
-            let (low, high) = (self.action.low[at], self.action.high[at]);
-            let command = outputs[at].mul_add(0.5 * (high - low), 0.5 * (high + low));
-            self.action.drives[at].clip.map_or(command, |[low, high]| command.clamp(low, high))
-        };
-        for (channel, wheel) in self.wheels.iter().zip(&self.action.wheels) {
-            channel.set(k, command(0).mul_add(wheel.per_speed, command(1) * wheel.per_turn), controls);
-        }
-        for (at, channel) in (self.action.names.len() - self.channels.len()..).zip(&self.channels) {
-            channel.set(k, command(at), controls);
-        }
     }
 }

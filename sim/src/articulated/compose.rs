@@ -39,6 +39,15 @@ pub struct Composed {
 impl Composed {
     /// Reads the files, each from the first of `shelves` that has it, or else from the disk.
     pub fn new(config: &SceneConfig, shelves: &[Shelf]) -> Result<Self, Invalid> {
+        Self::furnished(config, shelves, |_| Ok(()))
+    }
+
+    /// The same with all that `furnish` then adds.
+    pub fn furnished(
+        config: &SceneConfig,
+        shelves: &[Shelf],
+        furnish: impl FnOnce(&mut Scene) -> Result<(), Invalid>,
+    ) -> Result<Self, Invalid> {
         let robot = config.robot.as_object();
         let mut scene = place_robot(&robot, config, shelves).map_err(|fault| fault.within("robot"))?;
         let own_bodies = scene.all::<Body>().count();
@@ -48,6 +57,7 @@ impl Composed {
             add(&mut scene, &table, name, object, shelves).map_err(|fault| fault.within(&table))?;
             tables.push((table, object));
         }
+        furnish(&mut scene)?;
         config.simulation.apply(&mut scene.options).map_err(|fault| fault.within("simulation"))?;
 
         let model = scene.compile().map_err(|error| {
@@ -140,6 +150,16 @@ impl Composed {
                 self.model.tendons[tendon].joints.iter().any(|(joint, _)| owns_joint(*joint))
             }
             Transmission::Site(site) => self.owns(self.model.sites[site].body),
+        }
+    }
+
+    /// The body that carries a frame, and where the frame is on it.
+    pub fn place(&self, frame: Frame) -> (usize, Pose) {
+        let Model { sites, geoms, .. } = &self.model;
+        match frame {
+            Frame::Site(site) => (sites[site].body, sites[site].pose),
+            Frame::Geom(geom) => (geoms[geom].body, geoms[geom].pose),
+            Frame::Body(body) | Frame::Inertial(body) => (body, Pose::identity()),
         }
     }
 

@@ -5,6 +5,7 @@ mod actuators;
 mod batch;
 mod compose;
 mod config;
+mod control;
 mod hidden_friction;
 mod objects;
 mod randomize;
@@ -12,6 +13,7 @@ mod shelf;
 mod simulation;
 mod start;
 mod texture_file;
+mod tool;
 mod wheels;
 
 use std::sync::Arc;
@@ -20,15 +22,15 @@ use indexmap::IndexMap;
 use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Layout, Real, Reals, Trace};
-use rollcage_rigid::{Physics, Property, Push};
+use rollcage_rigid::{Physics, Property, Push, Varied};
 use rollcage_scene::model::{Frame, Keyframe, Pose, Sensor, SensorKind, Shape, Site, Vector};
 
-use self::action::Control;
 pub use self::action::{ActionConfig, actuator_name};
 pub use self::actuators::ActuatorConfig;
 pub use self::batch::{Bare, Batch, Faults, Job, is_unsound};
 pub use self::compose::{Composed, collides};
 pub use self::config::{ObjectConfig, RobotConfig, SceneConfig};
+pub use self::control::{Aim, Carry, Control};
 pub use self::objects::is_mesh;
 use self::randomize::Randomizer;
 pub use self::randomize::{Draw, PARAMETERS};
@@ -36,6 +38,7 @@ pub use self::shelf::Shelf;
 pub use self::simulation::SimulationConfig;
 use self::start::Start;
 pub use self::start::StartConfig;
+pub use self::tool::{Tool, Turning};
 use crate::draw::uniform;
 use crate::{Clock, Randomization};
 
@@ -50,6 +53,8 @@ pub struct Demands<'a> {
     pub start: &'a StartConfig,
     /// What an episode draws anew.
     pub randomize: &'a IndexMap<String, Randomization>,
+    /// What else differs between worlds, and is set by the task itself.
+    pub varied: &'a [Varied],
     /// The bodies that forces are applied to.
     pub pushes: &'a [Push],
     /// What physics is to measure at each step. It measures nothing else.
@@ -68,7 +73,12 @@ pub struct Articulated {
     pub substeps: usize,
     /// A site of the physics' model, where the inertial sensor is.
     pub imu_site: usize,
-    control: Control,
+    /// Another, where the end effector is.
+    pub tool_site: Option<usize>,
+    /// What the policy's outputs do.
+    pub control: Control,
+    /// In the order of physics' fields for them.
+    varied: Vec<Property>,
     start: Start,
     randomizer: Randomizer,
     clock: Clock,
@@ -85,31 +95,46 @@ impl Articulated {
         let within = |table: &'static str| move |fault: Invalid| fault.within(table);
         let (control_rate, substeps) =
             demands.simulation.pace(scene.model.options.timestep).map_err(within("simulation"))?;
-        let channels = demands.action.channels(&mut scene).map_err(within("action"))?;
+        let tool = demands.action.tool.as_ref().map(|tool| Tool::new(tool, &scene));
+        let mut tool = tool.transpose().map_err(within("action.tool"))?;
+        let channels = demands.action.channels(&mut scene, tool.as_ref()).map_err(within("action"))?;
         let start = Start::new(demands.start, &scene).map_err(within("start"))?;
-        let control =
-            Control::new(demands.action, channels, &scene.model, &start.key).map_err(within("action"))?;
-        let randomizer = Randomizer::new(demands.randomize, &scene, layout).map_err(within("randomize"))?;
+        tool.iter_mut().for_each(|tool| tool.rest_at(&start.key));
+        let control = Control::new(demands.action, (tool, channels), &scene.model, &start.key)
+            .map_err(within("action"))?;
+        let randomizer = Randomizer::new(demands.randomize, demands.varied, &scene, layout)
+            .map_err(within("randomize"))?;
 
         let mut model = scene.model.clone();
-        let imu_site = if let Frame::Site(site) = scene.imu { site } else { model.sites.len() };
-        if let Frame::Body(body) = scene.imu {
+        let mut add_site = |(body, pose): (usize, Pose)| {
             let size = Vector::repeat(0.005);
-            model.sites.push(Site {
-                name: String::new(),
-                body,
-                shape: Shape::Sphere,
-                size,
-                pose: Pose::identity(),
-            });
-        }
+            model.sites.push(Site { name: String::new(), body, shape: Shape::Sphere, size, pose });
+            model.sites.len() - 1
+        };
+        let imu_site =
+            if let Frame::Site(site) = scene.imu { site } else { add_site(scene.place(scene.imu)) };
+        let tool_site = control.tool.as_ref().map(|tool| add_site(tool.mount));
         let sensor = |kind: &SensorKind| Sensor { name: String::new(), kind: kind.clone(), cutoff: None };
         model.sensors = demands.sensors.iter().map(sensor).collect();
         let mut settings = demands.simulation.settings();
-        (settings.varied, settings.pushes) = (randomizer.varied.clone(), demands.pushes.to_vec());
+        (settings.varied, settings.pushes) =
+            ([&randomizer.varied, demands.varied].concat(), demands.pushes.to_vec());
+        let varied = settings.varied.iter().map(|varied| varied.property).collect();
         let physics = Physics::new(Arc::new(model), &settings, layout)
             .map_err(|error| Invalid::new("robot.file", error))?;
-        Ok(Self { scene, physics, control_rate, substeps, imu_site, control, start, randomizer, clock })
+        Ok(Self {
+            scene,
+            physics,
+            control_rate,
+            substeps,
+            imu_site,
+            tool_site,
+            control,
+            varied,
+            start,
+            randomizer,
+            clock,
+        })
     }
 
     /// What the policy commands.
@@ -127,9 +152,9 @@ impl Articulated {
         &self.randomizer.draws
     }
 
-    /// Where a world has its own sizes of a geom, if they are randomised.
-    pub fn drawn_size(&self, geom: usize) -> Option<Reals> {
-        let at = self.randomizer.varied.iter().position(|varied| varied.property == Property::Size(geom))?;
+    /// Where a world has its own values of a property, if it does.
+    pub fn varied(&self, property: Property) -> Option<Reals> {
+        let at = self.varied.iter().position(|varied| *varied == property)?;
         Some(self.physics.state().varied[at])
     }
 
@@ -144,8 +169,8 @@ impl Articulated {
     }
 
     /// Hands over the next action, whose values are from −1 to 1.
-    pub fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
-        self.control.command(k, action, self.physics.state().ctrl);
+    pub fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], carry: Option<Carry>) {
+        self.control.command(k, action, self.physics.state(), carry);
     }
 
     /// Draws the parameters and a start state, after the clock has restarted. `strength` gives that of a

@@ -58,14 +58,19 @@ pub(super) struct Randomizer {
 }
 
 impl Randomizer {
+    /// No table may draw what is `taken`.
     pub(super) fn new(
         tables: &IndexMap<String, Randomization>,
+        taken: &[Varied],
         scene: &Composed,
         layout: &mut Layout,
     ) -> Result<Self, Invalid> {
         let mut all = Self::default();
         for (name, how) in tables {
             all.add(name, how, scene, layout).map_err(|fault| fault.within(name))?;
+            if all.varied.iter().any(|drawn| taken.iter().any(|taken| taken.property == drawn.property)) {
+                return Err(Invalid::new(name, "the catalogue of `tabletop` gives these values already"));
+            }
         }
         all.warnings = hidden_friction::warnings(scene, |geom, row| all.least_friction(geom, row));
         Ok(all)

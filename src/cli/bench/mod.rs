@@ -65,6 +65,9 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     {
         bail!("{flag} is for a model, and would do nothing for a scenario");
     }
+    if arguments.drive.expert {
+        bail!("--expert is for `simulate` and `render`; a benchmark takes random actions");
+    }
     let speeds = device.keep_awake(|| {
         measure(&mut Task::new(scenario.model(), &device, worlds, seed)?, seed, arguments.seconds())
     });
@@ -77,6 +80,10 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         count(physics),
         count(env),
     );
+    let chunk = scenario.model().contract().action.chunk;
+    if chunk > 1 {
+        text += &format!(", each a chunk of {chunk}");
+    }
     if frames > 0.0 {
         text += &format!("\n  its cameras    {:>8} frames/s", count(frames));
     }

@@ -1,0 +1,194 @@
+//! The few bodies that stand for a whole catalogue. Each world gives them its own shapes, sizes and masses.
+
+use indexmap::IndexSet;
+use rollcage_contract::settings::Invalid;
+use rollcage_kernels::{Context, Int, Quat, Real, Trace, Vec3};
+use rollcage_sim::Names;
+use rollcage_sim::articulated::Articulated;
+use rollcage_sim::rigid::{Property, Varied};
+use rollcage_sim::scene::model::{Inertial, Pose, Shape, Vector};
+use rollcage_sim::scene::scene::{Body, Form, Geom, Joint};
+use rollcage_sim::scene::{Model, Scene};
+
+use super::config::{Object, Solid, TabletopConfig};
+use super::pick;
+
+/// The thickness of a receptacle's walls, and the height of its floor above the table, in m.
+pub(super) const WALL: f64 = 0.008;
+const FLOOR: f64 = 0.004;
+/// Half the thickness of that floor, in m. Most of it is within the table, so that nothing is pushed through it.
+const DEPTH: f64 = 0.02;
+/// The mass in kg, and the moments in kg·m², that an object's own take the place of.
+const MASS: f64 = 0.05;
+const MOMENT: f64 = 1e-5;
+/// It stops a ball of 50 g and 2 cm from rolling within about a second, in N·m·s/rad.
+const DAMPING: f64 = 1e-4;
+
+/// The first is the one that the instruction names.
+fn name(noun: &str, role: usize) -> String {
+    if role == 0 { noun.to_owned() } else { format!("other_{noun}_{role}") }
+}
+
+/// Those of a receptacle's floor and walls.
+fn part_names(role: usize) -> [String; 5] {
+    let whole = name("receptacle", role);
+    std::array::from_fn(|part| if part == 0 { whole.clone() } else { format!("{whole}_wall_{part}") })
+}
+
+/// Each part's origin from the middle of the floor's surface, and its half widths, given the receptacle's `size`.
+fn parts([x, y, height]: [f64; 3]) -> [[[f64; 3]; 2]; 5] {
+    let (half, z) = (0.5 * WALL, 0.5 * height);
+    let [front, back] = [1.0, -1.0].map(|side| [[side * (x + half), 0.0, z], [half, y + WALL, z]]);
+    let [left, right] = [1.0, -1.0].map(|side| [[0.0, side * (y + half), z], [x, half, z]]);
+    [[[0.0; 3], [x + WALL, y + WALL, DEPTH]], front, back, left, right]
+}
+
+impl Object {
+    /// As a geom has them.
+    fn sizes(&self) -> [f64; 3] {
+        std::array::from_fn(|at| self.size.get(at).copied().unwrap_or(0.0))
+    }
+}
+
+impl TabletopConfig {
+    fn shapes(&self) -> IndexSet<Solid> {
+        self.objects.values().map(|object| object.shape).collect()
+    }
+
+    /// Checks the settings, and adds the bodies, in rows until an episode places them.
+    pub(crate) fn furnish(&self, scene: &mut Scene) -> Result<(), Invalid> {
+        self.pools().map_err(|fault| fault.within("tabletop"))?;
+        let mut add = |name: &str, place: Vector, geoms: Vec<Geom>, is_free: bool| {
+            if scene.find::<Body>(name).is_some() || scene.find::<Geom>(name).is_some() {
+                return Err(Invalid::new(
+                    "tabletop",
+                    format!("the scene has a body or geom called `{name}` already"),
+                ));
+            }
+            let entity = scene.add_object(name, (Vector::from(self.position) + place).into(), false, geoms);
+            if is_free {
+                scene.add(entity, name, Joint { damping: DAMPING, ..Joint::free() });
+            }
+            let inertial = Inertial { mass: MASS, pose: Pose::identity(), moments: Vector::repeat(MOMENT) };
+            if let Some(mut body) = scene.entities.get_mut::<Body>(entity) {
+                (body.mocap, body.inertial) = (!is_free, is_free.then_some(inertial));
+            }
+            Ok(())
+        };
+        let in_row = |side: f64, role: usize, count: usize| {
+            let [x, y] = self.position_range;
+            Vector::new(side * x, y * ((2 * role + 1) as f64 / count as f64 - 1.0), 0.0)
+        };
+        for role in 0..self.count.objects {
+            let examples = self
+                .shapes()
+                .into_iter()
+                .filter_map(|shape| self.objects.values().find(|one| one.shape == shape));
+            let geoms = examples.map(|one| Geom::new(Form::Primitive(one.shape.shape(), one.sizes().into())));
+            let place = in_row(-1.0, role, self.count.objects) + Vector::z() * self.objects[0].extent()[2];
+            add(&name("object", role), place, geoms.collect(), true)?;
+        }
+        for role in 0..self.count.receptacles {
+            let floor = in_row(1.0, role, self.count.receptacles) + Vector::z() * FLOOR;
+            for (part, (name, [origin, size])) in
+                part_names(role).iter().zip(parts(self.receptacles[0].size)).enumerate()
+            {
+                let pose = Pose::translation(0.0, 0.0, if part == 0 { -DEPTH } else { 0.0 });
+                let geom = Geom { pose, ..Geom::new(Form::Primitive(Shape::Box, size.into())) };
+                add(name, floor + Vector::from(origin), vec![geom], false)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where those bodies are in the model, by their roles.
+pub(super) struct Bodies {
+    pub(super) objects: Vec<usize>,
+    pub(super) receptacles: Vec<[usize; 5]>,
+}
+
+fn greatest(sizes: impl Iterator<Item = [f64; 3]>) -> Vec<f64> {
+    sizes.fold(Vector::zeros(), |most, size| most.sup(&size.into())).as_slice().to_vec()
+}
+
+impl Bodies {
+    pub(super) fn new(config: &TabletopConfig, model: &Model) -> Self {
+        let find = |name: String| Names::bodies(model).one(&name).expect("the scene was furnished");
+        Self {
+            objects: (0..config.count.objects).map(|role| find(name("object", role))).collect(),
+            receptacles: (0..config.count.receptacles).map(|role| part_names(role).map(find)).collect(),
+        }
+    }
+
+    /// All that differs between worlds in physics.
+    pub(super) fn varied(&self, config: &TabletopConfig, model: &Model) -> Vec<Varied> {
+        let mut all = Vec::new();
+        for body in self.objects.iter().copied() {
+            let masses = [Property::Mass(body), Property::Inertia(body)];
+            all.extend(masses.map(|property| Varied { property, greatest: property.nominal(model) }));
+            for (geom, shape) in model.geoms_of(body, false).into_iter().zip(config.shapes()) {
+                let sizes = config.objects.values().filter(|one| one.shape == shape).map(Object::sizes);
+                all.push(Varied { property: Property::Size(geom), greatest: greatest(sizes) });
+            }
+        }
+        for (part, body) in self.receptacles.iter().flat_map(|parts| parts.iter().enumerate()) {
+            let sizes = config.receptacles.values().map(|one| parts(one.size)[part][1]);
+            all.push(Varied {
+                property: Property::Size(model.geoms_of(*body, false)[0]),
+                greatest: greatest(sizes),
+            });
+        }
+        all
+    }
+}
+
+/// A world whose episode is beginning.
+pub(super) struct Stagehand<'a> {
+    pub(super) k: &'a Context<Trace>,
+    pub(super) config: &'a TabletopConfig,
+    pub(super) robot: &'a Articulated,
+}
+
+impl Stagehand<'_> {
+    fn set(&self, property: Property, values: &[Real<Trace>]) {
+        let field = self.robot.varied(property).expect("physics was told what varies");
+        values.iter().enumerate().for_each(|(row, value)| self.k.set(field, row, *value));
+    }
+
+    /// Makes a body the object of this number, standing on `spot`.
+    pub(super) fn object(&self, body: usize, number: Int<Trace>, spot: Vec3<Trace>, yaw: Real<Trace>) {
+        let (model, state, objects) =
+            (&self.robot.scene.model, self.robot.physics.state(), &self.config.objects);
+        let shapes = self.config.shapes();
+        self.set(Property::Mass(body), &pick(number, objects, |one| [one.mass]));
+        self.set(
+            Property::Inertia(body),
+            &pick(number, objects, |one| one.gyration().map(|share| share * MASS)),
+        );
+        for (geom, shape) in model.geoms_of(body, false).into_iter().zip(&shapes) {
+            let sizes =
+                |one: &Object| if one.shape == *shape { one.sizes() } else { model.geoms[geom].size.into() };
+            self.set(Property::Size(geom), &pick(number, objects, sizes));
+        }
+        if let Some(choice) = model.choices.iter().position(|choice| choice.body == body) {
+            let [shape] = pick(number, objects, |one| [shapes.get_index_of(&one.shape).unwrap_or(0) as f64]);
+            self.k.set(state.choices[choice], 0, shape.to_int());
+        }
+        let qpos = state.qpos.slice(model.joints[model.bodies[body].joints.start].qpos, 7);
+        self.k.set_vec3(qpos, spot + Vec3::new(0.0, 0.0, pick(number, objects, Object::extent)[2]));
+        self.k.set_quat(qpos.slice(3, 4), Quat::from_axis_angle(Vec3::new(0.0, 0.0, 1.0), yaw));
+    }
+
+    /// Makes five bodies the receptacle of this number, standing on `spot`.
+    pub(super) fn receptacle(&self, bodies: [usize; 5], number: Int<Trace>, spot: Vec3<Trace>) {
+        let (model, mocap) = (&self.robot.scene.model, self.robot.physics.state().mocap);
+        for (part, body) in bodies.into_iter().enumerate() {
+            let [[x, y, z], size] =
+                [0, 1].map(|at| pick(number, &self.config.receptacles, |one| parts(one.size)[part][at]));
+            self.set(Property::Size(model.geoms_of(body, false)[0]), &size);
+            let first = 7 * model.bodies[body].mocap.expect("a receptacle's parts are mocap bodies");
+            self.k.set_vec3(mocap.slice(first, 3), spot + Vec3::new(x, y, z + FLOOR));
+        }
+    }
+}
