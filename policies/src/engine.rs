@@ -96,19 +96,26 @@ fn cpu_has_bf16() -> bool {
 pub(crate) const MOST_SHARES: usize = 32;
 
 /// How many values libtorch works out for one sample of a sound graph.
+#[cfg(feature = "torch")]
 pub(crate) fn values_per_sample(graph: &Graph) -> u64 {
-    use crate::Node::{Attention, Recurrent, Reshape, Slice};
+    values_by_node(graph).into_iter().sum()
+}
+
+fn values_by_node(graph: &Graph) -> Vec<u64> {
+    use crate::Node::{Attention, MaskedAttention, Recurrent, Reshape, Slice};
     let shapes = graph.shapes().expect("the graph is sound");
     let values = |(node, shape): (&crate::Node, &Vec<usize>)| {
         let size = shape.iter().product::<usize>() as u64;
         match node {
             Reshape { .. } | Slice { .. } => 0,
-            Attention { key, heads, .. } => size + (heads * shape[0] * shapes[*key][0]) as u64,
+            Attention { key, heads, .. } | MaskedAttention { key, heads, .. } => {
+                size + (heads * shape[0] * shapes[*key][0]) as u64
+            }
             Recurrent { .. } => 12 * size,
             _ => size,
         }
     };
-    graph.nodes.iter().zip(&shapes).map(values).sum()
+    graph.nodes.iter().zip(&shapes).map(values).collect()
 }
 
 /// About how many numbers a network holds, with its optimiser, while it learns from batches of `columns`.
@@ -116,7 +123,11 @@ pub(crate) fn values_needed(graph: &Graph, engine: Option<Engine>, columns: usiz
     if engine != Some(Engine::Torch) && Native::runs(graph) {
         return Native::values_needed(graph, columns);
     }
-    // Each value of the forward pass may be kept, and have a gradient.
-    let passes = values_per_sample(graph).saturating_mul(2 * columns as u64);
+    // Each value of the forward pass may be kept, and have a gradient. Frozen ones are dropped as it goes.
+    let (frozen, kept): (Vec<_>, Vec<_>) =
+        graph.frozen().into_iter().zip(values_by_node(graph)).partition(|node| node.0);
+    let held: u64 = kept.iter().chain(frozen.iter().max()).map(|node| node.1).sum();
+    let fixed: u64 = graph.free_and_frozen().1.iter().map(|tensor| tensor.len() as u64).sum();
+    let passes = held.saturating_mul(2 * columns as u64).saturating_add(4 * fixed);
     passes.saturating_add((graph.parameter_count() as u64).saturating_mul(8 + MOST_SHARES as u64))
 }

@@ -23,6 +23,14 @@ pub enum Error {
     /// libtorch failed, as it does when a GPU's memory runs out.
     #[error("libtorch failed: {0}")]
     Torch(String),
+    /// A pretrained model is missing, damaged, or of a kind that is not supported.
+    #[error("cannot load the model {model}: {cause}")]
+    Pretrained {
+        /// Its name or folder.
+        model: String,
+        /// What is wrong.
+        cause: String,
+    },
     /// The engine cannot run this network, or the policy does not fit the environment.
     #[error("{0}")]
     Unsupported(String),

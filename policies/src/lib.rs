@@ -14,6 +14,8 @@ mod normalizer;
 mod policy;
 mod ppo;
 #[cfg(feature = "torch")]
+mod pretrained;
+#[cfg(feature = "torch")]
 mod torch;
 #[cfg(test)]
 mod toy;
@@ -27,5 +29,7 @@ pub use native::Native;
 pub use network::{Network, Ports};
 pub use policy::{Actor, Policy, PolicyConfig};
 pub use ppo::{Iteration, Ppo, PpoConfig};
+#[cfg(feature = "torch")]
+pub use pretrained::{ImageModel, TextModel, tokenize};
 #[cfg(feature = "torch")]
 pub use torch::Torch;

@@ -45,7 +45,12 @@ pub trait Network: Send {
     /// The reverse of [`unpack`](Self::unpack). A tensor that is missing or misshapen is named.
     fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>>;
 
-    /// Replaces the parameters.
+    /// Every tensor of the graph: the parameters, and those that are frozen.
+    fn weights(&self) -> Snapshot {
+        self.unpack(self.parameters())
+    }
+
+    /// Replaces the weights.
     fn load(&mut self, tensors: &Snapshot) -> Result<()> {
         let packed = self.pack(tensors)?;
         self.update(&mut |parameters, _| parameters.copy_from_slice(&packed));

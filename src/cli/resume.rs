@@ -14,7 +14,7 @@ use crate::Scenario;
 use crate::run::{Checkpoint, Copies, Run};
 
 /// The settings that the saved state was made for, or that act only when training begins.
-const FIXED: [&str; 12] = [
+const FIXED: [&str; 13] = [
     "seed",
     "train.worlds",
     "train.normalize_returns",
@@ -25,6 +25,7 @@ const FIXED: [&str; 12] = [
     "policy.initial_std",
     "policy.normalize_observations",
     "policy.vision",
+    "policy.encoder",
     "policy.attention",
     "policy.memory",
 ];

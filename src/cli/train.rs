@@ -49,6 +49,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     scenario.settings.seed = options.seed.or(kept).unwrap_or(scenario.settings.seed);
     let target = options.target(earlier.as_ref().map(|earlier| earlier.target).unwrap_or_default());
 
+    scenario.settings.policy.load_models().into_diagnostic()?;
     let copies = Copies::of(&scenario)?;
     scenario
         .rebuild(copies.shelf(), terms)

@@ -22,6 +22,11 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
                 table.values_mut().flat_map(strings).for_each(|path| *path = anchor(folder, Path::new(path)));
                 continue;
             }
+            "policy" => {
+                let model = table.get_mut("encoder").and_then(|encoder| encoder.get_mut("image_model"));
+                model.into_iter().flat_map(strings).for_each(|model| anchor_pretrained(folder, model));
+                continue;
+            }
             _ => continue,
         };
         for (key, value) in objects
@@ -54,6 +59,14 @@ fn strings(value: &mut Value) -> Vec<&mut String> {
 pub(super) fn anchor_model(folder: &Path, path: &Path) -> String {
     let shipped = shipped::model(&path.to_string_lossy()).filter(|_| !folder.join(path).is_file());
     shipped.unwrap_or_else(|| anchor(folder, path))
+}
+
+/// What has the form OWNER/MODEL, and is not in `folder`, stays a name on Hugging Face.
+fn anchor_pretrained(folder: &Path, model: &mut String) {
+    let is_name = model.matches('/').count() == 1 && !model.starts_with('.');
+    if !model.is_empty() && (!is_name || folder.join(&model).exists()) {
+        *model = anchor(folder, Path::new(model));
+    }
 }
 
 fn anchor(folder: &Path, path: &Path) -> String {

@@ -12,6 +12,7 @@ mod models;
 mod networks;
 mod peers;
 mod pictures;
+mod pretrained;
 mod released;
 mod resume;
 mod scenarios;

@@ -51,6 +51,8 @@ fn main() -> Result<()> {
 fn test() -> Result<()> {
     setup::system_packages()?;
     let python = Python::with("xtask/requirements.txt", "tests")?;
+    let install = "-m pip install --quiet --no-deps --no-compile --requirement xtask/encoders.txt";
+    run(Command::new(python.program()).args(install.split(' ')))?;
     run(&mut cargo("fmt --all --check"))?;
     for tool in ["ruff check", "ruff format --check", "mypy"] {
         run(Command::new(python.program()).arg("-m").args(tool.split(' ')))?;

@@ -1,5 +1,6 @@
 //! A network, described once as standard operations. Engines run it and exporters print it.
 
+mod flow;
 mod shapes;
 mod weights;
 
@@ -63,6 +64,27 @@ pub enum Node {
     /// The state that follows the input `state`, with the tensors `name.weight_ih`, `name.weight_hh`,
     /// `name.bias_ih` and `name.bias_hh`. An LSTM's state is its output and then its cell.
     Recurrent { name: String, cell: Cell, input: usize, state: usize },
+    /// For each of `[n]` token numbers, that row of `name.weight`, `[count, size]`. Padding, −1, gives zeros.
+    Embedding { name: String, input: usize, count: usize, size: usize },
+    /// Where each of the queries, `[q, c]`, is found in an image `map` of c channels: `[q, 2 + c]`.
+    ///
+    /// The pixels are weighted by softmax(query·pixel / √c). A row holds the weighted mean of their centres'
+    /// x and y, from −1 at the left and top edges to 1 at the right and bottom, and then that of their values.
+    Locate { map: usize, queries: usize },
+    /// Each channel's greatest value in squares of an image. The `padding` on each side is never the greatest.
+    MaxPool { input: usize, kernel: usize, stride: usize, padding: usize },
+    /// input × `scale` + `shift`. These are constants: one each, or one for each entry of the last axis.
+    Affine { input: usize, scale: Vec<f64>, shift: Vec<f64> },
+    /// x·Φ(x) of each value, with Φ the normal distribution function.
+    Gelu { input: usize },
+    /// [`Attention`](Self::Attention) to those keys whose entry in the vector `mask` is not negative, so that
+    /// token numbers mask their own padding. It gives zeros if there is none.
+    MaskedAttention { query: usize, key: usize, value: usize, heads: usize, mask: usize },
+    /// The last axis over its length, or over 10⁻¹² if that is more.
+    UnitLength { input: usize },
+    /// The same values, with no gradient. Tensors that are used only through such nodes are frozen: they
+    /// are among a network's weights, but not its parameters.
+    Detach { input: usize },
 }
 
 /// A kind of recurrent cell.

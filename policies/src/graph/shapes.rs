@@ -34,12 +34,23 @@ impl Graph {
             Node::Input { size, .. } | Node::Parameter { size, .. } => vec![*size],
             Node::Image { shape, .. } => shape.to_vec(),
             Node::Linear { input, size, .. } => [of(input)?.split_last()?.1, &[*size]].concat(),
-            Node::Activation { input, .. } | Node::LayerNorm { input, .. } => of(input)?.to_vec(),
+            Node::Activation { input, .. }
+            | Node::LayerNorm { input, .. }
+            | Node::Gelu { input }
+            | Node::UnitLength { input }
+            | Node::Detach { input } => of(input)?.to_vec(),
             Node::Convolution { input, channels, kernel, stride, padding, .. } => {
-                let [height, width, _] = *of(input)? else { return None };
-                let steps = |length: usize| Some(length.checked_sub(*kernel)?.checked_div(*stride)? + 1);
-                vec![steps(height + 2 * padding[0])?, steps(width + 2 * padding[1])?, *channels]
+                [&squares(of(input)?, *kernel, *stride, *padding)?[..], &[*channels]].concat()
             }
+            Node::MaxPool { input, kernel, stride, padding } => {
+                let squares = squares(of(input)?, *kernel, *stride, [*padding; 2])?;
+                (2 * padding <= *kernel).then_some([&squares, &of(input)?[2..]].concat())?
+            }
+            Node::Affine { input, scale, shift } => {
+                let fits = scale.len() == shift.len() && [1, *of(input)?.last()?].contains(&scale.len());
+                of(input).filter(|_| fits)?.to_vec()
+            }
+            Node::MaskedAttention { key, mask, .. } if of(mask)? != &of(key)?[..1] => return None,
             Node::Reshape { input, shape } => {
                 let count = |shape: &[usize]| shape.iter().product::<usize>();
                 (count(of(input)?) == count(shape)).then(|| shape.clone())?
@@ -55,7 +66,8 @@ impl Graph {
             }
             Node::Add { inputs: [first, second] } => of(first).filter(|_| of(first) == of(second))?.to_vec(),
             Node::Mean { input } => of(input)?[1..].to_vec(),
-            Node::Attention { query, key, value, heads } => {
+            Node::Attention { query, key, value, heads }
+            | Node::MaskedAttention { query, key, value, heads, .. } => {
                 let (&[count, width], &[_, key_width]) = (of(query)?, of(key)?) else { return None };
                 let fits = key_width == width && of(key) == of(value) && width.checked_rem(*heads)? == 0;
                 fits.then(|| vec![count, width])?
@@ -65,7 +77,23 @@ impl Graph {
                 let is_input = matches!(self.nodes[*state], Node::Input { .. });
                 (is_input && size % cell.parts().0 == 0).then(|| vec![size])?
             }
+            Node::Embedding { input, count, size, .. } => {
+                let [tokens] = *of(input)? else { return None };
+                // Single precision holds every whole number up to 2²⁴.
+                (1..=1 << 24).contains(count).then(|| vec![tokens, *size])?
+            }
+            Node::Locate { map, queries } => {
+                let (&[_, _, channels], &[count, width]) = (of(map)?, of(queries)?) else { return None };
+                (width == channels).then(|| vec![count, 2 + channels])?
+            }
         };
         (!shape.is_empty()).then_some(shape)
     }
+}
+
+/// How many squares fit down and across a padded image.
+fn squares(image: &[usize], kernel: usize, stride: usize, padding: [usize; 2]) -> Option<[usize; 2]> {
+    let [height, width, _] = *image else { return None };
+    let steps = |length: usize| Some(length.checked_sub(kernel)?.checked_div(stride)? + 1);
+    Some([steps(height + 2 * padding[0])?, steps(width + 2 * padding[1])?])
 }

@@ -59,28 +59,52 @@ impl Graph {
                         start: Start::Constant(0.0),
                     });
                 }
+                Node::Embedding { name, count, size, .. } => {
+                    let (shape, start) = (vec![*count, *size], Start::Drawn(name.clone()));
+                    tensors.push(Learned { node, name: format!("{name}.weight"), shape, start });
+                }
                 _ => {}
             }
         }
         tensors
     }
 
-    /// How many numbers are learned.
-    pub fn parameter_count(&self) -> usize {
-        self.tensors().iter().map(Learned::len).sum()
+    /// The tensors of a sound graph: those that training changes, and those that are frozen.
+    pub(crate) fn free_and_frozen(&self) -> (Vec<Learned>, Vec<Learned>) {
+        let frozen = self.frozen();
+        self.tensors().into_iter().partition(|tensor| !frozen[tensor.node])
     }
 
-    /// Weights to start from. Each layer keeps its input's variance, a linear layer that is an output
-    /// is scaled by `output_gain`, and the rest is zero.
+    /// How many numbers are learned. Frozen ones are not.
+    pub fn parameter_count(&self) -> usize {
+        self.free_and_frozen().0.iter().map(Learned::len).sum()
+    }
+
+    /// Weights to start from. Each layer keeps its input's variance, an embedding has variance 1, a linear
+    /// layer that is an output is scaled by `output_gain`, and the rest is zero.
     pub fn initial_weights(&self, stream: Stream<f64>, output_gain: f64) -> Snapshot {
-        let mut weights = Snapshot::default();
-        for tensor in self.tensors() {
+        self.initial_weights_with(stream, output_gain, Snapshot::default())
+    }
+
+    /// The same for the tensors that `weights`, such as a pretrained encoder's, does not have yet.
+    pub fn initial_weights_with(
+        &self,
+        stream: Stream<f64>,
+        output_gain: f64,
+        mut weights: Snapshot,
+    ) -> Snapshot {
+        let mut tensors = self.tensors();
+        tensors.retain(|tensor| weights.iter().all(|(name, _)| name != tensor.name));
+        for tensor in tensors {
             let values = match &tensor.start {
                 Start::Constant(value) => vec![*value; tensor.len()],
                 Start::Drawn(key) => {
                     let is_last =
                         self.is_output(tensor.node) && matches!(self.nodes[tensor.node], Node::Linear { .. });
-                    let inputs = tensor.shape[1..].iter().product::<usize>();
+                    let inputs = match self.nodes[tensor.node] {
+                        Node::Embedding { .. } => 1,
+                        _ => tensor.shape[1..].iter().product::<usize>(),
+                    };
                     let reach = (3.0 / inputs as f64).sqrt() * if is_last { output_gain } else { 1.0 };
                     let draw = |entry: usize| stream.uniform_pair(entry as i32, purpose(key))[0].value();
                     (0..tensor.len()).map(|entry| (reach * (2.0 * draw(entry) - 1.0)) as f32).collect()

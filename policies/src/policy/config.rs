@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use rollcage_contract::Contract;
 use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_kernels::Snapshot;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::attention::AttentionConfig;
+use super::encoder::EncoderConfig;
 use super::memory::MemoryConfig;
 use super::vision::VisionConfig;
 use super::{ACTOR, CRITIC, VALUE, critic_shares, groups};
@@ -39,6 +41,8 @@ pub struct PolicyConfig {
     pub precision: Option<Precision>,
     /// The convolutional encoder that each image has.
     pub vision: Option<VisionConfig>,
+    /// Pretrained encoders. Their weights are read when training starts, and are then part of each checkpoint.
+    pub encoder: Option<EncoderConfig>,
     /// Attention over sets of entities, or over the steps of a term's history.
     pub attention: Option<AttentionConfig>,
     /// A recurrent layer before the hidden ones. Its state is zero when an episode begins.
@@ -58,6 +62,7 @@ impl Default for PolicyConfig {
             engine: None,
             precision: None,
             vision: None,
+            encoder: None,
             attention: None,
             memory: None,
         }
@@ -105,11 +110,13 @@ impl PolicyConfig {
         }
         let within = |table: &'static str| move |fault: Invalid| fault.within(table);
         self.vision.iter().try_for_each(|vision| vision.check(contract)).map_err(within("policy.vision"))?;
+        let vision = self.vision.clone().unwrap_or_default();
+        self.encoder.iter().try_for_each(|encoder| vision.check_with(encoder, contract))?;
         (self.attention.iter().try_for_each(|attention| attention.check(contract)))
             .map_err(within("policy.attention"))?;
         self.memory.iter().try_for_each(MemoryConfig::check).map_err(within("policy.memory"))?;
 
-        if self.engine == Some(Engine::Native) && !self.graphs(contract).iter().all(Native::runs) {
+        if self.engine == Some(Engine::Native) && !self.are_perceptrons(contract) {
             return Err(Invalid::new(
                 "policy.engine",
                 "the native engine has no images, attention or memory",
@@ -128,7 +135,21 @@ impl PolicyConfig {
 
     /// Whether training needs a build with the feature `torch`.
     pub fn needs_torch(&self, contract: &Contract) -> bool {
-        self.engine == Some(Engine::Torch) || !self.graphs(contract).iter().all(Native::runs)
+        self.engine == Some(Engine::Torch) || !self.are_perceptrons(contract)
+    }
+
+    fn are_perceptrons(&self, contract: &Contract) -> bool {
+        self.encoder.is_none() && self.graphs(contract).iter().all(Native::runs)
+    }
+
+    /// Reads the pretrained models, downloading them if need be. The networks cannot be described before this.
+    pub fn load_models(&self) -> crate::Result<()> {
+        self.encoder.iter().try_for_each(EncoderConfig::load)
+    }
+
+    /// The tensors of the actor, or the critic, that start from a pretrained model's values.
+    pub(crate) fn pretrained(&self, contract: &Contract, is_critic: bool) -> Snapshot {
+        self.body(contract, is_critic).2
     }
 
     pub(crate) fn head(&self, contract: &Contract) -> Head {
@@ -136,16 +157,18 @@ impl PolicyConfig {
     }
 
     /// The actor's and the critic's network, for a contract that [`check`](Self::check) has passed.
+    /// Panics if there are pretrained models that [`load_models`](Self::load_models) has not read.
     pub fn graphs(&self, contract: &Contract) -> [Graph; 2] {
-        let ((actor, acting), (critic, judging)) = (self.body(contract, false), self.body(contract, true));
+        let ((actor, acting, _), (critic, judging, _)) =
+            (self.body(contract, false), self.body(contract, true));
         [self.head(contract).attach(actor, acting), critic.with_linear(VALUE, judging, 1)]
     }
 
-    /// A network up to its last hidden layer, and that layer.
-    fn body(&self, contract: &Contract, is_critic: bool) -> (Graph, usize) {
+    /// A network up to its last hidden layer, that layer, and its pretrained tensors.
+    fn body(&self, contract: &Contract, is_critic: bool) -> (Graph, usize, Snapshot) {
         let (name, hidden) = if is_critic { (CRITIC, &self.critic) } else { (ACTOR, &self.actor) };
         let group = &contract.observations[groups(contract)[usize::from(is_critic)]];
-        let mut graph = Graph::default();
+        let (mut graph, mut pretrained) = (Graph::default(), Snapshot::default());
         let input = graph.push(Node::Input { name: name.to_owned(), size: group.size() });
         let mut parts = match self.attention_of(contract, is_critic) {
             Some(attention) => attention.encode(&mut graph, input, group, self.activation),
@@ -153,7 +176,13 @@ impl PolicyConfig {
         };
         let vision = self.vision.clone().unwrap_or_default();
         for image in vision.seen(contract, is_critic) {
-            parts.push(vision.encode(&mut graph, image, self.activation));
+            parts.push(vision.encode(
+                &mut graph,
+                image,
+                self.activation,
+                self.encoder.as_ref(),
+                &mut pretrained,
+            ));
         }
         if let Some(memory) = &self.memory
             && (!is_critic || critic_shares(memory.critic, contract))
@@ -163,7 +192,7 @@ impl PolicyConfig {
         }
         let features = join(&mut graph, parts);
         let last = graph.hidden(features, hidden, self.activation);
-        (graph, last)
+        (graph, last, pretrained)
     }
 
     fn attention_of(&self, contract: &Contract, is_critic: bool) -> Option<&AttentionConfig> {

@@ -3,6 +3,7 @@
 mod actor;
 mod attention;
 mod config;
+mod encoder;
 mod memory;
 #[cfg(test)]
 mod tests;

@@ -2,10 +2,12 @@
 
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_contract::{Contract, Image};
+use rollcage_kernels::Snapshot;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::critic_shares;
+use super::encoder::{EncoderConfig, is_color};
 use crate::{Activation, Graph, Node};
 
 /// The convolutional encoder that each image has.
@@ -23,7 +25,7 @@ pub struct VisionConfig {
 }
 
 /// One convolution.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Layer {
     /// How many values each of its pixels has.
@@ -67,6 +69,20 @@ impl VisionConfig {
         Bound::Between(2.0, 8192.0).check("features", self.features as f64)
     }
 
+    /// Checks a pretrained encoder against the images that the networks see. Faults have their whole keys.
+    pub(super) fn check_with(&self, encoder: &EncoderConfig, contract: &Contract) -> Result<(), Invalid> {
+        let seen = [self.seen(contract, false), self.seen(contract, true)].concat();
+        encoder.check(&seen).map_err(|fault| fault.within("policy.encoder"))?;
+        if self.layers != Self::default().layers && seen.iter().all(|image| is_color(image)) {
+            return Err(Invalid::new(
+                "policy.vision.layers",
+                "would do nothing, since `policy.encoder.image_model` reads every image",
+            )
+            .help("remove one of the two; `remove = [\"policy.vision.layers\"]` drops inherited layers"));
+        }
+        Ok(())
+    }
+
     /// The images that a network sees, in the contract's order.
     pub(super) fn seen<'a>(&self, contract: &'a Contract, is_critic: bool) -> Vec<&'a Image> {
         let names = match &self.critic {
@@ -77,11 +93,22 @@ impl VisionConfig {
         contract.images.iter().filter(|image| names.is_none_or(|names| names.contains(&image.name))).collect()
     }
 
-    /// Adds an image and its encoder, and returns the features.
-    pub(super) fn encode(&self, graph: &mut Graph, image: &Image, function: Activation) -> usize {
+    /// Adds an image and its encoder, and returns the features. A `pretrained` one's tensors go to `weights`.
+    pub(super) fn encode(
+        &self,
+        graph: &mut Graph,
+        image: &Image,
+        function: Activation,
+        pretrained: Option<&EncoderConfig>,
+        weights: &mut Snapshot,
+    ) -> usize {
         let name = |part: &str| format!("vision.{}.{part}", image.name);
         let mut last = graph.push(Node::Image { name: image.name.clone(), shape: image.shape });
-        for (number, layer) in self.layers.iter().enumerate() {
+        let mut layers = &self.layers[..];
+        if let Some(encoder) = pretrained.filter(|_| is_color(image)) {
+            (last, layers) = (encoder.encode(graph, weights, &name("model"), last), &[]);
+        }
+        for (number, layer) in layers.iter().enumerate() {
             let (shape, Layer { channels, kernel, stride }) = (graph.shape(last), *layer);
             let (name, padding) = (name(&number.to_string()), [0, 1].map(|axis| layer.padding(shape[axis])));
             let input =

@@ -94,7 +94,7 @@ impl Learner {
     }
 
     pub(super) fn weights(&self) -> Snapshot {
-        self.network.unpack(self.network.parameters())
+        self.network.weights()
     }
 
     pub(super) fn save(&self) -> Snapshot {

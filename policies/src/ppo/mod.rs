@@ -83,6 +83,7 @@ impl Ppo {
         let contract = env.contract().clone();
         let checked = policy.check(&contract).and(config.check(policy, contract.agents));
         checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
+        policy.load_models()?;
         assert_eq!(config.worlds, env.worlds(), "the environment does not have `train.worlds` worlds");
         let placement = Placement::new(policy.needs_torch(&contract), env.device(), cpu)?
             .with(policy.engine, policy.precision);
@@ -95,7 +96,11 @@ impl Ppo {
         let [actor_graph, critic_graph] = graphs;
 
         // Small last weights make the first actions the neutral ones, whatever is observed.
-        let mut weights = actor_graph.initial_weights(stream(seed, ACTOR, 0), 0.01);
+        let mut weights = actor_graph.initial_weights_with(
+            stream(seed, ACTOR, 0),
+            0.01,
+            policy.pretrained(&contract, false),
+        );
         head.center(&mut weights, &contract.action.neutral.repeat(contract.action.chunk), policy.initial_std);
         let (clip, entropy) = (config.clip, config.entropy);
         let role = Role {
@@ -117,7 +122,11 @@ impl Ppo {
             &rollout,
         )?;
 
-        let weights = critic_graph.initial_weights(stream(seed, CRITIC, 0), 0.1);
+        let weights = critic_graph.initial_weights_with(
+            stream(seed, CRITIC, 0),
+            0.1,
+            policy.pretrained(&contract, true),
+        );
         let role = Role {
             series: &records.critic,
             outputs: 1,

@@ -34,7 +34,12 @@ const LEAST_SEQUENCES: usize = 2;
 pub struct Torch {
     graph: Graph,
     shapes: Vec<Vec<usize>>,
+    /// For each node, the values that can be dropped after it.
+    spent: Vec<Vec<usize>>,
+    /// The tensors that are parameters.
     tensors: Vec<Learned>,
+    /// The others, each with its values on the host and as libtorch uses it.
+    frozen: Vec<(Learned, Vec<f32>, Tensor)>,
     device: Device,
     place: tch::Device,
     /// The kind of the layers that need no more than the precision asked for.
@@ -57,7 +62,7 @@ impl From<TchError> for Error {
 }
 
 /// OpenMP keeps its number of threads for each thread that calls it.
-fn keep_to_this_thread() {
+pub(crate) fn keep_to_this_thread() {
     thread_local!(static ALONE: () = tch::set_num_threads(1));
     ALONE.with(|()| {});
 }
@@ -84,10 +89,13 @@ impl Torch {
         }
         let count = graph.parameter_count();
         device.check_room(4 * count as u64)?;
+        let (tensors, frozen) = graph.free_and_frozen();
         let mut network = Self {
             graph: graph.clone(),
             shapes,
-            tensors: graph.tensors(),
+            spent: graph.spent(),
+            tensors,
+            frozen: frozen.into_iter().map(|tensor| (tensor, Vec::new(), Tensor::new())).collect(),
             device: device.clone(),
             place,
             kind: if precision == Precision::Bf16 { Kind::BFloat16 } else { Kind::Float },
@@ -121,15 +129,24 @@ impl Torch {
         let all = Tensor::f_from_slice(&self.parameters)?.f_to_device(self.place)?;
         let mut weights: Vec<_> = self.graph.nodes.iter().map(|_| Vec::new()).collect();
         for (tensor, place) in self.placed() {
-            // Outputs, norms and recurrent states need their digits.
-            let is_coarse = !self.graph.is_output(tensor.node)
-                && matches!(self.graph.nodes[tensor.node], Node::Linear { .. } | Node::Convolution { .. });
-            let shape: Vec<i64> = tensor.shape.iter().map(|length| *length as i64).collect();
-            let values = all.f_narrow(0, place.start as i64, place.len() as i64)?.f_reshape(shape)?;
-            let values = values.f_to_dtype(if is_coarse { self.kind } else { Kind::Float }, false, true)?;
-            weights[tensor.node].push(values.f_set_requires_grad(true)?);
+            let values = all.f_narrow(0, place.start as i64, place.len() as i64)?;
+            weights[tensor.node].push(self.shaped(tensor, &values)?.f_set_requires_grad(true)?);
         }
+        self.frozen.iter().for_each(|(tensor, _, values)| weights[tensor.node].push(values.shallow_clone()));
         Ok(weights)
+    }
+
+    /// A copy of a tensor's values, in its shape and precision.
+    fn shaped(&self, tensor: &Learned, values: &Tensor) -> Result<Tensor> {
+        // Outputs, norms and recurrent states need their digits.
+        let is_coarse = !self.graph.is_output(tensor.node)
+            && matches!(self.graph.nodes[tensor.node], Node::Linear { .. } | Node::Convolution { .. });
+        let shape: Vec<i64> = tensor.shape.iter().map(|length| *length as i64).collect();
+        Ok(values.f_reshape(shape)?.f_to_dtype(
+            if is_coarse { self.kind } else { Kind::Float },
+            false,
+            true,
+        )?)
     }
 
     /// How many of a batch's tiles each share has.
@@ -178,7 +195,14 @@ impl Network for Torch {
         let each = self.cut(count, sequence);
         let share = |first: usize| Share::new(first..count.min(first + each), &weights);
         let mut shares: Vec<Share> = (0..count).step_by(each).map(share).collect();
-        let pass = Pass { graph: &self.graph, shapes: &self.shapes, inputs: &inputs, sequence, remember };
+        let pass = Pass {
+            graph: &self.graph,
+            shapes: &self.shapes,
+            spent: &self.spent,
+            inputs: &inputs,
+            sequence,
+            remember,
+        };
         self.for_each(&mut shares, |share| share.forward(&pass, &outputs))?;
         (self.weights, self.remembered) = (Some(weights), remember.then_some((inputs.columns, shares)));
         Ok(())
@@ -226,8 +250,35 @@ impl Network for Torch {
     fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>> {
         let mut packed = Vec::with_capacity(self.parameters.len());
         for tensor in &self.tensors {
-            packed.extend(tensors.reals(&tensor.name, &tensor.shape)?.iter().map(|value| *value as f32));
+            packed.extend(singles(tensors, tensor)?);
         }
         Ok(packed)
     }
+
+    fn weights(&self) -> Snapshot {
+        let mut weights = self.unpack(&self.parameters);
+        for (tensor, values, _) in &self.frozen {
+            weights.insert(&tensor.name, &tensor.shape, Values::F32(values.clone()));
+        }
+        weights
+    }
+
+    fn load(&mut self, tensors: &Snapshot) -> Result<()> {
+        keep_to_this_thread();
+        let (parameters, mut frozen) = (self.pack(tensors)?, Vec::new());
+        for (tensor, ..) in &self.frozen {
+            let values = singles(tensors, tensor)?;
+            frozen.push((
+                self.shaped(tensor, &Tensor::f_from_slice(&values)?.f_to_device(self.place)?)?,
+                values,
+            ));
+        }
+        self.frozen.iter_mut().zip(frozen).for_each(|(old, new)| (old.2, old.1) = new);
+        (self.parameters, self.weights) = (parameters, None);
+        Ok(())
+    }
+}
+
+fn singles(tensors: &Snapshot, tensor: &Learned) -> Result<Vec<f32>> {
+    Ok(tensors.reals(&tensor.name, &tensor.shape)?.iter().map(|value| *value as f32).collect())
 }

@@ -7,7 +7,7 @@ use tch::{Kind, Tensor};
 
 use super::memory::Fields;
 use crate::network::CONTINUES;
-use crate::{Activation, Cell, Graph, Node, Result};
+use crate::{Activation, Cell, Error, Graph, Node, Result};
 
 /// The byte that a network sees as 1.
 const FULL_SCALE: f64 = 255.0;
@@ -16,6 +16,8 @@ const FULL_SCALE: f64 = 255.0;
 pub(super) struct Pass<'a> {
     pub(super) graph: &'a Graph,
     pub(super) shapes: &'a [Vec<usize>],
+    /// For each node, the values that can be dropped after it.
+    pub(super) spent: &'a [Vec<usize>],
     pub(super) inputs: &'a Fields<'a>,
     /// How many tiles in a row are the steps of the same columns.
     pub(super) sequence: usize,
@@ -23,11 +25,12 @@ pub(super) struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// The value of every node in some tiles, from each node's learned tensors.
+    /// The value of every node in some tiles, from each node's learned tensors. Spent ones are undefined.
     pub(super) fn run(&self, tiles: &Range<usize>, weights: &[Vec<Tensor>]) -> Result<Vec<Tensor>> {
         let mut values = Vec::with_capacity(weights.len());
-        for weights in weights {
+        for (weights, spent) in weights.iter().zip(self.spent) {
             values.push(self.next_node(tiles, &values, weights)?);
+            spent.iter().for_each(|node| values[*node] = Tensor::new());
         }
         Ok(values)
     }
@@ -74,11 +77,35 @@ impl Pass<'_> {
                 cast(input)?.f_layer_norm(weights[0].size(), gain, bias, 1e-5, false)?
             }
             Node::Attention { query, key, value, heads } => {
-                attend([query, key, value].map(|tokens| &values[*tokens]), *heads as i64)?
+                attend([query, key, value].map(|tokens| &values[*tokens]), *heads as i64, None)?
+            }
+            Node::MaskedAttention { query, key, value, heads, mask } => {
+                let heeded = values[*mask].f_ge(0)?.f_reshape([shape[0], 1, 1, -1])?;
+                attend([query, key, value].map(|tokens| &values[*tokens]), *heads as i64, Some(&heeded))?
             }
             Node::Recurrent { cell, input, state, .. } => {
                 self.unroll(tiles, *cell, &cast(input)?, &values[*state], weights)?
             }
+            Node::Embedding { name, input, .. } => embed(name, &value(input)?, &weights[0])?,
+            Node::Locate { map, queries } => locate(&value(map)?, &value(queries)?)?,
+            Node::MaxPool { input, kernel, stride, padding } => {
+                let [kernel, stride, padding] = [kernel, stride, padding].map(|pixels| [*pixels as i64; 2]);
+                let planes = value(input)?.f_permute([0, 3, 1, 2])?;
+                planes.f_max_pool2d(kernel, stride, padding, [1, 1], false)?.f_permute([0, 2, 3, 1])?
+            }
+            Node::Affine { input, scale, shift } => {
+                let input = value(input)?;
+                let constant = |numbers: &[f64]| {
+                    Tensor::f_from_slice(numbers)?.f_to_kind(Kind::Float)?.f_to_device(input.device())
+                };
+                constant(shift)?.f_addcmul(&input.f_to_kind(Kind::Float)?, &constant(scale)?)?
+            }
+            Node::Gelu { input } => value(input)?.f_gelu("none")?,
+            Node::UnitLength { input } => {
+                let input = value(input)?.f_to_kind(Kind::Float)?;
+                input.f_div(&input.f_norm_scalaropt_dim(2, [-1], true)?.f_clamp_min(1e-12)?)?
+            }
+            Node::Detach { input } => values[*input].f_detach()?,
         })
     }
 
@@ -140,15 +167,41 @@ fn convolve(image: &Tensor, weights: &[Tensor], stride: i64, padding: [i64; 2]) 
     Ok(squares.f_linear(&filters.f_permute([0, 2, 3, 1])?.f_flatten(1, -1)?, bias)?)
 }
 
-fn attend([query, key, value]: [&Tensor; 3], heads: i64) -> Result<Tensor> {
+fn attend([query, key, value]: [&Tensor; 3], heads: i64, mask: Option<&Tensor>) -> Result<Tensor> {
     let ((batch, _, width), kind) = (query.size3()?, query.kind());
     let split = |tokens: &Tensor| {
         tokens.f_to_kind(kind)?.f_reshape([batch, -1, heads, width / heads])?.f_transpose(1, 2)
     };
-    let (query, key, value, mask) = (split(query)?, split(key)?, split(value)?, None::<&Tensor>);
+    let (query, key, value) = (split(query)?, split(key)?, split(value)?);
     let attended =
         Tensor::f_scaled_dot_product_attention(&query, &key, &value, mask, 0.0, false, None, false)?;
     Ok(attended.f_transpose(1, 2)?.f_flatten(2, 3)?)
+}
+
+fn embed(name: &str, tokens: &Tensor, table: &Tensor) -> Result<Tensor> {
+    let (tokens, last) = (tokens.f_detach()?, table.size()[0] - 1);
+    let wrong = tokens.f_masked_select(&tokens.f_ne_tensor(&tokens.f_round()?.f_clamp(-1, last)?)?)?;
+    if wrong.numel() > 0 {
+        let found = wrong.f_double_value(&[0])?;
+        return Err(Error::Unsupported(format!(
+            "`{name}` has the tokens 0 to {last}, and was given {found}"
+        )));
+    }
+    let rows = Tensor::f_embedding(table, &tokens.f_clamp_min(0)?.f_to_kind(Kind::Int64)?, -1, false, false)?;
+    Ok(rows.f_mul(&tokens.f_ge(0)?.f_unsqueeze(-1)?)?)
+}
+
+/// In single precision whatever it is given, since a position needs its digits.
+fn locate(map: &Tensor, queries: &Tensor) -> Result<Tensor> {
+    let (_, height, width, channels) = map.size4()?;
+    let centre = |at: i64, length: i64| (2 * at + 1) as f32 / length as f32 - 1.0;
+    let centres: Vec<f32> =
+        (0..height * width).flat_map(|at| [centre(at % width, width), centre(at / width, height)]).collect();
+    let centres = Tensor::f_from_slice(&centres)?.f_reshape([-1, 2])?.f_to_device(map.device())?;
+    let pixels = map.f_to_kind(Kind::Float)?.f_flatten(1, 2)?;
+    let queries = queries.f_to_kind(Kind::Float)?.f_div_scalar((channels as f64).sqrt())?;
+    let shares = queries.f_matmul(&pixels.f_transpose(1, 2)?)?.f_softmax(-1, None)?;
+    Ok(Tensor::f_cat(&[shares.f_matmul(&centres)?, shares.f_matmul(&pixels)?], 2)?)
 }
 
 fn advance(cell: Cell, input: &Tensor, state: &Tensor, weights: &[Tensor]) -> Result<Tensor> {

@@ -30,6 +30,13 @@ fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 
+/// ½ + φ(x)·(x + x³/3 + x⁵/15 + …), which is smooth to the last digits, as finite differences need.
+fn normal_distribution(x: f64) -> f64 {
+    let terms =
+        (1..200).scan(x, |term, n| Some(std::mem::replace(term, *term * x * x / f64::from(2 * n + 1))));
+    0.5 + terms.sum::<f64>() * (-x * x / 2.0).exp() / std::f64::consts::TAU.sqrt()
+}
+
 impl<'a> Plain<'a> {
     pub(super) fn new(graph: &'a Graph, weights: &Snapshot) -> Self {
         let mut tensors = vec![HashMap::new(); graph.nodes.len()];
@@ -90,7 +97,7 @@ impl<'a> Plain<'a> {
                     .flat_map(|pixel| affine(&own["weight"], &own["bias"], &patch(pixel)))
                     .collect()
             }
-            Node::Reshape { input, .. } => values[*input].clone(),
+            Node::Reshape { input, .. } | Node::Detach { input } => values[*input].clone(),
             Node::Slice { input, start, size } => values[*input][start * count / size..][..count].to_vec(),
             Node::Concat { inputs } => inputs.iter().flat_map(|input| values[*input].clone()).collect(),
             Node::Add { inputs: [a, b] } => values[*a].iter().zip(&values[*b]).map(|(a, b)| a + b).collect(),
@@ -103,16 +110,20 @@ impl<'a> Plain<'a> {
                         .map(move |at| (row[at] - middle) / deviation * own["weight"][at] + own["bias"][at])
                 })
                 .collect(),
-            Node::Attention { query, key, value, heads } => {
+            node @ (Node::Attention { query, key, value, heads }
+            | Node::MaskedAttention { query, key, value, heads, .. }) => {
                 let each = shape[1] / heads;
+                let is_heeded = |at: usize| !matches!(node, Node::MaskedAttention { mask, .. } if values[*mask][at] < 0.0);
+                let pairs = || {
+                    rows(key).zip(rows(value)).enumerate().filter(|pair| is_heeded(pair.0)).map(|pair| pair.1)
+                };
                 let entry = |query: &[f64], at: usize| {
                     let head = at / each * each..(at / each + 1) * each;
                     let score = |key: &[f64]| {
                         (dot(&query[head.clone()], &key[head.clone()]) / (each as f64).sqrt()).exp()
                     };
-                    let sum: f64 =
-                        rows(key).zip(rows(value)).map(|(key, value)| score(key) * value[at]).sum();
-                    sum / rows(key).map(score).sum::<f64>()
+                    let total: f64 = pairs().map(|(key, _)| score(key)).sum();
+                    pairs().map(|(key, value)| score(key) / total * value[at]).sum::<f64>()
                 };
                 rows(query).flat_map(|query| (0..shape[1]).map(move |at| entry(query, at))).collect()
             }
@@ -135,6 +146,47 @@ impl<'a> Plain<'a> {
                         .chain((0..size).map(stored))
                         .collect(),
                 }
+            }
+            Node::Embedding { input, size, .. } => (values[*input].iter())
+                .flat_map(|token| match *token as isize {
+                    -1 => vec![0.0; *size],
+                    row => own["weight"][row as usize * size..][..*size].to_vec(),
+                })
+                .collect(),
+            Node::Locate { map, queries } => {
+                let [height, width, depth] = self.shapes[*map][..] else { unreachable!("it is an image") };
+                let found = |query: &[f64]| {
+                    let (mut sums, mut total) = (vec![0.0; 2 + depth], 0.0);
+                    for (at, pixel) in rows(map).enumerate() {
+                        let share = (dot(query, pixel) / (depth as f64).sqrt()).exp();
+                        let place = [(at % width, width), (at / width, height)]
+                            .map(|(at, length)| 2.0 * (at as f64 + 0.5) / length as f64 - 1.0);
+                        sums.iter_mut().zip(place.iter().chain(pixel)).for_each(|(sum, x)| *sum += share * x);
+                        total += share;
+                    }
+                    sums.into_iter().map(move |sum| sum / total)
+                };
+                rows(queries).flat_map(found).collect()
+            }
+            Node::MaxPool { input, kernel, stride, padding } => {
+                let [height, width, depth] = self.shapes[*input][..] else { unreachable!("it is an image") };
+                let span = |at: usize, length: usize| {
+                    (at * stride).saturating_sub(*padding)..(at * stride + kernel - padding).min(length)
+                };
+                let greatest = |at: usize| {
+                    let (row, column) = (at / depth / shape[1], at / depth % shape[1]);
+                    let pixels = span(row, height)
+                        .flat_map(|row| span(column, width).map(move |column| row * width + column));
+                    pixels.map(|pixel| values[*input][pixel * depth + at % depth]).fold(f64::MIN, f64::max)
+                };
+                (0..count).map(greatest).collect()
+            }
+            Node::Affine { input, scale, shift } => (values[*input].iter().enumerate())
+                .map(|(at, x)| x * scale[at % scale.len()] + shift[at % scale.len()])
+                .collect(),
+            Node::Gelu { input } => values[*input].iter().map(|x| x * normal_distribution(*x)).collect(),
+            Node::UnitLength { input } => {
+                rows(input).flat_map(|row| row.iter().map(|x| x / dot(row, row).sqrt().max(1e-12))).collect()
             }
         }
     }

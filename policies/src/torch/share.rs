@@ -55,9 +55,14 @@ impl Share {
                 _ => None,
             })
             .collect();
-        let wanted: Vec<&Tensor> =
-            inputs.iter().map(|input| input.1).chain(self.weights.iter().flatten()).collect();
-        let found = Tensor::f_run_backward(&products, &wanted, false, false)?;
+        let parameters = self.weights.iter().flatten().filter(|tensor| tensor.requires_grad());
+        let wanted: Vec<&Tensor> = inputs.iter().map(|input| input.1).chain(parameters).collect();
+        products.retain(Tensor::requires_grad);
+        let found = if products.is_empty() || wanted.is_empty() {
+            wanted.iter().map(|_| Tensor::new()).collect()
+        } else {
+            Tensor::f_run_backward(&products, &wanted, false, false)?
+        };
 
         let mut flat = Vec::new();
         for (number, (gradient, of)) in found.into_iter().zip(wanted).enumerate() {

@@ -1,5 +1,7 @@
 //! The engine against the native one, and against each operation's formula and its finite differences.
 
+mod nodes;
+
 use rollcage_contract::settings::read;
 use rollcage_contract::{Action, Contract, Image, ObservationGroup, ObservationTerm};
 use rollcage_kernels::{Reals, Stream, purpose};

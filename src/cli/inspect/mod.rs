@@ -78,9 +78,15 @@ fn write_mjcf(subject: &Subject, path: &PathBuf, out: &Path) -> Result<()> {
 fn scenario(mut scenario: Scenario, options: &Options) -> Result<Outcome> {
     scenario.settings.seed = options.seed.unwrap_or(scenario.settings.seed);
     let (model, contract) = (scenario.model(), scenario.model().contract());
-    let [actor, critic] = scenario.settings.policy.graphs(contract).map(|graph| graph.parameter_count());
+    let policy = &scenario.settings.policy;
+    let networks = if policy.encoder.is_some() {
+        "its pretrained encoders are read when training starts".to_owned()
+    } else {
+        let [actor, critic] = policy.graphs(contract).map(|graph| graph.parameter_count());
+        format!("the actor has {actor} parameters, and the critic {critic}")
+    };
     let about = format!(
-        "{}: episodes of {} steps; the actor has {actor} parameters, and the critic {critic}\n{}",
+        "{}: episodes of {} steps; {networks}\n{}",
         scenario.name(),
         model.time_limit(),
         describe(contract),

@@ -1,0 +1,65 @@
+//! Which nodes read which, and how far gradients reach.
+
+use super::{Graph, Node};
+
+impl Node {
+    /// The positions of the nodes that it reads.
+    pub(crate) fn inputs(&self) -> Vec<usize> {
+        match self {
+            Self::Input { .. } | Self::Parameter { .. } | Self::Image { .. } => Vec::new(),
+            Self::Linear { input, .. }
+            | Self::Activation { input, .. }
+            | Self::Convolution { input, .. }
+            | Self::Reshape { input, .. }
+            | Self::Slice { input, .. }
+            | Self::Mean { input }
+            | Self::LayerNorm { input, .. }
+            | Self::Embedding { input, .. }
+            | Self::MaxPool { input, .. }
+            | Self::Affine { input, .. }
+            | Self::Gelu { input }
+            | Self::UnitLength { input }
+            | Self::Detach { input } => vec![*input],
+            Self::Concat { inputs } => inputs.clone(),
+            Self::Add { inputs } => inputs.to_vec(),
+            Self::Attention { query, key, value, .. } => vec![*query, *key, *value],
+            Self::MaskedAttention { query, key, value, mask, .. } => vec![*query, *key, *value, *mask],
+            Self::Recurrent { input, state, .. } => vec![*input, *state],
+            Self::Locate { map, queries } => vec![*map, *queries],
+        }
+    }
+}
+
+impl Graph {
+    /// For each node of a sound graph: whether it is frozen, which is to be used only through a [`Node::Detach`].
+    pub(crate) fn frozen(&self) -> Vec<bool> {
+        let (mut is_behind, mut is_reached) = (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
+        self.outputs.iter().for_each(|output| is_reached[output.1] = true);
+        for (position, node) in self.nodes.iter().enumerate().rev() {
+            let stops = matches!(node, Node::Detach { .. });
+            for input in node.inputs() {
+                is_behind[input] |= stops || is_behind[position];
+                is_reached[input] |= !stops && is_reached[position];
+            }
+        }
+        is_behind
+            .into_iter()
+            .zip(is_reached)
+            .map(|(is_behind, is_reached)| is_behind && !is_reached)
+            .collect()
+    }
+
+    /// For each node of a sound graph: the frozen values that it is the last to read, other than inputs.
+    #[cfg(feature = "torch")]
+    pub(crate) fn spent(&self) -> Vec<Vec<usize>> {
+        let (mut is_due, mut spent) = (self.frozen(), vec![Vec::new(); self.nodes.len()]);
+        for (position, node) in self.nodes.iter().enumerate().rev() {
+            for input in node.inputs() {
+                if std::mem::take(&mut is_due[input]) && !matches!(self.nodes[input], Node::Input { .. }) {
+                    spent[position].push(input);
+                }
+            }
+        }
+        spent
+    }
+}
