@@ -20,7 +20,18 @@ impl Adam {
 
     /// Moves the network down its last gradient, which is first shortened to at most `longest`.
     pub(crate) fn step(&mut self, network: &mut dyn Network, learning_rate: f64, longest: f64) -> Result<()> {
-        let length = length(network.gradients());
+        self.step_along(network, None, learning_rate, longest)
+    }
+
+    /// The same down another gradient, if one is given.
+    pub(crate) fn step_along(
+        &mut self,
+        network: &mut dyn Network,
+        given: Option<&[f32]>,
+        learning_rate: f64,
+        longest: f64,
+    ) -> Result<()> {
+        let length = length(given.unwrap_or(network.gradients()));
         if !length.is_finite() {
             return Err(Error::Overflow("a gradient"));
         }
@@ -34,7 +45,7 @@ impl Adam {
         let [means, squares] = &mut self.moments;
         network.update(&mut |parameters, gradients| {
             for (((parameter, gradient), mean), square) in
-                parameters.iter_mut().zip(gradients).zip(&mut *means).zip(&mut *squares)
+                parameters.iter_mut().zip(given.unwrap_or(gradients)).zip(&mut *means).zip(&mut *squares)
             {
                 let gradient = gradient * shorten;
                 *mean += (gradient - *mean) * first_gain;

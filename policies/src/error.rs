@@ -23,6 +23,9 @@ pub enum Error {
     /// libtorch failed, as it does when a GPU's memory runs out.
     #[error("libtorch failed: {0}")]
     Torch(String),
+    /// The file of the frames to clone from could not be written or read.
+    #[error("cannot keep the demonstrations' frames in a temporary file: {0}")]
+    Lessons(String),
     /// A pretrained model is missing, damaged, or of a kind that is not supported.
     #[error("cannot load the model {model}: {cause}")]
     Pretrained {

@@ -33,6 +33,11 @@ pub(crate) fn port(layout: &Layout, image: Ints) -> Reals {
     layout.all().slice(image.start(), image.len())
 }
 
+/// Ports that own their names, as a network takes them.
+pub(crate) fn borrowed(ports: &[(String, Reals)]) -> Vec<(&str, Reals)> {
+    ports.iter().map(|(name, field)| (name.as_str(), *field)).collect()
+}
+
 /// Copies a step's values, and the images of these numbers, to another device.
 pub(crate) fn copy_step(
     target: &mut Step,

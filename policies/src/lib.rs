@@ -2,10 +2,12 @@
 //! [`VecEnv`](rollcage_contract::VecEnv).
 
 mod adam;
+mod cloning;
 mod distribution;
 mod engine;
 mod error;
 mod evaluation;
+mod expert;
 mod graph;
 mod images;
 mod native;
@@ -15,11 +17,14 @@ mod policy;
 mod ppo;
 #[cfg(feature = "torch")]
 mod pretrained;
+mod random;
+mod surrogate;
 #[cfg(feature = "torch")]
 mod torch;
 #[cfg(test)]
 mod toy;
 
+pub use cloning::{Cloner, Course, Lesson, Lessons};
 pub use distribution::Distribution;
 pub use engine::{Engine, Precision};
 pub use error::{Error, Result};

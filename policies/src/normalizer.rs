@@ -44,6 +44,12 @@ impl Moments {
         Ok(())
     }
 
+    pub(crate) fn absorb_one(&mut self, sample: &[f32]) -> Result<()> {
+        let distances = || sample.iter().zip(&self.mean).map(|(value, mean)| f64::from(*value) - mean);
+        let sums: Vec<f64> = distances().chain(distances().map(|distance| distance * distance)).collect();
+        self.absorb(1.0, &sums)
+    }
+
     /// Gives all the entities of a set, each of `size` values, the statistics of them all together.
     pub(crate) fn pool(&mut self, set: Range<usize>, size: usize) {
         for first in set.start..set.start + size {

@@ -31,6 +31,8 @@ pub(crate) struct Rules {
     pub(crate) reward: fn(Moment, &[f64]) -> f64,
     /// Of the moment after the step. Ending this way is a success.
     pub(crate) terminates: fn(Moment) -> bool,
+    /// Of an episode's return: whether it is a success, however it ended.
+    pub(crate) wins: fn(f64) -> bool,
     pub(crate) is_active: fn(Moment) -> bool,
 }
 
@@ -47,6 +49,7 @@ pub(crate) const COPY: Rules = Rules {
         -action.iter().map(|value| (value.clamp(-1.0, 1.0) - shown(moment)).powi(2)).sum::<f64>()
     },
     terminates: |_| false,
+    wins: |_| false,
     is_active: |_| true,
 };
 
@@ -147,7 +150,10 @@ impl VecEnv for Toy {
     }
 
     fn reset(&mut self, starts: &[Start], out: &mut Step) -> Result {
-        for ((moment, total), start) in self.agents.iter_mut().zip(starts.iter().cycle()) {
+        for (column, ((moment, total), start)) in
+            self.agents.iter_mut().zip(starts.iter().cycle()).enumerate()
+        {
+            moment.column = column;
             match start {
                 Start::Numbered(number) => (moment.episode, moment.step, *total) = (*number as i32, 0, 0.0),
                 Start::Next => (moment.episode, moment.step, *total) = (moment.episode + 1, 0, 0.0),
@@ -171,7 +177,7 @@ impl VecEnv for Toy {
             columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
             columns[3].extend(rules.observation(*moment));
             finals.push(*moment);
-            columns[4].extend([*total, moment.step.into(), terminated.into()]);
+            columns[4].extend([*total, moment.step.into(), (terminated || (rules.wins)(*total)).into()]);
             if terminated || truncated {
                 (moment.episode, moment.step, *total) = (moment.episode + 1, 0, 0.0);
             }
@@ -206,7 +212,9 @@ impl VecEnv for Toy {
         self.observe(out)
     }
 
-    fn copy_worlds(&mut self, _: &[usize], _: &mut Step) -> Result {
-        Err(EnvError::Argument("a toy's worlds differ by their columns, so they cannot be copied".to_owned()))
+    /// A copy has its source's column until it is reset.
+    fn copy_worlds(&mut self, sources: &[usize], out: &mut Step) -> Result {
+        self.agents = sources.iter().map(|source| self.agents[*source]).collect();
+        self.observe(out)
     }
 }

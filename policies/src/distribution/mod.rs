@@ -2,6 +2,7 @@
 
 mod beta;
 mod gaussian;
+mod softmax;
 mod special;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::beta::Beta;
-use self::gaussian::Gaussian;
+pub(crate) use self::gaussian::Gaussian;
+pub(crate) use self::softmax::{Softmax, real};
 use crate::Graph;
 
 pub(crate) type Pair<L> = [Real<L>; 2];

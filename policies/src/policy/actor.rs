@@ -1,22 +1,37 @@
 //! Running a trained policy.
 
-use rollcage_contract::{Contract, Step, StepLayout, VecEnv};
+use rollcage_contract::{Step, StepLayout, VecEnv};
 use rollcage_kernels::{Bind, Buffer, Device, Layout, Program, Reals, Snapshot, Stage, Table, TableLayout};
 
 use super::{ACTOR, MEMORY, NEXT_MEMORY, Policy, groups, memory_size};
 use crate::engine::Placement;
+use crate::expert::{Form, Networks, Sampler};
 use crate::images::{self, Seen};
 use crate::normalizer::Scaling;
-use crate::{Error, Native, Network, Result};
+use crate::random::stream;
+use crate::{Error, Network, Result};
 
-/// A trained policy that gives its mean action in each of an environment's columns, in single precision.
+/// A trained policy that acts in each of an environment's columns, in single precision. It gives its
+/// mean action, its likeliest tokens, or the end of a flow from noise that depends on the episode alone.
 ///
-/// A recurrent one must act on every step. It forgets where a step is `terminated` or `truncated`.
+/// It must act on every step. It forgets where a step is `terminated` or `truncated`.
 pub struct Actor {
-    network: Box<dyn Network>,
     layout: StepLayout,
     /// A step and the actions on the network's device, where the environment is on another.
     near: Option<(Step, Buffer)>,
+    /// The numbers of the images that it reads.
+    images: Vec<usize>,
+    kind: Kind,
+}
+
+enum Kind {
+    Plain(Box<Plain>),
+    Expert(Box<(Sampler, Networks)>),
+}
+
+/// An actor that is one network.
+struct Plain {
+    network: Box<dyn Network>,
     inputs: (Buffer, Vec<(String, Reals)>),
     outputs: (Buffer, Vec<(&'static str, Reals)>),
     table: Table,
@@ -26,36 +41,49 @@ pub struct Actor {
     choose: Program,
 }
 
-impl Policy {
-    /// Whether running it needs a build with the feature `torch`.
-    pub fn needs_torch(&self) -> bool {
-        !Native::runs(&self.network)
-    }
-
-    /// The part of a contract that the actor depends on.
-    fn part_of(&self, contract: &Contract) -> Contract {
-        let mut contract = contract.clone();
-        contract.observations.retain(|group| group.name == ACTOR);
-        contract.images.retain(|image| self.network.images().any(|name| name == image.name));
-        contract
-    }
-}
-
 impl Actor {
     /// Fails, with the differences, unless `env` has what the actor was trained for. `cpu` runs the
     /// network, unless libtorch can run it on the environment's GPU.
     pub fn new(policy: &Policy, weights: &Snapshot, env: &dyn VecEnv, cpu: &Device) -> Result<Self> {
-        let trained = policy.part_of(&policy.contract);
-        let differences = trained.differences(&policy.part_of(env.contract()));
-        if !differences.is_empty() {
-            let message = format!(
-                "the task is not the one that the policy was trained for:\n  {}",
-                differences.join("\n  ")
-            );
-            return Err(Error::Unsupported(message));
+        policy.check_fit(env.contract())?;
+        let placement = Placement::new(policy.needs_torch(), env.device(), cpu)?;
+        let (device, layout, columns) = (&placement.device, env.layout(), env.columns());
+        let (images, kind) = if policy.expert.is_some() {
+            let mut sampler = Sampler::new(policy, &Form::new(policy, None), env, device)?;
+            sampler.set_normalizer(policy.normalizer())?;
+            let networks = Networks::new(policy, weights, &placement)?;
+            (sampler.images().collect(), Kind::Expert(Box::new((sampler, networks))))
+        } else {
+            let plain = Plain::new(policy, placement.network(&policy.network, weights, 1)?, env, device)?;
+            (plain.images.iter().map(|image| image.0).collect(), Kind::Plain(Box::new(plain)))
+        };
+        let near = || {
+            Ok::<_, Error>((Step::new(device, layout, columns)?, device.buffer(&layout.actions, columns)?))
+        };
+        let near = (!env.device().shares_memory(device)).then(near).transpose()?;
+        Ok(Self { layout: layout.clone(), near, images, kind })
+    }
+
+    /// Fills `actions` from the observations in `step`.
+    pub fn act(&mut self, step: &Step, actions: &mut Buffer) -> Result<()> {
+        let (step, chosen) = match &mut self.near {
+            Some((near, chosen)) => {
+                images::copy_step(near, step, &self.layout, self.images.iter().copied())?;
+                (&*near, chosen)
+            }
+            None => (step, &mut *actions),
+        };
+        match &mut self.kind {
+            Kind::Plain(plain) => plain.act(step, chosen)?,
+            Kind::Expert(expert) => expert.0.act(&mut expert.1, step, stream(0, "evaluation", 0), chosen)?,
         }
-        let (graph, placement) = (&policy.network, Placement::new(policy.needs_torch(), env.device(), cpu)?);
-        let (network, device) = (placement.network(graph, weights, 1)?, &placement.device);
+        Ok(self.near.iter().try_for_each(|(_, chosen)| actions.copy_from(chosen))?)
+    }
+}
+
+impl Plain {
+    fn new(policy: &Policy, network: Box<dyn Network>, env: &dyn VecEnv, device: &Device) -> Result<Self> {
+        let graph = &policy.network;
         let (layout, columns, head, [group, _]) =
             (env.layout(), env.columns(), policy.head, groups(env.contract()));
         let (raw, action, size) = (layout.observations[group], layout.action, memory_size(graph));
@@ -64,7 +92,7 @@ impl Actor {
         let (memory, next_memory) = (inputs.reals(MEMORY, size), outputs.reals(NEXT_MEMORY, size));
         let scaling = Scaling::new(&mut tables, raw.len());
         let mut table = device.table(&tables)?;
-        scaling.write(&mut table, trained.observations[0].normalizer.as_ref())?;
+        scaling.write(&mut table, policy.normalizer())?;
 
         let observe = Stage::recorded("observe", |k| {
             k.repeat(raw.len(), |entry| k.set(input, entry, scaling.apply(k, entry, k.get(raw, entry))));
@@ -87,13 +115,8 @@ impl Actor {
             ports.push((name, images::port(&inputs, image)));
         }
         device.check_room((columns * (inputs.rows() + outputs.rows())) as u64)?;
-        let near = || {
-            Ok::<_, Error>((Step::new(device, layout, columns)?, device.buffer(&layout.actions, columns)?))
-        };
         Ok(Self {
             network,
-            layout: layout.clone(),
-            near: (!env.device().shares_memory(device)).then(near).transpose()?,
             inputs: (device.buffer(&inputs, columns)?, ports),
             outputs: (
                 device.buffer(&outputs, columns)?,
@@ -106,25 +129,15 @@ impl Actor {
         })
     }
 
-    /// Fills `actions` from the observations in `step`.
-    pub fn act(&mut self, step: &Step, actions: &mut Buffer) -> Result<()> {
+    fn act(&mut self, step: &Step, chosen: &mut Buffer) -> Result<()> {
         use Bind::{Nothing, Read, Table, Write};
         let Self { inputs: (inputs, names), outputs: (outputs, ports), .. } = self;
-        let (step, chosen) = match &mut self.near {
-            Some((near, chosen)) => {
-                images::copy_step(near, step, &self.layout, self.images.iter().map(|image| image.0))?;
-                (&*near, chosen)
-            }
-            None => (step, &mut *actions),
-        };
         let columns = inputs.worlds();
         self.observe.run(columns, [Read(&step.values), Write(inputs), Table(&self.table), Read(outputs)])?;
         for (number, copy) in &mut self.images {
             copy.run(columns, [Read(&step.images[*number]), Write(inputs)])?;
         }
-        let names: Vec<_> = names.iter().map(|(name, field)| (name.as_str(), *field)).collect();
-        self.network.forward((inputs, &names), (outputs, ports), false)?;
-        self.choose.run(columns, [Nothing, Write(chosen), Nothing, Read(outputs)])?;
-        Ok(self.near.iter().try_for_each(|(_, chosen)| actions.copy_from(chosen))?)
+        self.network.forward((inputs, &images::borrowed(names)), (outputs, ports), false)?;
+        Ok(self.choose.run(columns, [Nothing, Write(chosen), Nothing, Read(outputs)])?)
     }
 }

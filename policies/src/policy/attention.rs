@@ -8,7 +8,7 @@ use rollcage_contract::{Contract, ObservationGroup, ObservationTerm};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::config::join;
+use super::build::join;
 use super::{critic_shares, groups};
 use crate::{Activation, Graph, Node};
 
@@ -52,15 +52,20 @@ impl AttentionConfig {
                 Invalid::new("", "has nothing to attend to").help("name terms in `sets` or `histories`")
             );
         }
+        self.check_sizes()?;
+        let networks = 1 + usize::from(critic_shares(self.critic, contract));
+        groups(contract)[..networks]
+            .iter()
+            .try_for_each(|group| self.check_terms(&contract.observations[*group]))
+    }
+
+    pub(super) fn check_sizes(&self) -> Result<(), Invalid> {
         Bound::Between(2.0, 4096.0).check("width", self.width as f64)?;
         Bound::Between(1.0, 32.0).check("layers", self.layers as f64)?;
         if !self.width.is_multiple_of(self.heads) {
             return Err(Invalid::new("heads", format!("must divide `width`, which is {}", self.width)));
         }
-        let networks = 1 + usize::from(critic_shares(self.critic, contract));
-        groups(contract)[..networks]
-            .iter()
-            .try_for_each(|group| self.check_terms(&contract.observations[*group]))
+        Ok(())
     }
 
     fn check_terms(&self, group: &ObservationGroup) -> Result<(), Invalid> {
@@ -134,13 +139,19 @@ impl AttentionConfig {
     }
 
     /// Makes a token of each `size` values.
-    fn embed(&self, graph: &mut Graph, name: &str, input: usize, size: usize) -> usize {
+    pub(super) fn embed(&self, graph: &mut Graph, name: &str, input: usize, size: usize) -> usize {
         let rows = graph.push(Node::Reshape { input, shape: vec![graph.size(input) / size, size] });
         graph.linear(name, rows, self.width)
     }
 
     /// Attention and then a perceptron. Each reads normalised tokens, and adds its result to them as they were.
-    fn layer(&self, graph: &mut Graph, number: usize, tokens: usize, function: Activation) -> usize {
+    pub(super) fn layer(
+        &self,
+        graph: &mut Graph,
+        number: usize,
+        tokens: usize,
+        function: Activation,
+    ) -> usize {
         let name = |part: &str| format!("attention.{number}.{part}");
         let normal = graph.push(Node::LayerNorm { name: name("first_norm"), input: tokens });
         let [query, key, value] =

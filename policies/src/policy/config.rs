@@ -1,20 +1,20 @@
-//! A policy's settings, and the networks that they describe.
-
-use std::ops::Range;
+//! A policy's settings.
 
 use rollcage_contract::Contract;
 use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_kernels::Snapshot;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::attention::AttentionConfig;
+use super::bins::ValueBins;
 use super::encoder::EncoderConfig;
+use super::head::HeadConfig;
+use super::language::LanguageConfig;
 use super::memory::MemoryConfig;
 use super::vision::VisionConfig;
-use super::{ACTOR, CRITIC, VALUE, critic_shares, groups};
-use crate::distribution::Head;
-use crate::{Activation, Distribution, Engine, Graph, Native, Node, Precision};
+use super::{ACTOR, CRITIC};
+use crate::expert::Kind;
+use crate::{Activation, Distribution, Engine, Precision};
 
 /// The networks.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -47,6 +47,12 @@ pub struct PolicyConfig {
     pub attention: Option<AttentionConfig>,
     /// A recurrent layer before the hidden ones. Its state is zero when an episode begins.
     pub memory: Option<MemoryConfig>,
+    /// Makes the actor an action expert, which can be cloned from demonstrations and can read an instruction.
+    pub head: Option<HeadConfig>,
+    /// The encoder of the instruction.
+    pub language: Option<LanguageConfig>,
+    /// Has the critic classify the return among bins, with the HL-Gauss loss.
+    pub value_bins: Option<ValueBins>,
 }
 
 impl Default for PolicyConfig {
@@ -65,6 +71,9 @@ impl Default for PolicyConfig {
             encoder: None,
             attention: None,
             memory: None,
+            head: None,
+            language: None,
+            value_bins: None,
         }
     }
 }
@@ -105,9 +114,7 @@ impl PolicyConfig {
         if contract.group(ACTOR).is_none() {
             return Err(Invalid::new("observations", "the group `actor` is missing"));
         }
-        if !contract.texts.is_empty() {
-            return Err(Invalid::new("policy", "these networks cannot read text"));
-        }
+        self.check_head(contract)?;
         let within = |table: &'static str| move |fault: Invalid| fault.within(table);
         self.vision.iter().try_for_each(|vision| vision.check(contract)).map_err(within("policy.vision"))?;
         let vision = self.vision.clone().unwrap_or_default();
@@ -115,11 +122,15 @@ impl PolicyConfig {
         (self.attention.iter().try_for_each(|attention| attention.check(contract)))
             .map_err(within("policy.attention"))?;
         self.memory.iter().try_for_each(MemoryConfig::check).map_err(within("policy.memory"))?;
+        self.head.iter().try_for_each(HeadConfig::check).map_err(within("policy.head"))?;
+        (self.language.iter().try_for_each(|language| language.check(contract)))
+            .map_err(within("policy.language"))?;
+        self.value_bins.iter().try_for_each(ValueBins::check).map_err(within("policy.value_bins"))?;
 
-        if self.engine == Some(Engine::Native) && !self.are_perceptrons(contract) {
+        if self.engine == Some(Engine::Native) && !self.is_native(contract) {
             return Err(Invalid::new(
                 "policy.engine",
-                "the native engine has no images, attention or memory",
+                "the native engine has no images, text, attention or memory",
             )
             .help("leave the key out, so that libtorch runs the networks that need it"));
         }
@@ -133,80 +144,38 @@ impl PolicyConfig {
         Ok(())
     }
 
-    /// Whether training needs a build with the feature `torch`.
-    pub fn needs_torch(&self, contract: &Contract) -> bool {
-        self.engine == Some(Engine::Torch) || !self.are_perceptrons(contract)
-    }
-
-    fn are_perceptrons(&self, contract: &Contract) -> bool {
-        self.encoder.is_none() && self.graphs(contract).iter().all(Native::runs)
-    }
-
-    /// Reads the pretrained models, downloading them if need be. The networks cannot be described before this.
-    pub fn load_models(&self) -> crate::Result<()> {
-        self.encoder.iter().try_for_each(EncoderConfig::load)
-    }
-
-    /// The tensors of the actor, or the critic, that start from a pretrained model's values.
-    pub(crate) fn pretrained(&self, contract: &Contract, is_critic: bool) -> Snapshot {
-        self.body(contract, is_critic).2
-    }
-
-    pub(crate) fn head(&self, contract: &Contract) -> Head {
-        Head { distribution: self.distribution, min_std: self.min_std, size: contract.action.size() }
-    }
-
-    /// The actor's and the critic's network, for a contract that [`check`](Self::check) has passed.
-    /// Panics if there are pretrained models that [`load_models`](Self::load_models) has not read.
-    pub fn graphs(&self, contract: &Contract) -> [Graph; 2] {
-        let ((actor, acting, _), (critic, judging, _)) =
-            (self.body(contract, false), self.body(contract, true));
-        [self.head(contract).attach(actor, acting), critic.with_linear(VALUE, judging, 1)]
-    }
-
-    /// A network up to its last hidden layer, that layer, and its pretrained tensors.
-    fn body(&self, contract: &Contract, is_critic: bool) -> (Graph, usize, Snapshot) {
-        let (name, hidden) = if is_critic { (CRITIC, &self.critic) } else { (ACTOR, &self.actor) };
-        let group = &contract.observations[groups(contract)[usize::from(is_critic)]];
-        let (mut graph, mut pretrained) = (Graph::default(), Snapshot::default());
-        let input = graph.push(Node::Input { name: name.to_owned(), size: group.size() });
-        let mut parts = match self.attention_of(contract, is_critic) {
-            Some(attention) => attention.encode(&mut graph, input, group, self.activation),
-            None => vec![input],
-        };
-        let vision = self.vision.clone().unwrap_or_default();
-        for image in vision.seen(contract, is_critic) {
-            parts.push(vision.encode(
-                &mut graph,
-                image,
-                self.activation,
-                self.encoder.as_ref(),
-                &mut pretrained,
+    fn check_head(&self, contract: &Contract) -> Result<(), Invalid> {
+        if contract.texts.len() > 1 {
+            return Err(Invalid::new(
+                "policy",
+                "a policy reads one instruction, and the task has several texts",
             ));
         }
-        if let Some(memory) = &self.memory
-            && (!is_critic || critic_shares(memory.critic, contract))
-        {
-            let present = join(&mut graph, parts);
-            parts = vec![present, memory.recall(&mut graph, present)];
+        if self.head.is_none() {
+            let fault =
+                Invalid::new("policy", "the task has an instruction, which only an action expert can read");
+            let help = "add a table `policy.head` with a `kind`, such as \"flow\"";
+            return if contract.texts.is_empty() { Ok(()) } else { Err(fault.help(help)) };
         }
-        let features = join(&mut graph, parts);
-        let last = graph.hidden(features, hidden, self.activation);
-        (graph, last, pretrained)
+        let others = [
+            ("policy.memory", self.memory.is_some()),
+            ("policy.attention", self.attention.is_some()),
+            ("policy.distribution", self.distribution != Distribution::Gaussian),
+        ];
+        let other = others.into_iter().find(|(_, is_given)| *is_given);
+        other.map_or(Ok(()), |(key, _)| Err(Invalid::new(key, "cannot be combined with `policy.head`")))
     }
 
-    fn attention_of(&self, contract: &Contract, is_critic: bool) -> Option<&AttentionConfig> {
-        self.attention.as_ref().filter(|attention| !is_critic || critic_shares(attention.critic, contract))
+    /// Fails unless a policy with these settings can be evaluated with so many denoising steps.
+    pub fn check_denoising_steps(&self, steps: usize) -> Result<(), Invalid> {
+        self.head.as_ref().map_or(Kind::Gaussian, |head| head.kind).check_steps("eval.denoising_steps", steps)
     }
 
-    /// Where each set is in a network's observation, and how many values an entity has.
-    pub(crate) fn sets(&self, contract: &Contract, is_critic: bool) -> Vec<(Range<usize>, usize)> {
-        let group = &contract.observations[groups(contract)[usize::from(is_critic)]];
-        self.attention_of(contract, is_critic).map(|attention| attention.sets_in(group)).unwrap_or_default()
+    /// Fails unless a policy with these settings can be cloned.
+    pub fn check_cloning(&self) -> Result<(), Invalid> {
+        let fault = Invalid::new("policy", "only an action expert can be cloned");
+        let help =
+            "add a table `policy.head` with a `kind`: \"flow\", \"shortcut\", \"tokens\" or \"gaussian\"";
+        if self.head.is_some() { Ok(()) } else { Err(fault.help(help)) }
     }
-}
-
-/// The parts as one value.
-pub(super) fn join(graph: &mut Graph, inputs: Vec<usize>) -> usize {
-    if let [only] = inputs[..] { only } else { graph.push(Node::Concat { inputs }) }
 }

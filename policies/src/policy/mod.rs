@@ -2,21 +2,28 @@
 
 mod actor;
 mod attention;
+mod bins;
+mod build;
 mod config;
 mod encoder;
+mod head;
+mod language;
 mod memory;
 #[cfg(test)]
 mod tests;
 mod vision;
 
-use rollcage_contract::Contract;
+use rollcage_contract::{Contract, Normalizer};
 use serde::{Deserialize, Serialize};
 
 pub use self::actor::Actor;
+pub(crate) use self::bins::ValueBins;
 pub use self::config::PolicyConfig;
+pub(crate) use self::language::Vocabulary;
 pub(crate) use self::memory::{MEMORY, NEXT_MEMORY, memory_size};
-use crate::Graph;
 use crate::distribution::Head;
+use crate::expert::Expert;
+use crate::{Engine, Error, Graph, Native, Result, engine};
 
 pub(crate) const ACTOR: &str = "actor";
 pub(crate) const CRITIC: &str = "critic";
@@ -36,6 +43,80 @@ pub struct Policy {
     /// The actor's network.
     pub network: Graph,
     pub(crate) head: Head,
+    /// Where `network` is an action expert's: its kind, and what encodes images and text for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expert: Option<Expert>,
+}
+
+impl Policy {
+    /// Whether running it needs a build with the feature `torch`.
+    pub fn needs_torch(&self) -> bool {
+        !self.graphs().all(Native::runs)
+    }
+
+    /// Has a flow denoise in another number of steps than it was trained with.
+    pub fn set_denoising_steps(&mut self, steps: usize) -> Result<()> {
+        let expert =
+            self.expert.as_mut().ok_or_else(|| Error::Unsupported("the policy is not a flow".to_owned()))?;
+        expert
+            .kind
+            .check_steps("eval.denoising_steps", steps)
+            .map_err(|fault| Error::Unsupported(fault.to_string()))?;
+        expert.steps = steps;
+        Ok(())
+    }
+
+    pub(crate) fn encoder(&self) -> Option<&Graph> {
+        self.expert.as_ref()?.encoder.as_ref()
+    }
+
+    fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        self.encoder().into_iter().chain([&self.network])
+    }
+
+    pub(crate) fn normalizer(&self) -> Option<&Normalizer> {
+        self.contract.observations[groups(&self.contract)[0]].normalizer.as_ref()
+    }
+
+    /// What the encoder reads for each of the sentences, one after another. Empty if it reads none.
+    pub(crate) fn words(&self, sentences: &[String]) -> Result<Vec<f64>> {
+        let vocabulary = self.expert.as_ref().and_then(|expert| expert.vocabulary.as_ref());
+        vocabulary.map_or(Ok(Vec::new()), |vocabulary| vocabulary.numbers(sentences))
+    }
+
+    /// About how many numbers its networks hold while they learn from batches of `columns`.
+    pub(crate) fn values_needed(&self, engine: Option<Engine>, columns: usize) -> u64 {
+        self.graphs().map(|graph| engine::values_needed(graph, engine, columns)).fold(0, u64::saturating_add)
+    }
+
+    /// The part of a contract that the actor depends on. It can read sentences that it was not trained on.
+    fn part_of(&self, contract: &Contract) -> Contract {
+        let mut contract = contract.clone();
+        contract.observations.retain(|group| group.name == ACTOR);
+        contract.images.retain(|image| self.graphs().flat_map(Graph::images).any(|name| name == image.name));
+        contract.images.sort_by(|first, second| first.name.cmp(&second.name));
+        contract.texts.iter_mut().for_each(|text| text.sentences.clear());
+        contract
+    }
+
+    /// What keeps its training from going on in `contract`, a line each.
+    pub fn differences(&self, contract: &Contract) -> Vec<String> {
+        let [mut old, mut new] = [&self.contract, contract].map(Contract::clone);
+        old.texts.iter_mut().chain(&mut new.texts).for_each(|text| text.sentences.clear());
+        old.differences(&new)
+    }
+
+    /// Fails, with the differences, unless `contract` has what the actor was trained for.
+    pub(crate) fn check_fit(&self, contract: &Contract) -> Result<()> {
+        let differences = self.part_of(&self.contract).differences(&self.part_of(contract));
+        if differences.is_empty() {
+            return Ok(());
+        }
+        let lines = differences.join("\n  ");
+        Err(Error::Unsupported(format!(
+            "the task is not the one that the policy was trained for:\n  {lines}"
+        )))
+    }
 }
 
 /// Whether the critic has a part of the actor's network: as `asked`, or else unless it has a group of its own.

@@ -24,6 +24,9 @@ pub struct VisionConfig {
     pub features: usize,
 }
 
+/// A policy's pretrained encoder, if it has one, and the tensors that it has given to a graph.
+pub(super) type Pretrained<'a> = (Option<&'a EncoderConfig>, Snapshot);
+
 /// One convolution.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -93,14 +96,25 @@ impl VisionConfig {
         contract.images.iter().filter(|image| names.is_none_or(|names| names.contains(&image.name))).collect()
     }
 
-    /// Adds an image and its encoder, and returns the features. A `pretrained` one's tensors go to `weights`.
+    /// Adds an image and its encoder, and returns the features.
     pub(super) fn encode(
         &self,
         graph: &mut Graph,
         image: &Image,
         function: Activation,
-        pretrained: Option<&EncoderConfig>,
-        weights: &mut Snapshot,
+        pretrained: &mut Pretrained<'_>,
+    ) -> usize {
+        let map = self.map(graph, image, pretrained);
+        let flat = graph.push(Node::Reshape { input: map, shape: vec![graph.size(map)] });
+        self.summarise(graph, image, flat, function)
+    }
+
+    /// Adds an image and its convolutions, and returns the last.
+    pub(super) fn map(
+        &self,
+        graph: &mut Graph,
+        image: &Image,
+        (pretrained, weights): &mut Pretrained<'_>,
     ) -> usize {
         let name = |part: &str| format!("vision.{}.{part}", image.name);
         let mut last = graph.push(Node::Image { name: image.name.clone(), shape: image.shape });
@@ -115,7 +129,18 @@ impl VisionConfig {
                 graph.push(Node::Convolution { name, input: last, channels, kernel, stride, padding });
             last = graph.push(Node::Activation { function: Activation::Relu, input });
         }
-        let flat = graph.push(Node::Reshape { input: last, shape: vec![graph.size(last)] });
+        last
+    }
+
+    /// Makes an image's features from a vector.
+    pub(super) fn summarise(
+        &self,
+        graph: &mut Graph,
+        image: &Image,
+        flat: usize,
+        function: Activation,
+    ) -> usize {
+        let name = |part: &str| format!("vision.{}.{part}", image.name);
         let input = graph.linear(&name("features"), flat, self.features);
         // Pixels have no running statistics, so this brings the features to the scale of the other inputs.
         let input = graph.push(Node::LayerNorm { name: name("norm"), input });

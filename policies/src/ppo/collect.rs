@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use rollcage_kernels::{Context, Index, Kernel, Lanes, Real, Reals, Stream, kernel};
+use rollcage_kernels::{Context, Index, Int, Kernel, Lanes, Real, Reals, Stream, kernel};
 
+use super::groups::Episode;
 use super::records::{Records, Series};
 use crate::distribution::Head;
 
@@ -19,7 +20,10 @@ impl Kernel for Observe {
     fn run<L: Lanes>(&self, k: &Context<L>) {
         let records = &*self.records;
         let time = if self.first { Index::from(0) } else { k.lookup_index(records.cursor, 0) + 1 };
-        let active = k.get(records.step.active, 0);
+        let mut active = k.get(records.step.active, 0);
+        if let Some(episode) = records.episode {
+            active = k.get(episode.ending, 0).gt(0.0).select(0.0, active);
+        }
         let counted = if self.first { Real::from(0.0) } else { active };
         k.add(records.tallies.observed, 0, counted);
         for series in [&records.actor, &records.critic] {
@@ -81,6 +85,11 @@ impl Kernel for Note {
             k.repeat(step.summary.len(), |figure| {
                 k.add(tallies.summary, figure, k.get(step.summary, figure))
             });
+            if let Some(episode) = self.0.episode {
+                k.set(episode.ending, 0, Int::from(time + 1).to_real());
+                k.set(episode.ending, 1, k.get(step.summary, Episode::FIGURES[0]));
+                k.set(episode.ending, 2, k.get(step.summary, Episode::FIGURES[1]));
+            }
         });
         k.when(truncated & !terminated, || {
             let earlier = k.get(tallies.truncations, 0);

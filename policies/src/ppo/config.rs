@@ -5,6 +5,7 @@ use rollcage_kernels::TILE;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::options::{AnchorConfig, FlowConfig, GroupConfig, Ratio};
 use crate::policy::memory_size;
 use crate::{Graph, PolicyConfig};
 
@@ -18,7 +19,8 @@ const DEFAULT_TARGET_KL: f64 = 0.01;
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct PpoConfig {
-    /// Environment steps in all, over all worlds. It is rounded up to whole iterations.
+    /// Environment steps in all, over all worlds. It is rounded up to whole iterations. With 0, a cloned
+    /// policy is not fine-tuned.
     pub steps: u64,
     /// Worlds that run side by side.
     pub worlds: usize,
@@ -51,6 +53,26 @@ pub struct PpoConfig {
     pub max_gradient_norm: f64,
     /// Whether the critic learns returns that are shifted and scaled by their running mean and deviation.
     pub normalize_returns: bool,
+    /// How far the ratio may rise above 1 and still be rewarded for it, if that is not `clip`.
+    pub clip_high: Option<f64>,
+    /// The ratio above which a negative advantage has no more effect. There is none if not given.
+    pub dual_clip: Option<f64>,
+    /// A constant learning rate for the critic. It has the actor's if this is not given.
+    pub critic_learning_rate: Option<f64>,
+    /// The first iterations, in which only the critic learns.
+    pub critic_warmup: Option<u64>,
+    /// Makes the method GRPO, which compares episodes from the same state and has no critic.
+    pub groups: Option<GroupConfig>,
+    /// How a flow explores.
+    pub flow: Option<FlowConfig>,
+    /// What the logits of action tokens are divided by in training. It is 1 if not given.
+    pub temperature: Option<f64>,
+    /// With `policy.head`: what shares a probability ratio. If not given, `value` for tokens and else `chunk`.
+    pub ratio: Option<Ratio>,
+    /// With `policy.head`: a pull back towards where fine-tuning began.
+    pub anchor: Option<AnchorConfig>,
+    /// With `policy.head`: whether the encoder stays as it is, so that it runs once a frame and no image is kept.
+    pub freeze_encoder: Option<bool>,
 }
 
 /// How the learning rate changes.
@@ -86,6 +108,16 @@ impl Default for PpoConfig {
             entropy: 0.0,
             max_gradient_norm: 1.0,
             normalize_returns: true,
+            clip_high: None,
+            dual_clip: None,
+            critic_learning_rate: None,
+            critic_warmup: None,
+            groups: None,
+            flow: None,
+            temperature: None,
+            ratio: None,
+            anchor: None,
+            freeze_encoder: None,
         }
     }
 }
@@ -95,7 +127,7 @@ impl PpoConfig {
     pub fn check(&self, policy: &PolicyConfig, agents: usize) -> Result<(), Invalid> {
         let samples = self.worlds as f64 * self.horizon as f64 * agents as f64;
         [
-            ("steps", Bound::Between(1.0, 1e15), Some(self.steps as f64)),
+            ("steps", Bound::Between(0.0, 1e15), Some(self.steps as f64)),
             ("worlds", Bound::Between(1.0, 1e9), Some(self.worlds as f64)),
             ("horizon", Bound::Between(1.0, 10_000.0), Some(self.horizon as f64)),
             ("epochs", Bound::Between(1.0, 1000.0), Some(self.epochs as f64)),
@@ -111,6 +143,7 @@ impl PpoConfig {
         ]
         .into_iter()
         .try_for_each(|(key, bound, value)| bound.check_all(&format!("train.{key}"), value.as_slice()))?;
+        self.check_options(policy, agents)?;
 
         if self.minibatch as f64 > samples {
             return Err(Invalid::new(

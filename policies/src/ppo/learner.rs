@@ -8,7 +8,6 @@ use super::loss::{Gather, LossFields};
 use super::records::{OUTPUTS, Records, Series};
 use super::rollout::Rollout;
 use crate::adam::Adam;
-use crate::normalizer::Moments;
 use crate::{Network, Result};
 
 /// What sets the actor's learner apart from the critic's.
@@ -20,16 +19,39 @@ pub(super) struct Role<'a> {
     pub(super) loss: &'a dyn Fn(LossFields) -> Stage,
 }
 
+/// One network's records of some samples.
+pub(super) struct Minibatch {
+    buffer: Buffer,
+    gather: Program,
+}
+
+impl Minibatch {
+    pub(super) fn new(series: &Series, records: &Arc<Records>, rollout: &Rollout) -> Result<Self> {
+        let (device, columns) = (rollout.samples.device(), rollout.samples.worlds());
+        let gather = Gather { records: Arc::clone(records), series: series.clone(), columns };
+        Ok(Self {
+            buffer: device.buffer(&series.minibatch, records.minibatches.1 * TILE)?,
+            gather: device.program(vec![Stage::worlds("gather", gather)])?,
+        })
+    }
+
+    /// The minibatch at the rollout's cursor.
+    pub(super) fn gather(&mut self, samples: &Buffer, table: &rollcage_kernels::Table) -> Result<&Buffer> {
+        use Bind::{Nothing, Read, Table, Write};
+        let size = self.buffer.worlds();
+        self.gather
+            .run(size, [Write(&mut self.buffer), Nothing, Read(samples), Nothing, Nothing, Table(table)])?;
+        Ok(&self.buffer)
+    }
+}
+
 pub(super) struct Learner {
     pub(super) network: Box<dyn Network>,
-    /// Of the network's observations.
-    pub(super) moments: Moments,
     adam: Adam,
     series: Series,
-    minibatch: Buffer,
+    minibatch: Minibatch,
     outputs: (Buffer, Vec<(&'static str, Reals)>),
     gradients: (Buffer, Vec<(&'static str, Reals)>),
-    gather: Program,
     loss: Program,
     sum: Sum,
 }
@@ -50,19 +72,12 @@ impl Learner {
             gradients: gradients.reals("gradients", role.outputs),
             statistics: gradients.reals("statistics", 1 + role.statistics),
         };
-        let gather = Gather {
-            records: Arc::clone(records),
-            series: role.series.clone(),
-            columns: rollout.samples.worlds(),
-        };
         Ok(Self {
-            moments: Moments::new(role.series.raw.len()),
             adam: Adam::new(network.as_ref()),
             series: role.series.clone(),
-            minibatch: device.buffer(&role.series.minibatch, size)?,
+            minibatch: Minibatch::new(role.series, records, rollout)?,
             outputs: (device.buffer(&outputs, size)?, (role.ports)(fields.outputs)),
             gradients: (device.buffer(&gradients, size)?, (role.ports)(fields.gradients)),
-            gather: device.program(vec![Stage::worlds("gather", gather)])?,
             loss: device.program(vec![(role.loss)(fields)])?,
             sum: Sum::new(device, fields.statistics, size)?,
             network,
@@ -77,8 +92,8 @@ impl Learner {
     ) -> Result<Vec<f64>> {
         use Bind::{Nothing, Read, Table, Write};
         let Self { network, series, minibatch, outputs, gradients, .. } = self;
+        let minibatch = minibatch.gather(samples, table)?;
         let (size, input) = (minibatch.worlds(), &series.inputs());
-        self.gather.run(size, [Write(minibatch), Nothing, Read(samples), Nothing, Nothing, Table(table)])?;
         network.forward((minibatch, input), (&mut outputs.0, &outputs.1), true)?;
         self.loss.run(
             size,
@@ -101,13 +116,12 @@ impl Learner {
         let mut state = Snapshot::default();
         state.nest("network", self.weights());
         state.nest("adam", self.adam.save(self.network.as_ref()));
-        state.nest("observations", self.moments.save());
         state
     }
 
     pub(super) fn restore(&mut self, state: &Snapshot) -> Result<()> {
         self.network.load(&state.part("network"))?;
         self.adam = Adam::restore(self.network.as_ref(), &state.part("adam"))?;
-        self.moments.restore(&state.part("observations"))
+        Ok(())
     }
 }

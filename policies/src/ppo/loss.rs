@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use rollcage_kernels::{Context, Index, Kernel, Lanes, Real, Reals, TILE, kernel};
+use rollcage_kernels::{Context, Index, Int, Kernel, Lanes, Real, Reals, Stage, TILE, kernel};
 
 use super::records::{Records, Series};
 use crate::distribution::Head;
+use crate::policy::ValueBins;
+use crate::surrogate::Surrogate;
 
 /// Copies the records of the minibatch at the cursor.
 pub(super) struct Gather {
@@ -18,9 +20,13 @@ pub(super) struct Gather {
 impl Kernel for Gather {
     fn run<L: Lanes>(&self, k: &Context<L>) {
         let (Records { order, cursor, .. }, series) = (&*self.records, &self.series);
-        let entry = ((k.world() >> TILE.ilog2()) + k.lookup(*cursor, 0)) * 2;
-        let (column, time) =
-            (k.lookup(*order, entry) + (k.world() & (TILE as i32 - 1)), k.lookup(*order, entry + 1));
+        let (first, lane) = (k.lookup(*cursor, 0), k.world() & (TILE as i32 - 1));
+        let (entry, lane) = if self.records.episode.is_some() {
+            ((k.world() + first * TILE as i32) * 2, Int::from(0))
+        } else {
+            (((k.world() >> TILE.ilog2()) + first) * 2, lane)
+        };
+        let (column, time) = (k.lookup(*order, entry) + lane, k.lookup(*order, entry + 1));
         let record: Reals = series.record.all();
         let source = k.window(series.all, column, time * record.len() as i32, record.len());
         k.repeat(record.len(), |row| k.set(record, row, source.get(row)));
@@ -56,16 +62,13 @@ pub(super) struct PolicyLoss {
     pub(super) records: Arc<Records>,
     pub(super) fields: LossFields,
     pub(super) head: Head,
-    pub(super) clip: f64,
+    pub(super) surrogate: Surrogate,
     pub(super) entropy: f64,
 }
 
 impl PolicyLoss {
     pub(super) const STATISTICS: [&str; 5] = ["kl", "policy_loss", "entropy", "clip_fraction", "action_std"];
 }
-
-/// No sample's ratio counts as more than e to this power, so that one outlier cannot overflow a gradient.
-const LARGEST_LOG_RATIO: f64 = 20.0;
 
 #[kernel]
 impl Kernel for PolicyLoss {
@@ -83,14 +86,11 @@ impl Kernel for PolicyLoss {
             deviation.set(deviation.get() + head.deviation(now));
         });
 
-        let ratio = (log_density.get() - k.get(acted.log_density, 0)).min(LARGEST_LOG_RATIO).exp();
         let advantage = advantages.unclipped(k, Index::from(0), k.get(acted.advantage, 0));
-        let (plain, clipped) =
-            (-advantage * ratio, -advantage * ratio.clamp(1.0 - self.clip, 1.0 + self.clip));
+        let verdict = self.surrogate.of(log_density.get() - k.get(acted.log_density, 0), advantage);
         let weight = k.get(actor.weight, 0);
         let scale = weight * k.lookup(*share, 0);
-        let (pull, bonus, entropy) =
-            (plain.ge(clipped).select(plain, 0.0) * scale, scale * -self.entropy, k.cell(0.0));
+        let (pull, bonus, entropy) = (verdict.slope * scale, scale * -self.entropy, k.cell(0.0));
         k.repeat(head.size, |value| {
             let (own, slopes) = head.entropy(head.outputs(k, outputs, value));
             for (row, slope) in [(value, slopes[0]), (value + head.size, slopes[1])] {
@@ -99,12 +99,11 @@ impl Kernel for PolicyLoss {
             entropy.set(entropy.get() + own);
         });
 
-        let is_clipped = (ratio - 1.0).abs().gt(self.clip).to_real();
         let statistics = [
             divergence.get(),
-            plain.max(clipped),
+            verdict.loss,
             entropy.get(),
-            is_clipped,
+            verdict.is_clipped,
             deviation.get() / head.size as f64,
         ];
         self.fields.report(k, weight, statistics);
@@ -116,10 +115,6 @@ pub(super) struct ValueLoss {
     pub(super) records: Arc<Records>,
     pub(super) fields: LossFields,
     pub(super) clip: Option<f64>,
-}
-
-impl ValueLoss {
-    pub(super) const STATISTICS: [&str; 1] = ["value_loss"];
 }
 
 #[kernel]
@@ -138,4 +133,17 @@ impl Kernel for ValueLoss {
         k.set(self.fields.gradients, 0, slope * weight * k.lookup(*share, 0));
         self.fields.report(k, weight, [loss]);
     }
+}
+
+/// The HL-Gauss loss of a critic with bins.
+pub(super) fn binned_value_loss(records: &Records, fields: LossFields, bins: ValueBins) -> Stage {
+    let Records { critic, judged, returns, share, .. } = records;
+    Stage::recorded("value loss", |k| {
+        let (target, weight) =
+            (returns.unclipped(k, Index::from(0), k.get(judged.target, 0)), k.get(critic.weight, 0));
+        let scale = weight * k.lookup(*share, 0);
+        let loss =
+            bins.loss(k, (fields.outputs, target), |bin, slope| k.set(fields.gradients, bin, slope * scale));
+        fields.report(k, weight, [loss]);
+    })
 }

@@ -1,10 +1,16 @@
-//! Proximal policy optimisation. `docs/training.md` describes the method.
+//! Proximal policy optimisation, with a critic or with groups. `docs/training.md` describes the methods.
 
+mod acting;
+mod build;
 mod carry;
 mod collect;
 mod config;
+#[cfg(test)]
+mod expert_tests;
+mod groups;
 mod learner;
 mod loss;
+mod options;
 mod records;
 mod rollout;
 mod room;
@@ -12,29 +18,30 @@ mod room;
 mod tests;
 #[cfg(all(test, feature = "torch"))]
 mod torch_tests;
+mod update;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rollcage_contract::{Normalizer, Progress, Start, VecEnv};
-use rollcage_kernels::{Device, Snapshot, Stage, Stream, TILE, Values, purpose};
+use rollcage_kernels::{Device, Snapshot, Values};
 
+use self::acting::Acting;
 pub use self::config::PpoConfig;
-use self::learner::{Learner, Role};
-use self::loss::{PolicyLoss, ValueLoss};
+use self::learner::Learner;
 use self::records::Records;
 use self::rollout::{Rollout, Totals};
-use crate::engine::Placement;
 use crate::normalizer::Moments;
-use crate::policy::{ACTOR, CRITIC, VALUE, groups};
-use crate::{Error, Policy, PolicyConfig, Precision, Result};
-
-/// Stands for the episode count in the trainer's random keys, so that they are none of an environment's.
-const TRAINER: i32 = -2;
+use crate::policy::groups;
+use crate::random::stream;
+use crate::{Error, Lessons, Policy, Precision, Result};
 
 /// Recurrent states are saved among the worlds' own, since both start again together.
 const MEMORIES: &str = "env.policy_memory";
+
+/// Where the moments of the actor's and the critic's observations are saved.
+const OBSERVATIONS: [&str; 2] = ["actor.observations", "critic.observations"];
 
 /// What one iteration did.
 #[derive(Clone, Debug)]
@@ -50,11 +57,15 @@ pub struct Iteration {
     pub times: [Duration; 2],
 }
 
-/// A PPO trainer for one environment.
+/// A PPO or GRPO trainer for one environment.
 pub struct Ppo {
     config: PpoConfig,
     policy: Policy,
     normalize_observations: bool,
+    /// Whether the actor's normaliser is that of the policy that it started from.
+    keeps_normalizer: bool,
+    /// Of the actor's and the critic's observations.
+    moments: [Moments; 2],
     /// For the actor and the critic: the sets in its observation, and the size of their entities.
     sets: [Vec<(Range<usize>, usize)>; 2],
     precision: Precision,
@@ -62,8 +73,9 @@ pub struct Ppo {
     seed: u64,
     records: Arc<Records>,
     rollout: Rollout,
-    actor: Learner,
-    critic: Learner,
+    actor: Acting,
+    /// GRPO has none.
+    critic: Option<Learner>,
     returns: Moments,
     learning_rate: f64,
     iterations: u64,
@@ -71,101 +83,14 @@ pub struct Ppo {
 }
 
 impl Ppo {
-    /// A new policy, with the environment's first episodes begun. `cpu` runs the networks, unless
-    /// they need libtorch and the environment is on CUDA.
-    pub fn new(
-        config: &PpoConfig,
-        policy: &PolicyConfig,
-        env: &mut dyn VecEnv,
-        cpu: &Device,
-        seed: u64,
-    ) -> Result<Self> {
-        let contract = env.contract().clone();
-        let checked = policy.check(&contract).and(config.check(policy, contract.agents));
-        checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
-        policy.load_models()?;
-        assert_eq!(config.worlds, env.worlds(), "the environment does not have `train.worlds` worlds");
-        let placement = Placement::new(policy.needs_torch(&contract), env.device(), cpu)?
-            .with(policy.engine, policy.precision);
-        let device = &placement.device;
-        device.check_room(Self::values_needed(config, policy, &contract, env.layout(), env.time_limit()))?;
-
-        let (head, graphs) = (policy.head(&contract), policy.graphs(&contract));
-        let records = Arc::new(Records::new(config, &graphs, &contract, env.layout(), env.time_limit()));
-        let rollout = Rollout::new(&records, config, head, env, device)?;
-        let [actor_graph, critic_graph] = graphs;
-
-        // Small last weights make the first actions the neutral ones, whatever is observed.
-        let mut weights = actor_graph.initial_weights_with(
-            stream(seed, ACTOR, 0),
-            0.01,
-            policy.pretrained(&contract, false),
-        );
-        head.center(&mut weights, &contract.action.neutral.repeat(contract.action.chunk), policy.initial_std);
-        let (clip, entropy) = (config.clip, config.entropy);
-        let role = Role {
-            series: &records.actor,
-            outputs: 2 * head.size,
-            ports: &|field| head.ports(field),
-            statistics: PolicyLoss::STATISTICS.len(),
-            loss: &|fields| {
-                Stage::worlds(
-                    "policy loss",
-                    PolicyLoss { records: Arc::clone(&records), fields, head, clip, entropy },
-                )
-            },
-        };
-        let actor = Learner::new(
-            placement.network(&actor_graph, &weights, records.sequence)?,
-            &role,
-            &records,
-            &rollout,
-        )?;
-
-        let weights = critic_graph.initial_weights_with(
-            stream(seed, CRITIC, 0),
-            0.1,
-            policy.pretrained(&contract, true),
-        );
-        let role = Role {
-            series: &records.critic,
-            outputs: 1,
-            ports: &|field| vec![(VALUE, field)],
-            statistics: ValueLoss::STATISTICS.len(),
-            loss: &|fields| {
-                Stage::worlds(
-                    "value loss",
-                    ValueLoss { records: Arc::clone(&records), fields, clip: config.value_clip },
-                )
-            },
-        };
-        let critic = Learner::new(
-            placement.network(&critic_graph, &weights, records.sequence)?,
-            &role,
-            &records,
-            &rollout,
-        )?;
-
-        let mut ppo = Self {
-            config: config.clone(),
-            sets: [false, true].map(|is_critic| policy.sets(&contract, is_critic)),
-            precision: placement.precision(),
-            policy: Policy { contract, network: actor_graph, head },
-            normalize_observations: policy.normalize_observations,
-            device: device.clone(),
-            returns: Moments::new(1),
-            learning_rate: config.learning_rate,
-            iterations: 0,
-            env_steps: 0,
-            seed,
-            records,
-            rollout,
-            actor,
-            critic,
-        };
-        env.set_progress(Progress::Steps(0))?;
-        ppo.rollout.exchange(|_, step| env.reset(&vec![Start::Next; config.worlds], step))?;
-        Ok(ppo)
+    /// Gives the demonstrations that `train.anchor.cloning` needs. `cpu` reads them.
+    pub fn anchor_to(&mut self, lessons: Lessons, cpu: &Device) -> Result<()> {
+        match &mut self.actor {
+            Acting::Expert(tuner) if !lessons.is_empty() => {
+                tuner.anchor_to(&self.policy, lessons, [&self.device, cpu])
+            }
+            _ => Err(Error::Unsupported("an anchor needs a policy with a `head`, and a frame".to_owned())),
+        }
     }
 
     /// The precision in which libtorch trains: the one asked for, if the hardware has it.
@@ -187,7 +112,7 @@ impl Ppo {
     pub fn policy(&self) -> (Policy, Snapshot) {
         let mut policy = self.policy.clone();
         let [group, _] = groups(&policy.contract);
-        policy.contract.observations[group].normalizer = self.normalizer(&self.actor.moments);
+        policy.contract.observations[group].normalizer = self.normalizers()[0].take();
         (policy, self.actor.weights())
     }
 
@@ -200,10 +125,20 @@ impl Ppo {
     pub fn iterate(&mut self, env: &mut dyn VecEnv) -> Result<Iteration> {
         self.device.clone().keep_awake(|| {
             let start = Instant::now();
-            let totals = self.collect(env)?;
-            let collected = Instant::now();
+            let mut totals = self.collect(env)?;
+            let (collected, mut kept) = (Instant::now(), None);
+            let minibatches = if let Some(groups) = &self.config.groups {
+                let verdicts = groups.judge(&self.rollout.endings()?);
+                totals = self.rollout.spread(&verdicts)?;
+                let count = verdicts.iter().filter(|verdict| verdict.weight > 0.0).count();
+                kept = Some(("groups_kept", count as f64 / verdicts.len() as f64));
+                self.arrange_steps(&verdicts)?
+            } else {
+                self.arrange_tiles(&totals)?
+            };
             self.absorb(&totals)?;
-            let mut statistics = self.update()?;
+            let mut statistics = self.update(minibatches)?;
+            statistics.extend(kept);
             self.iterations += 1;
             self.env_steps += self.config.steps_per_iteration();
 
@@ -232,7 +167,11 @@ impl Ppo {
     pub fn save(&self, env: &dyn VecEnv) -> Result<Snapshot> {
         let mut state = Snapshot::default();
         state.nest("actor", self.actor.save());
-        state.nest("critic", self.critic.save());
+        self.critic.iter().for_each(|critic| state.nest("critic", critic.save()));
+        OBSERVATIONS
+            .into_iter()
+            .zip(&self.moments)
+            .for_each(|(name, moments)| state.nest(name, moments.save()));
         state.nest("returns", self.returns.save());
         state.nest("env", env.save()?);
         state.nest(MEMORIES, self.rollout.save_memories()?);
@@ -248,7 +187,10 @@ impl Ppo {
     /// Takes up a saved state, the environment's included.
     pub fn restore(&mut self, env: &mut dyn VecEnv, state: &Snapshot) -> Result<()> {
         self.actor.restore(&state.part("actor"))?;
-        self.critic.restore(&state.part("critic"))?;
+        self.critic.iter_mut().try_for_each(|critic| critic.restore(&state.part("critic")))?;
+        for (name, moments) in OBSERVATIONS.into_iter().zip(&mut self.moments) {
+            moments.restore(&state.part(name))?;
+        }
         self.returns.restore(&state.part("returns"))?;
         self.learning_rate = state.reals("learning_rate", &[])?[0];
         self.iterations = state.reals("iterations", &[])?[0] as u64;
@@ -262,8 +204,11 @@ impl Ppo {
         self.learning_rate = learning_rate;
     }
 
-    fn normalizer(&self, moments: &Moments) -> Option<Normalizer> {
-        self.normalize_observations.then(|| moments.normalizer())
+    /// The actor's and the critic's.
+    fn normalizers(&self) -> [Option<Normalizer>; 2] {
+        let [actor, critic] =
+            self.moments.each_ref().map(|moments| self.normalize_observations.then(|| moments.normalizer()));
+        [if self.keeps_normalizer { self.policy.normalizer().cloned() } else { actor }, critic]
     }
 
     fn write_return_scaling(&mut self) -> Result<()> {
@@ -274,101 +219,38 @@ impl Ppo {
     fn collect(&mut self, env: &mut dyn VecEnv) -> Result<Totals> {
         // The environment observes again because a term may read a curriculum, and a resumed run must agree.
         env.set_progress(Progress::Steps(self.env_steps))?;
-        self.rollout.exchange(|_, step| env.reset(&vec![Start::Keep; self.config.worlds], step))?;
-        for (series, moments) in
-            [(&self.records.actor, &self.actor.moments), (&self.records.critic, &self.critic.moments)]
+        let (worlds, groups) = (self.config.worlds, self.config.groups);
+        self.rollout.exchange(|_, step| {
+            let Some(groups) = groups else { return env.reset(&vec![Start::Keep; worlds], step) };
+            env.reset(&vec![Start::Next; worlds], step)?;
+            env.copy_worlds(&(0..worlds).map(|world| world - world % groups.size).collect::<Vec<_>>(), step)
+        })?;
+        let normalizers = self.normalizers();
+        for (series, normalizer) in [&self.records.actor, &self.records.critic].into_iter().zip(&normalizers)
         {
-            let normalizer = self.normalizer(moments);
             series.scaling.write(&mut self.rollout.table, normalizer.as_ref())?;
         }
+        if let Acting::Expert(tuner) = &mut self.actor {
+            tuner.sampler.set_normalizer(normalizers[0].as_ref())?;
+        }
         self.write_return_scaling()?;
-        let key = stream(self.seed, "actions", self.iterations).key.map(|word| word.value());
-        self.rollout.table.write(self.records.noise, &key)?;
-        self.rollout.collect(env, self.actor.network.as_mut(), self.critic.network.as_mut())
+        let critic = self.critic.as_mut().map(|critic| critic.network.as_mut());
+        self.rollout.collect(env, (&mut self.actor, stream(self.seed, "actions", self.iterations)), critic)
     }
 
-    /// Moves the running statistics on, and sets the scales of the update.
+    /// Moves the running statistics on.
     fn absorb(&mut self, totals: &Totals) -> Result<()> {
-        let records = Arc::clone(&self.records);
-        let (observed, samples) =
-            (totals.of(records.tallies.observed)[0], totals.of(records.tallies.samples)[0]);
-        let sums = totals.of(records.tallies.advantages);
-        if !sums.iter().all(|sum| sum.is_finite()) {
-            return Err(Error::Overflow("the variance of the advantages"));
-        }
+        let Records { actor, critic, tallies, .. } = &*Arc::clone(&self.records);
         if self.normalize_observations {
-            self.actor.moments.absorb(observed, totals.of(records.actor.moments))?;
-            self.critic.moments.absorb(observed, totals.of(records.critic.moments))?;
-            for (learner, sets) in [&mut self.actor, &mut self.critic].into_iter().zip(&self.sets) {
-                sets.iter().for_each(|(set, size)| learner.moments.pool(set.clone(), *size));
+            for ((moments, series), sets) in self.moments.iter_mut().zip([actor, critic]).zip(&self.sets) {
+                moments.absorb(totals.of(tallies.observed)[0], totals.of(series.moments))?;
+                sets.iter().for_each(|(set, size)| moments.pool(set.clone(), *size));
             }
         }
-        if self.config.normalize_returns {
-            self.returns.absorb(samples, totals.of(records.tallies.targets))?;
+        if self.config.normalize_returns && self.critic.is_some() {
+            self.returns.absorb(totals.of(tallies.samples)[0], totals.of(tallies.targets))?;
             self.write_return_scaling()?;
         }
-
-        let mean = sums[0] / samples.max(1.0);
-        let deviation = (sums[1] / samples.max(1.0) - mean * mean).max(0.0).sqrt() + 1e-8;
-        records
-            .advantages
-            .write(&mut self.rollout.table, Some(&Normalizer::new(vec![mean], vec![deviation], 0.0)))?;
-        let (minibatches, _) = self.records.minibatches;
-        Ok(self.rollout.table.write(records.share, &[minibatches as f64 / samples.max(1.0)])?)
+        Ok(())
     }
-
-    /// Puts the rollout's sequences of tiles in a new order. Worlds are independent, so a tile's samples are too.
-    fn shuffle(&mut self) -> Result<()> {
-        let (tiles, horizon) = (self.rollout.samples.worlds().div_ceil(TILE), self.config.horizon);
-        let sequence = self.records.sequence;
-        let mut order: Vec<Option<usize>> = (0..tiles * horizon).step_by(sequence).map(Some).collect();
-        order.resize(self.records.order.len() / 2 / sequence, None);
-        let stream = stream(self.seed, "order", self.iterations);
-        let mut draws =
-            (0..).flat_map(|pair| stream.bits(pair, 0)).map(|word| u64::from(word.value() as u32));
-        for (last, draw) in (1..order.len()).rev().zip(&mut draws) {
-            order.swap(last, ((draw * (last as u64 + 1)) >> 32) as usize);
-        }
-        let place = |at: usize| [(at / horizon * TILE) as i32, (at % horizon) as i32];
-        let steps = |first: Option<usize>| {
-            (0..sequence).flat_map(move |step| first.map_or([0, -1], |at| place(at + step)))
-        };
-        Ok(self
-            .rollout
-            .table
-            .write(self.records.order, &order.into_iter().flat_map(steps).collect::<Vec<_>>())?)
-    }
-
-    /// Takes the iteration's gradient steps, and returns the means of their statistics.
-    fn update(&mut self) -> Result<Vec<(&'static str, f64)>> {
-        self.shuffle()?;
-        let (minibatches, tiles) = self.records.minibatches;
-        let names = PolicyLoss::STATISTICS.into_iter().chain(ValueLoss::STATISTICS);
-        let (mut means, count): (Vec<_>, _) =
-            (names.map(|name| (name, 0.0)).collect(), self.config.epochs * minibatches);
-        let Self { config, actor, critic, rollout, learning_rate, .. } = self;
-        // A gradient step is put off until the next minibatch, so that the two networks, which learn
-        // side by side, wait for each other only once, to agree on the learning rate.
-        let (mut due, longest) = (None, config.max_gradient_norm);
-        for step in 0..count {
-            rollout.table.write(self.records.cursor, &[(step % minibatches * tiles) as i32])?;
-            let (samples, table) = (&rollout.samples, &rollout.table);
-            let work = |learner: &mut Learner| {
-                due.map_or(Ok(()), |rate| learner.descend(rate, longest))?;
-                learner.differentiate(samples, table)
-            };
-            let (acting, judging) = self.device.join(|| work(actor), || work(critic));
-            let statistics = [acting?, judging?].concat();
-            *learning_rate = config.next_rate(*learning_rate, statistics[0], self.env_steps);
-            due = Some(*learning_rate);
-            means.iter_mut().zip(statistics).for_each(|(mean, statistic)| mean.1 += statistic / count as f64);
-        }
-        actor.descend(*learning_rate, longest)?;
-        critic.descend(*learning_rate, longest)?;
-        Ok(means)
-    }
-}
-
-fn stream(seed: u64, name: &str, iteration: u64) -> Stream<f64> {
-    Stream::of_seed(seed).derive(purpose(name), TRAINER).derive(iteration as i32, (iteration >> 32) as i32)
 }

@@ -5,9 +5,10 @@
 //! kept beside the records, once for both networks.
 
 use rollcage_contract::{Contract, StepLayout};
-use rollcage_kernels::{Context, Index, Ints, Lanes, Layout, Real, Reals, Shared, TableLayout, kernel};
+use rollcage_kernels::{Context, Index, Ints, Lanes, Layout, Real, Reals, Shared, TILE, TableLayout, kernel};
 
 use super::PpoConfig;
+use super::groups::Episode;
 use crate::Graph;
 use crate::images::{self, Seen};
 use crate::network::CONTINUES;
@@ -107,7 +108,8 @@ impl Series {
     }
 }
 
-/// The fields of the actor's record, beside those of every series.
+/// The fields of the actor's record, beside those of every series. An action expert has what it keeps
+/// of a draw in `outputs`, and no `action`.
 #[derive(Clone, Copy)]
 pub(super) struct Acted {
     pub(super) outputs: Reals,
@@ -165,6 +167,8 @@ pub(super) struct Records {
 
     pub(super) tally_layout: Layout,
     pub(super) tallies: Tallies,
+    /// With groups, each column has one episode an iteration, and takes no part after it.
+    pub(super) episode: Option<Episode>,
 
     pub(super) table: TableLayout,
     /// The step of the rollout; in an update, the position of the minibatch in `order`.
@@ -172,6 +176,7 @@ pub(super) struct Records {
     /// The key of this iteration's action noise.
     pub(super) noise: Shared<i32>,
     /// For each tile of each minibatch, its first column and its step. A step of −1 is padding.
+    /// With groups, there is such an entry for each sample.
     pub(super) order: Shared<i32>,
     pub(super) returns: Scaling,
     pub(super) advantages: Scaling,
@@ -182,7 +187,7 @@ pub(super) struct Records {
 impl Records {
     pub(super) fn new(
         config: &PpoConfig,
-        graphs: &[Graph; 2],
+        (graphs, kept): (&[Graph; 2], Option<usize>),
         contract: &Contract,
         step: &StepLayout,
         time_limit: usize,
@@ -194,8 +199,8 @@ impl Records {
 
         let (mut actor, mut critic) = (Layout::new(0), Layout::new(0));
         let acted = Acted {
-            outputs: actor.reals("outputs", 2 * size),
-            action: actor.reals("action", size),
+            outputs: actor.reals("outputs", kept.unwrap_or(2 * size)),
+            action: actor.reals("action", if kept.is_some() { 0 } else { size }),
             log_density: actor.reals("log_density", 1),
             advantage: actor.reals("advantage", 1),
         };
@@ -243,6 +248,7 @@ impl Records {
             series(CRITIC, critic, critic_group, &graphs[1], horizon + 1 + finals),
         );
 
+        let episode = config.groups.map(|_| Episode::new(&mut sums));
         let tallies = Tallies {
             observed: sums.reals("observed", 1),
             samples: sums.reals("samples", 1),
@@ -263,7 +269,7 @@ impl Records {
             successors: rollout.ints("successors", horizon),
             cursor: table.ints(1),
             noise: table.ints(2),
-            order: table.ints(2 * minibatches * tiles),
+            order: table.ints(2 * minibatches * tiles * if episode.is_some() { TILE } else { 1 }),
             returns: Scaling::new(&mut table, 1),
             advantages: Scaling::new(&mut table, 1),
             share: table.reals(1),
@@ -279,6 +285,7 @@ impl Records {
             sequence,
             rollout,
             tallies,
+            episode,
             table,
         }
     }

@@ -1,18 +1,22 @@
 //! Collecting one iteration's samples.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rollcage_contract::{EnvError, Step, VecEnv};
-use rollcage_kernels::{Bind, Buffer, Device, Layout, Program, Reals, Snapshot, Stage, Sum, Table, Values};
+use rollcage_kernels::{
+    Bind, Buffer, Device, Layout, Program, Reals, Snapshot, Stage, Stream, Sum, Table, Values,
+};
 
 use super::PpoConfig;
+use super::acting::Acting;
 use super::carry::{Keep, Recall};
 use super::collect::{Draw, Estimate, Note, Observe};
+use super::groups::Verdict;
 use super::records::{OUTPUTS, Records, Series};
-use crate::distribution::Head;
-use crate::images::copy_step;
-use crate::policy::{ACTOR, CRITIC, NEXT_MEMORY, VALUE};
-use crate::{Network, Result};
+use crate::images::{Seen, copy_step};
+use crate::policy::{ACTOR, CRITIC, NEXT_MEMORY, VALUE, ValueBins};
+use crate::{Network, Policy, Result};
 
 pub(super) struct Rollout {
     records: Arc<Records>,
@@ -23,10 +27,14 @@ pub(super) struct Rollout {
     actions: Buffer,
     /// The same on the environment's device, where that is another.
     remote: Option<(Buffer, Step)>,
+    /// The numbers of the images that a network reads.
+    images: Vec<usize>,
     /// The actor's outputs for one step, and the critic's for all.
     outputs: Buffer,
     ports: Vec<(&'static str, Reals)>,
     values: Reals,
+    /// The critic's output for one record, if it has bins.
+    logits: Reals,
     critic_state: Reals,
     tallies: Buffer,
     sum: Sum,
@@ -35,8 +43,12 @@ pub(super) struct Rollout {
 
 struct Programs {
     begin: Program,
-    draw: Program,
+    /// An action expert draws for itself.
+    draw: Option<Program>,
     note: Program,
+    /// What makes a value of the logits, if the critic has bins.
+    expect: Option<Program>,
+    /// What gives each step its advantage.
     estimate: Program,
     /// For each film: what keeps its first frame, and the later ones.
     keep: Vec<[Program; 2]>,
@@ -57,11 +69,11 @@ impl Rollout {
     pub(super) fn new(
         records: &Arc<Records>,
         config: &PpoConfig,
-        head: Head,
+        (policy, bins): (&Policy, Option<ValueBins>),
         env: &dyn VecEnv,
         device: &Device,
     ) -> Result<Self> {
-        let (columns, mut layout) = (env.columns(), Layout::new(OUTPUTS));
+        let (columns, head, mut layout) = (env.columns(), policy.head, Layout::new(OUTPUTS));
         let (outputs, values) = (
             layout.reals("actor", 2 * head.size),
             layout.reals("values", records.horizon + 1 + records.finals),
@@ -69,6 +81,23 @@ impl Rollout {
         let shared = || Arc::clone(records);
         let observe = |first: bool| Stage::worlds("observe", Observe { records: shared(), first });
         let estimate = Estimate { records: shared(), values, gamma: config.gamma, lambda: config.lambda };
+        let estimate = records
+            .episode
+            .map_or_else(|| Stage::worlds("estimate", estimate), |episode| episode.spread(records));
+        let logits = layout.reals("logits", bins.map_or(0, |bins| bins.count));
+        let expect = bins.map(|bins| {
+            Stage::recorded("expect", |k| {
+                k.set(values, k.lookup_index(records.cursor, 0), bins.value(k, logits))
+            })
+        });
+        let draw =
+            policy.expert.is_none().then(|| Stage::worlds("draw", Draw { records: shared(), head, outputs }));
+        let [expect, draw] =
+            [expect, draw].map(|stage| stage.map(|stage| device.program(vec![stage])).transpose());
+        let encoded =
+            policy.encoder().map_or(Vec::new(), |graph| Seen::by(graph, env.contract(), env.layout()));
+        let seen = records.films.iter().map(|film| &film.seen).chain(&encoded);
+        let images: BTreeSet<usize> = seen.map(|seen| seen.number).collect();
         let (actor_state, critic_state) = (
             layout.reals("actor state", records.actor.memory.len()),
             layout.reals("critic state", records.critic.memory.len()),
@@ -92,16 +121,18 @@ impl Rollout {
             remote: if env.device().shares_memory(device) { None } else { Some(env.buffers()?) },
             outputs: device.buffer(&layout, columns)?,
             ports: [head.ports(outputs), vec![(NEXT_MEMORY, actor_state)]].concat(),
+            images: images.into_iter().collect(),
             values,
+            logits,
             critic_state,
             tallies: device.buffer(&records.tally_layout, columns)?,
             sum: Sum::new(device, records.tallies.all, columns)?,
             programs: Programs {
                 begin: device.program(vec![observe(true)])?,
-                draw: device
-                    .program(vec![Stage::worlds("draw", Draw { records: shared(), head, outputs })])?,
+                draw: draw?,
+                expect: expect?,
                 note: device.program(vec![Stage::worlds("note", Note(shared())), observe(false)])?,
-                estimate: device.program(vec![Stage::worlds("estimate", estimate)])?,
+                estimate: device.program(vec![estimate])?,
                 keep,
                 recall: [
                     recall(&records.actor, actor_state, false)?,
@@ -119,22 +150,18 @@ impl Rollout {
         let Some((actions, step)) = &mut self.remote else { return Ok(call(&self.actions, &mut self.step)?) };
         actions.copy_from(&self.actions)?;
         call(actions, step)?;
-        copy_step(
-            &mut self.step,
-            step,
-            &self.records.step,
-            self.records.films.iter().map(|film| film.seen.number),
-        )
+        copy_step(&mut self.step, step, &self.records.step, self.images.iter().copied())
     }
 
-    /// Takes a horizon of steps and estimates their advantages.
+    /// Takes a horizon of steps with noise from `stream`, and estimates their advantages if there is a critic.
     pub(super) fn collect(
         &mut self,
         env: &mut dyn VecEnv,
-        actor: &mut dyn Network,
-        critic: &mut dyn Network,
+        (actor, stream): (&mut Acting, Stream<f64>),
+        critic: Option<&mut (dyn Network + 'static)>,
     ) -> Result<Totals> {
         let records = Arc::clone(&self.records);
+        self.table.write(records.noise, &stream.key.map(|word| word.value()))?;
         self.tallies.clear()?;
         self.run(None, |programs| Some(&mut programs.begin))?;
         self.keep_images(0)?;
@@ -145,26 +172,36 @@ impl Rollout {
         }
         for time in 0..records.horizon {
             self.table.write(records.cursor, &[time as i32])?;
-            let inputs = records.actor.inputs_at(&records.rollout, time);
-            actor.forward((&self.samples, &inputs), (&mut self.outputs, &self.ports), false)?;
-            self.run(None, |programs| Some(&mut programs.draw))?;
+            match actor {
+                Acting::Plain(learner) => {
+                    let inputs = records.actor.inputs_at(&records.rollout, time);
+                    learner.network.forward(
+                        (&self.samples, &inputs),
+                        (&mut self.outputs, &self.ports),
+                        false,
+                    )?;
+                    self.run(None, |programs| programs.draw.as_mut())?;
+                }
+                Acting::Expert(tuner) => {
+                    tuner.sampler.act(
+                        &mut tuner.networks,
+                        &self.step,
+                        stream.derive(time as i32, 0),
+                        &mut self.actions,
+                    )?;
+                    tuner.store(&mut self.samples, &self.table)?;
+                }
+            }
             self.exchange(|actions, step| env.step(actions, step))?;
             self.run(None, |programs| Some(&mut programs.note))?;
             self.keep_images(1)?;
             self.run(None, |programs| programs.recall[0].as_mut())?;
         }
         env.check()?;
-
-        for time in 0..self.values.len() {
-            let inputs = records.critic.inputs_at(&records.rollout, time);
-            let outputs = [(VALUE, self.values.slice(time, 1)), (NEXT_MEMORY, self.critic_state)];
-            critic.forward((&self.samples, &inputs), (&mut self.outputs, &outputs), false)?;
-            if time < records.horizon && !self.critic_state.is_empty() {
-                self.table.write(records.cursor, &[time as i32])?;
-                self.run(None, |programs| programs.recall[1].as_mut())?;
-            }
+        if let Some(critic) = critic {
+            self.appraise(critic)?;
+            self.run(None, |programs| Some(&mut programs.estimate))?;
         }
-        self.run(None, |programs| Some(&mut programs.estimate))?;
         let totals = Totals(self.sum.of(&self.tallies)?);
         if totals.of(records.tallies.surplus)[0] > 0.0 {
             return Err(EnvError::Argument(
@@ -173,6 +210,45 @@ impl Rollout {
             .into());
         }
         Ok(totals)
+    }
+
+    /// Finds the value of each of the critic's records.
+    fn appraise(&mut self, critic: &mut dyn Network) -> Result<()> {
+        let records = Arc::clone(&self.records);
+        for time in 0..self.values.len() {
+            let inputs = records.critic.inputs_at(&records.rollout, time);
+            let output = if self.logits.is_empty() { self.values.slice(time, 1) } else { self.logits };
+            let outputs = [(VALUE, output), (NEXT_MEMORY, self.critic_state)];
+            critic.forward((&self.samples, &inputs), (&mut self.outputs, &outputs), false)?;
+            self.table.write(records.cursor, &[time as i32])?;
+            if let Some(expect) = &mut self.programs.expect {
+                use Bind::{Nothing, Table, Write};
+                let columns = self.outputs.worlds();
+                expect.run(
+                    columns,
+                    [Nothing, Nothing, Nothing, Write(&mut self.outputs), Nothing, Table(&self.table)],
+                )?;
+            }
+            if time < records.horizon {
+                self.run(None, |programs| programs.recall[1].as_mut())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// With groups: the steps, the success and the return of each column's episode.
+    pub(super) fn endings(&self) -> Result<Vec<[f64; 3]>> {
+        let episode = self.records.episode.expect("there are groups");
+        Ok(self.tallies.read(episode.ending)?.as_chunks().0.to_vec())
+    }
+
+    /// With groups: gives each step its episode's verdict.
+    pub(super) fn spread(&mut self, verdicts: &[Verdict]) -> Result<Totals> {
+        let numbers: Vec<f64> =
+            verdicts.iter().flat_map(|verdict| [verdict.advantage, verdict.weight]).collect();
+        self.tallies.write(self.records.episode.expect("there are groups").verdict, &numbers)?;
+        self.run(None, |programs| Some(&mut programs.estimate))?;
+        Ok(Totals(self.sum.of(&self.tallies)?))
     }
 
     /// The recurrent networks' names, and the states from which their next rollout starts.

@@ -17,11 +17,16 @@ impl Ppo {
         step: &StepLayout,
         time_limit: usize,
     ) -> u64 {
-        let (columns, graphs) =
-            ((config.worlds * contract.agents).next_multiple_of(TILE), policy.graphs(contract));
+        let (columns, actor) =
+            ((config.worlds * contract.agents).next_multiple_of(TILE), policy.policy(contract));
+        let (graphs, drawn) =
+            (config.readers(policy, &actor), config.form(&actor).map_or(0, |form| form.kept_size()));
         let observed: usize = groups(contract).iter().map(|group| contract.observations[*group].size()).sum();
-        let record =
-            observed + graphs.iter().map(memory_size).sum::<usize>() + 5 * contract.action.size() + 16;
+        let record = observed
+            + graphs.iter().map(memory_size).sum::<usize>()
+            + 5 * contract.action.size()
+            + drawn
+            + 16;
         let seen: Vec<Seen> = graphs.iter().flat_map(|graph| Seen::by(graph, contract, step)).collect();
         let kept = (0..step.images.len()).filter_map(|number| seen.iter().find(|seen| seen.number == number));
         let (kept, gathered): (usize, usize) =
@@ -32,7 +37,10 @@ impl Ppo {
             config.minibatches(config.worlds * contract.agents, config.sequence_for(&graphs)).1 * TILE;
         let buffers = [(columns, (record + kept) * records + stepped), (minibatch, record + gathered)];
         let buffers = buffers.map(|(columns, rows)| (columns as u64).saturating_mul(rows as u64));
-        let networks = graphs.iter().map(|graph| engine::values_needed(graph, policy.engine, minibatch));
-        networks.chain(buffers).fold(0, u64::saturating_add)
+        let critic = engine::values_needed(&graphs[1], policy.engine, minibatch);
+        [actor.values_needed(policy.engine, minibatch), critic]
+            .into_iter()
+            .chain(buffers)
+            .fold(0, u64::saturating_add)
     }
 }

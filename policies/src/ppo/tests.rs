@@ -3,8 +3,9 @@ use rollcage_kernels::{Buffer, Reals};
 
 use super::records::Series;
 use super::*;
+use crate::policy::{CRITIC, VALUE};
 use crate::toy::{COPY, Rules, Toy};
-use crate::{Activation, Actor, Distribution, Graph, Native, evaluate};
+use crate::{Activation, Actor, Distribution, Graph, Native, PolicyConfig, evaluate};
 
 pub(super) fn small() -> (PpoConfig, PolicyConfig) {
     let config = PpoConfig {
@@ -71,7 +72,8 @@ fn a_time_limit_is_bootstrapped_from_the_final_state_and_a_termination_is_not() 
         weights.insert(&format!("{layer}.bias"), &[1], Values::F32(vec![0.0]));
     }
     let identity = Graph::mlp((CRITIC, 1), &[1], Activation::Relu, (VALUE, 1));
-    trainer.critic.network = Box::new(Native::new(&identity, &weights, &trainer.device).unwrap());
+    trainer.critic.as_mut().unwrap().network =
+        Box::new(Native::new(&identity, &weights, &trainer.device).unwrap());
     trainer.collect(&mut env).unwrap();
 
     let first = |second_target: f64| 1.0 + 0.99 * 8.0 + 0.99 * 0.95 * (second_target - 8.0);

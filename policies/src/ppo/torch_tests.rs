@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::tests::{mean_return, recorded, small, start, statistic};
 use super::*;
 use crate::toy::{COPY, IMAGE, Moment, Rules, Toy, shown};
-use crate::{Actor, evaluate};
+use crate::{Actor, PolicyConfig, evaluate};
 
 fn miss(action: &[f64], wanted: f64) -> f64 {
     -(action[0].clamp(-1.0, 1.0) - wanted).powi(2)

@@ -1,0 +1,133 @@
+//! Demonstrated frames in the form that a policy learns from, kept in a file so that they need not fit in memory.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use indexmap::IndexSet;
+use rollcage_contract::{Contract, Normalizer};
+use rollcage_kernels::{Ints, Layout, Reals};
+
+use crate::normalizer::Moments;
+use crate::policy::groups;
+use crate::{Error, PolicyConfig, Result};
+
+/// One frame: what was observed, and the chunk that followed.
+#[derive(Clone, Copy)]
+pub struct Lesson<'a> {
+    /// The `actor` group, before its normaliser.
+    pub observation: &'a [f32],
+    /// The instruction. It is ignored unless the contract has one.
+    pub sentence: &'a str,
+    /// The bytes of each of [`PolicyConfig::image_names`].
+    pub images: &'a [&'a [u8]],
+    /// The chunk, from −1 to 1.
+    pub action: &'a [f32],
+    /// Whether each of its values counts. Padding does not.
+    pub mask: &'a [bool],
+}
+
+/// Frames to clone from. Their file has no name, and goes when they do.
+pub struct Lessons {
+    file: File,
+    count: u64,
+    sentences: IndexSet<String>,
+    moments: Moments,
+    /// A frame is these rows and then the number of its sentence.
+    layout: Layout,
+    pub(crate) observation: Reals,
+    pub(crate) action: Reals,
+    pub(crate) mask: Reals,
+    pub(crate) images: Vec<(String, Ints)>,
+    frame: Vec<f32>,
+}
+
+fn failed(error: std::io::Error) -> Error {
+    Error::Lessons(error.to_string())
+}
+
+impl Lessons {
+    /// None yet, for a policy with these settings. The file is made in `folder`.
+    pub fn new(policy: &PolicyConfig, contract: &Contract, folder: &Path) -> Result<Self> {
+        let (mut layout, size) = (Layout::new(0), contract.action.size());
+        let observation = layout.reals("observation", contract.observations[groups(contract)[0]].size());
+        let (action, mask) = (layout.reals("action", size), layout.reals("mask", size));
+        let images = policy.images(contract).into_iter().map(|image| {
+            let words = image.shape.iter().product::<usize>().div_ceil(4);
+            (image.name.clone(), layout.ints(&format!("image.{}", image.name), words))
+        });
+        Ok(Self {
+            images: images.collect(),
+            file: tempfile::tempfile_in(folder).map_err(failed)?,
+            count: 0,
+            sentences: IndexSet::new(),
+            moments: Moments::new(observation.len()),
+            frame: vec![0.0; layout.rows() + 1],
+            layout,
+            observation,
+            action,
+            mask,
+        })
+    }
+
+    /// How many frames there are.
+    pub fn len(&self) -> u64 {
+        self.count
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Adds a frame.
+    ///
+    /// # Panics
+    /// If one of its parts does not have the contract's size.
+    pub fn push(&mut self, lesson: Lesson<'_>) -> Result<()> {
+        let mask: Vec<f32> = lesson.mask.iter().map(|counts| f32::from(*counts)).collect();
+        for (field, values) in
+            [(self.observation, lesson.observation), (self.action, lesson.action), (self.mask, &mask)]
+        {
+            self.frame[field.start()..][..field.len()].copy_from_slice(values);
+        }
+        assert_eq!(lesson.images.len(), self.images.len(), "a frame has each image");
+        for ((_, field), bytes) in self.images.iter().zip(lesson.images) {
+            assert_eq!(bytes.len().div_ceil(4), field.len(), "an image has the contract's shape");
+            bytemuck::cast_slice_mut(&mut self.frame[field.start()..])[..bytes.len()].copy_from_slice(bytes);
+        }
+        let sentence = self.sentences.get_index_of(lesson.sentence);
+        let sentence = sentence.unwrap_or_else(|| self.sentences.insert_full(lesson.sentence.to_owned()).0);
+        self.frame[self.layout.rows()] = f32::from_bits(sentence as u32);
+
+        self.moments.absorb_one(lesson.observation)?;
+        self.seek(self.count)?;
+        self.file.write_all(bytemuck::cast_slice(&self.frame)).map_err(failed)?;
+        self.count += 1;
+        Ok(())
+    }
+
+    fn seek(&mut self, frame: u64) -> Result<u64> {
+        self.file.seek(SeekFrom::Start(frame * size_of_val(&self.frame[..]) as u64)).map_err(failed)
+    }
+
+    /// The number of a frame's sentence, and its rows.
+    pub(crate) fn read(&mut self, frame: u64) -> Result<(usize, &[f32])> {
+        self.seek(frame)?;
+        self.file.read_exact(bytemuck::cast_slice_mut(&mut self.frame)).map_err(failed)?;
+        let (sentence, rows) = self.frame.split_last().expect("a frame ends with its sentence");
+        Ok((sentence.to_bits() as usize, rows))
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub(crate) fn sentences(&self) -> Vec<String> {
+        self.sentences.iter().cloned().collect()
+    }
+
+    pub(crate) fn normalizer(&self) -> Normalizer {
+        self.moments.normalizer()
+    }
+}

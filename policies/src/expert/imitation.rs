@@ -1,0 +1,232 @@
+//! The cloning loss of an expert, on batches drawn from lessons.
+
+use rollcage_kernels::{
+    Bind, Buffer, Context, Device, Index, Int, Layout, Program, Real, Reals, Shared, Stream, TILE, Table,
+    TableLayout, Trace, purpose,
+};
+
+use super::desk::{Places, TABLE};
+use super::{Desk, FINEST_STEPS, Form, Kind, Networks, WORDS};
+use crate::distribution::{Softmax, real};
+use crate::normalizer::Scaling;
+use crate::{Lessons, Policy, Result, images};
+
+/// The share of a shortcut flow's samples that teach it one long step from two short ones.
+const SHORTCUT_SHARE: f64 = 0.25;
+
+pub(crate) struct Imitation {
+    desk: Desk,
+    layout: Layout,
+    /// The batch on the host, and on the networks' device where that is another.
+    batch: Buffer,
+    remote: Option<Buffer>,
+    ports: Vec<(String, Reals)>,
+    words: Reals,
+    /// The numbers of each of the lessons' sentences.
+    sentences: Vec<f64>,
+    table: Table,
+    key: Shared<i32>,
+    scale: Shared<f64>,
+    /// What sets the expert's input. A shortcut flow has one before each of its three passes.
+    prepare: Vec<Program>,
+    pull: Program,
+}
+
+/// What the kernels of the loss work on.
+struct Loss {
+    form: Form,
+    at: Places,
+    observation: Reals,
+    action: Reals,
+    /// 1 for each value of the action that counts.
+    mask: Reals,
+    scaling: Scaling,
+    key: Shared<i32>,
+    /// The weight of one value in the loss.
+    scale: Shared<f64>,
+}
+
+impl Imitation {
+    /// `cpu` reads the lessons, and `device` has the networks.
+    pub(crate) fn new(
+        policy: &Policy,
+        lessons: &Lessons,
+        columns: usize,
+        [device, cpu]: [&Device; 2],
+    ) -> Result<Self> {
+        let (form, mut tables, mut layout) =
+            (Form::new(policy, None), TableLayout::new(TABLE), lessons.layout().clone());
+        let (desk, words) = (Desk::new(&form, device, columns, 1)?, layout.reals(WORDS, form.words));
+        let loss = Loss {
+            form,
+            at: desk.at,
+            observation: lessons.observation,
+            action: lessons.action,
+            mask: lessons.mask,
+            scaling: Scaling::new(&mut tables, form.observation),
+            key: tables.ints(2),
+            scale: tables.reals(1),
+        };
+        let mut table = device.table(&tables)?;
+        loss.scaling.write(&mut table, policy.normalizer())?;
+
+        let mut prepare = vec![desk.program("corrupt", |k| loss.corrupt(k))?];
+        if form.kind == Kind::Shortcut {
+            prepare.push(desk.program("halfway", |k| loss.halfway(k))?);
+            prepare.push(desk.program("shortcut", |k| loss.shortcut(k))?);
+        }
+        let images = lessons.images.iter().map(|(name, image)| (name.clone(), images::port(&layout, *image)));
+        cpu.check_room(2 * (columns * layout.rows()) as u64)?;
+        Ok(Self {
+            ports: images.chain([(WORDS.to_owned(), words)]).collect(),
+            batch: cpu.buffer(&layout, columns)?,
+            remote: (!device.shares_memory(cpu)).then(|| device.buffer(&layout, columns)).transpose()?,
+            sentences: policy.words(&lessons.sentences())?,
+            pull: desk.program("pull", |k| loss.pull(k))?,
+            key: loss.key,
+            scale: loss.scale,
+            desk,
+            layout,
+            words,
+            table,
+            prepare,
+        })
+    }
+
+    /// Reads the frames that `stream` draws. Returns how many of their values count.
+    fn fill(&mut self, lessons: &mut Lessons, stream: Stream<f64>) -> Result<f64> {
+        let (rows, columns, mut counted) = (self.layout.rows(), self.batch.worlds(), 0.0);
+        let (tiles, mask) = (self.batch.tiles_mut().expect("lessons are read on the CPU"), lessons.mask);
+        for column in 0..columns {
+            let bits =
+                stream.bits(column as i32, purpose("frame")).map(|word| u64::from(word.value() as u32));
+            let (sentence, frame) = lessons.read((bits[0] << 32 | bits[1]) % lessons.len())?;
+            let words = self.sentences[sentence * self.words.len()..][..self.words.len()].iter();
+            let values = frame.iter().copied().chain(words.map(|word| *word as f32));
+            tiles[column / TILE * rows..]
+                .iter_mut()
+                .zip(values)
+                .for_each(|(row, value)| row[column % TILE] = value);
+            counted += f64::from(frame[mask.start()..][..mask.len()].iter().sum::<f32>());
+        }
+        self.remote.iter_mut().try_for_each(|remote| remote.copy_from(&self.batch))?;
+        Ok(counted)
+    }
+
+    /// Adds `weight` times the loss's gradient, on frames that `stream` draws, to the networks'. Returns the loss.
+    pub(crate) fn differentiate(
+        &mut self,
+        networks: &mut Networks,
+        lessons: &mut Lessons,
+        stream: Stream<f64>,
+        weight: f64,
+    ) -> Result<f64> {
+        let counted = self.fill(lessons, stream)?;
+        let Self { desk, table, .. } = self;
+        table.write(self.key, &stream.key.map(|word| word.value()))?;
+        table.write(self.scale, &[weight / counted.max(1.0)])?;
+        let (ports, batch) = (images::borrowed(&self.ports), self.remote.as_ref().unwrap_or(&self.batch));
+        desk.clear()?;
+        desk.encode(networks, (batch, &ports), true)?;
+        let last = self.prepare.len() - 1;
+        for (pass, prepare) in self.prepare.iter_mut().enumerate() {
+            desk.run(prepare, Bind::Read(batch), (None, table), None)?;
+            desk.think(networks, pass == last)?;
+        }
+        desk.run(&mut self.pull, Bind::Read(batch), (None, table), None)?;
+        desk.learn(networks)?;
+        Ok(desk.finish(networks, (batch, &ports))?[0])
+    }
+}
+
+impl Loss {
+    fn stream(&self, k: &Context<Trace>) -> Stream<Trace> {
+        Stream { key: [k.lookup(self.key, 0), k.lookup(self.key, 1)] }.derive(k.world(), 0)
+    }
+
+    /// A sample's time, and the size of the long step that it teaches, or zero.
+    fn clock(&self, k: &Context<Trace>) -> (Real<Trace>, Real<Trace>) {
+        let [place, kind, level] = [0, 1, 2].map(|draw| self.stream(k).uniform(0, purpose("time"), draw));
+        // A Beta(1.5, 1) draw, which favours the noisy end.
+        let time = (place.ln() * (2.0 / 3.0)).exp().mul_add(0.999, 0.001);
+        if self.form.kind != Kind::Shortcut {
+            return (time, 0.0.into());
+        }
+        let steps = ((level * f64::from(FINEST_STEPS.ilog2())).floor() * 2f64.ln()).exp().round();
+        let is_long = kind.lt(SHORTCUT_SHARE);
+        (is_long.select(1.0 - (place * steps).floor() / steps, time), is_long.select(1.0 / steps, 0.0))
+    }
+
+    /// Half of a long step, as the expert is told it.
+    fn half(stride: Real<Trace>) -> Real<Trace> {
+        stride.gt(2.5 / FINEST_STEPS as f64).select(0.5 * stride, 0.0)
+    }
+
+    /// The noisy action at a sample's time, and the velocity that leads from the action to its noise.
+    fn path(&self, k: &Context<Trace>, value: Index<Trace>, time: Real<Trace>) -> (Real<Trace>, Real<Trace>) {
+        let action = k.get(self.action, value);
+        let velocity = self.stream(k).normal_pair(Int::from(value), purpose("noise"))[0] - action;
+        (velocity.mul_add(time, action), velocity)
+    }
+
+    /// Sets the expert's input, and notes what it should give.
+    fn corrupt(&self, k: &Context<Trace>) {
+        let Self { form, at, .. } = self;
+        at.show(k, |entry| self.scaling.apply(k, entry, k.get(self.observation, entry)), at.outputs.features);
+        if form.kind.is_flow() {
+            let (time, stride) = self.clock(k);
+            at.tell(k, (time, Self::half(stride)));
+            k.repeat(form.size, |value| {
+                let (noisy, velocity) = self.path(k, value, time);
+                k.set(at.noisy, value, noisy);
+                k.set(at.notes[0], value, velocity);
+            });
+        }
+    }
+
+    /// Takes the first half of a long step.
+    fn halfway(&self, k: &Context<Trace>) {
+        let (at, (time, stride)) = (&self.at, self.clock(k));
+        at.tell(k, (time - 0.5 * stride, Self::half(stride)));
+        k.repeat(self.form.size, |value| {
+            k.set(at.notes[1], value, k.get(at.outputs.output, value));
+            k.add(at.noisy, value, -0.5 * stride * k.get(at.outputs.output, value));
+        });
+    }
+
+    /// Goes back to a long step's start, from where it should take the mean of its halves.
+    fn shortcut(&self, k: &Context<Trace>) {
+        let (at, (time, stride)) = (&self.at, self.clock(k));
+        at.tell(k, (time, stride));
+        k.repeat(self.form.size, |value| {
+            let (noisy, velocity) = self.path(k, value, time);
+            let mean = 0.5 * (k.get(at.notes[1], value) + k.get(at.outputs.output, value));
+            k.set(at.noisy, value, noisy);
+            k.set(at.notes[0], value, stride.gt(0.0).select(mean, velocity));
+        });
+    }
+
+    fn pull(&self, k: &Context<Trace>) {
+        let Self { form, at, .. } = self;
+        k.repeat(form.size, |value| {
+            let (mask, action) = (k.get(self.mask, value), k.get(self.action, value));
+            let scale = mask * k.lookup(self.scale, 0);
+            let loss = if form.kind == Kind::Tokens {
+                let (first, token) = (value * form.bins, form.token(action));
+                let choice = Softmax::new(k, at.outputs.output, (first, form.bins), 1.0);
+                k.repeat(form.bins, |bin| {
+                    let slope = choice.probability(bin) - real(bin).eq(token).to_real();
+                    k.set(at.gradients.output, first + bin, slope * scale);
+                });
+                -choice.log_probability_of(token)
+            } else {
+                let target = if form.kind.is_flow() { k.get(at.notes[0], value) } else { action };
+                let error = k.get(at.outputs.output, value) - target;
+                k.set(at.gradients.output, value, 2.0 * error * scale);
+                error.square()
+            };
+            k.add(at.statistics, 0, mask);
+            k.add(at.statistics, 1, loss * mask);
+        });
+    }
+}

@@ -1,0 +1,155 @@
+//! An expert's networks, each with its optimiser.
+
+use rollcage_kernels::{Snapshot, Stream};
+
+use super::{Form, INPUT, SPREAD};
+use crate::adam::Adam;
+use crate::engine::Placement;
+use crate::{Activation, Graph, Network, Policy, Result};
+
+/// A network whose gradient is summed over several passes.
+pub(super) struct Part {
+    pub(super) network: Box<dyn Network>,
+    /// The optimiser and the sum, once it has learned.
+    learning: Option<(Adam, Vec<f32>)>,
+}
+
+impl Part {
+    fn new(network: Box<dyn Network>) -> Self {
+        Self { network, learning: None }
+    }
+
+    /// Adds the last backward pass's gradient to the sum.
+    pub(super) fn accumulate(&mut self) {
+        let network = self.network.as_ref();
+        let (_, sum) = self.learning.get_or_insert_with(|| (Adam::new(network), Vec::new()));
+        if sum.is_empty() {
+            sum.extend_from_slice(network.gradients());
+        } else {
+            sum.iter_mut().zip(network.gradients()).for_each(|(sum, gradient)| *sum += gradient);
+        }
+    }
+}
+
+pub(crate) struct Networks {
+    pub(super) encoder: Option<Part>,
+    pub(super) expert: Part,
+    /// What gives the deviation of a flow's steps in training. It is no part of the policy.
+    pub(super) noise: Option<Part>,
+    /// Whether gradients reach the encoder.
+    pub(super) encoder_learns: bool,
+}
+
+impl Networks {
+    pub(crate) fn new(policy: &Policy, weights: &Snapshot, placement: &Placement) -> Result<Self> {
+        let part = |graph: &Graph| placement.network(graph, weights, 1).map(Part::new);
+        let encoder = policy.encoder().map(part).transpose()?;
+        Ok(Self { encoder_learns: encoder.is_some(), encoder, expert: part(&policy.network)?, noise: None })
+    }
+
+    /// Keeps the encoder as it is.
+    pub(crate) fn freeze_encoder(&mut self) {
+        self.encoder_learns = false;
+    }
+
+    pub(crate) fn encoder_learns(&self) -> bool {
+        self.encoder_learns
+    }
+
+    /// Adds a network for the noise, if `form` has one. It starts in the middle of the range.
+    pub(crate) fn add_noise(
+        &mut self,
+        form: &Form,
+        hidden: &[usize],
+        stream: Stream<f64>,
+        placement: &Placement,
+    ) -> Result<()> {
+        let Some(inputs) = form.noise_inputs() else { return Ok(()) };
+        let graph = Graph::mlp((INPUT, inputs), hidden, Activation::Tanh, (SPREAD, form.size));
+        self.noise = Some(Part::new(placement.network(&graph, &graph.initial_weights(stream, 0.01), 1)?));
+        Ok(())
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (&'static str, &Part)> {
+        let parts = [
+            ("encoder", self.encoder.as_ref()),
+            ("expert", Some(&self.expert)),
+            ("noise", self.noise.as_ref()),
+        ];
+        parts.into_iter().filter_map(|(name, part)| Some((name, part?)))
+    }
+
+    fn parts_mut(&mut self) -> impl Iterator<Item = (&'static str, &mut Part)> {
+        let Self { encoder, expert, noise, .. } = self;
+        let parts = [("encoder", encoder.as_mut()), ("expert", Some(expert)), ("noise", noise.as_mut())];
+        parts.into_iter().filter_map(|(name, part)| Some((name, part?)))
+    }
+
+    /// Moves each network down its summed gradient, which is first shortened to at most `longest`.
+    pub(crate) fn descend(&mut self, learning_rate: f64, longest: f64) -> Result<()> {
+        for (_, Part { network, learning }) in self.parts_mut() {
+            if let Some((adam, sum)) = learning.as_mut().filter(|learning| !learning.1.is_empty()) {
+                adam.step_along(network.as_mut(), Some(sum), learning_rate, longest)?;
+                sum.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// The policy's weights: the encoder's and the expert's, whose names differ.
+    pub(crate) fn weights(&self) -> Snapshot {
+        let mut weights = Snapshot::default();
+        for Part { network, .. } in self.encoder.iter().chain([&self.expert]) {
+            merge(&mut weights, &network.weights());
+        }
+        weights
+    }
+
+    fn load(&mut self, weights: &Snapshot) -> Result<()> {
+        self.encoder.iter_mut().chain([&mut self.expert]).try_for_each(|part| part.network.load(weights))
+    }
+
+    pub(crate) fn save(&self) -> Snapshot {
+        let mut state = Snapshot::default();
+        state.nest("network", self.weights());
+        if let Some(Part { network, .. }) = &self.noise {
+            state.nest("noise", network.unpack(network.parameters()));
+        }
+        for (name, Part { network, learning }) in self.parts() {
+            if let Some((adam, _)) = learning {
+                state.nest(&format!("adam.{name}"), adam.save(network.as_ref()));
+            }
+        }
+        state
+    }
+
+    pub(crate) fn restore(&mut self, state: &Snapshot) -> Result<()> {
+        self.load(&state.part("network"))?;
+        self.noise.iter_mut().try_for_each(|part| part.network.load(&state.part("noise")))?;
+        for (name, Part { network, learning }) in self.parts_mut() {
+            let saved =
+                Some(state.part(&format!("adam.{name}"))).filter(|saved| saved.iter().next().is_some());
+            let adam = saved.map(|saved| Adam::restore(network.as_ref(), &saved)).transpose()?;
+            *learning = adam.map(|adam| (adam, Vec::new()));
+        }
+        Ok(())
+    }
+
+    /// Each network's summed gradient, by the names of its tensors.
+    #[cfg(test)]
+    pub(crate) fn take_gradients(&mut self) -> Snapshot {
+        let mut gradients = Snapshot::default();
+        for (name, Part { network, learning }) in self.parts_mut() {
+            if let Some((_, sum)) = learning {
+                let prefix = if name == "noise" { name } else { "network" };
+                gradients.nest(prefix, network.unpack(&std::mem::take(sum)));
+            }
+        }
+        gradients
+    }
+}
+
+/// Adds the tensors of `more` under their own names.
+pub(crate) fn merge(weights: &mut Snapshot, more: &Snapshot) {
+    more.iter().for_each(|(name, tensor)| weights.insert(name, &tensor.shape, tensor.values.clone()));
+}

@@ -1,0 +1,176 @@
+//! The actor's side of the trainer: one network, or an action expert.
+
+use std::sync::Arc;
+
+use rollcage_contract::VecEnv;
+use rollcage_kernels::{
+    Bind, Buffer, Context, Device, Index, Program, Snapshot, Stage, Stream, TILE, Table, Trace,
+};
+
+use super::PpoConfig;
+use super::learner::{Learner, Minibatch};
+use super::loss::PolicyLoss;
+use super::records::Records;
+use super::rollout::Rollout;
+use crate::engine::Placement;
+use crate::expert::{Batch, Form, Imitation, Networks, Sampler, Tuning, WORDS};
+use crate::random::stream;
+use crate::{Lessons, Policy, Result};
+
+/// A cloning anchor's batch is a minibatch's size divided by this.
+const ANCHOR_DIVISOR: usize = 4;
+
+pub(super) enum Acting {
+    Plain(Box<Learner>),
+    Expert(Box<Tuner>),
+}
+
+/// An action expert, with all that it needs to act and to learn.
+pub(super) struct Tuner {
+    form: Form,
+    pub(super) networks: Networks,
+    pub(super) sampler: Sampler,
+    /// Copies what the sampler kept to the record at the cursor.
+    store: Program,
+    minibatch: Minibatch,
+    records: Arc<Records>,
+    tuning: Tuning,
+    /// The starting policy, for a KL anchor.
+    reference: Option<Networks>,
+    /// For a cloning anchor: its weight, and its lessons once they are given.
+    cloning: Option<f64>,
+    lessons: Option<(Imitation, Lessons)>,
+}
+
+impl Tuner {
+    pub(super) fn new(
+        (config, seed): (&PpoConfig, u64),
+        (policy, weights, form): (&Policy, &Snapshot, Form),
+        (records, rollout): (&Arc<Records>, &Rollout),
+        env: &dyn VecEnv,
+        placement: &Placement,
+    ) -> Result<Self> {
+        let (device, Records { actor, acted, .. }) = (&placement.device, &**records);
+        let (mut networks, sampler) =
+            (Networks::new(policy, weights, placement)?, Sampler::new(policy, &form, env, device)?);
+        let hidden = config.flow.clone().unwrap_or_default().network;
+        networks.add_noise(&form, &hidden, stream(seed, "noise", 0), placement)?;
+        if config.freeze_encoder == Some(true) {
+            networks.freeze_encoder();
+        }
+        let store = Stage::recorded("store", |k| {
+            let time = k.lookup_index(records.cursor, 0);
+            k.repeat(sampler.kept.len(), |row| {
+                actor.set(k, time, acted.outputs, row, k.get(sampler.kept, row))
+            });
+        });
+        let batch = Batch {
+            observation: actor.observation,
+            kept: acted.outputs,
+            weight: actor.weight,
+            advantage: &|k: &Context<Trace>| {
+                records.advantages.unclipped(k, Index::from(0), k.get(acted.advantage, 0))
+            },
+            share: &|k: &Context<Trace>| k.lookup(records.share, 0),
+        };
+        let (objective, columns) =
+            (config.objective(form.kind(), &policy.contract), records.minibatches.1 * TILE);
+        Ok(Self {
+            tuning: Tuning::new((&form, objective), &batch, networks.encoder_learns(), (device, columns))?,
+            reference: objective.anchor.map(|_| Networks::new(policy, weights, placement)).transpose()?,
+            store: device.program(vec![store])?,
+            minibatch: Minibatch::new(actor, records, rollout)?,
+            records: Arc::clone(records),
+            cloning: config.anchor.unwrap_or_default().cloning,
+            lessons: None,
+            form,
+            networks,
+            sampler,
+        })
+    }
+
+    pub(super) fn anchor_to(
+        &mut self,
+        policy: &Policy,
+        lessons: Lessons,
+        devices: [&Device; 2],
+    ) -> Result<()> {
+        let columns = (self.records.minibatches.1 * TILE).div_ceil(ANCHOR_DIVISOR);
+        self.lessons = Some((Imitation::new(policy, &lessons, columns, devices)?, lessons));
+        Ok(())
+    }
+
+    /// Stores the last draw in the record at the cursor.
+    pub(super) fn store(&mut self, samples: &mut Buffer, table: &Table) -> Result<()> {
+        use Bind::{Nothing, Read, Write};
+        let (columns, batch) = (samples.worlds(), &self.sampler.batch);
+        Ok(self
+            .store
+            .run(columns, [Read(batch), Nothing, Write(samples), Nothing, Nothing, Bind::Table(table)])?)
+    }
+
+    fn differentiate(
+        &mut self,
+        samples: &Buffer,
+        table: &Table,
+        draws: Stream<f64>,
+    ) -> Result<Vec<(&'static str, f64)>> {
+        let (Records { actor, acted, .. }, networks) = (&*self.records, &mut self.networks);
+        let ports = [actor.inputs(), vec![(WORDS, Tuning::words(&self.form, acted.outputs))]].concat();
+        let batch = (self.minibatch.gather(samples, table)?, &ports[..]);
+        let means = self.tuning.differentiate(networks, self.reference.as_mut(), batch, table)?;
+        let mut statistics: Vec<_> = Tuning::STATISTICS.into_iter().zip(means).collect();
+        if let Some(weight) = self.cloning {
+            let missing =
+                || crate::Error::Unsupported("`train.anchor.cloning` has no demonstrations".to_owned());
+            let (imitation, lessons) = self.lessons.as_mut().ok_or_else(missing)?;
+            statistics.push(("anchor_cloning", imitation.differentiate(networks, lessons, draws, weight)?));
+        }
+        Ok(statistics)
+    }
+}
+
+impl Acting {
+    /// Finds the gradient on the minibatch at the cursor. Returns the loss's statistics, the KL divergence first.
+    pub(super) fn differentiate(
+        &mut self,
+        samples: &Buffer,
+        table: &Table,
+        draws: Stream<f64>,
+    ) -> Result<Vec<(&'static str, f64)>> {
+        match self {
+            Self::Plain(learner) => {
+                Ok(PolicyLoss::STATISTICS.into_iter().zip(learner.differentiate(samples, table)?).collect())
+            }
+            Self::Expert(tuner) => tuner.differentiate(samples, table, draws),
+        }
+    }
+
+    pub(super) fn descend(&mut self, learning_rate: f64, longest: f64) -> Result<()> {
+        match self {
+            Self::Plain(learner) => learner.descend(learning_rate, longest),
+            Self::Expert(tuner) => tuner.networks.descend(learning_rate, longest),
+        }
+    }
+
+    pub(super) fn weights(&self) -> Snapshot {
+        match self {
+            Self::Plain(learner) => learner.weights(),
+            Self::Expert(tuner) => tuner.networks.weights(),
+        }
+    }
+
+    pub(super) fn save(&self) -> Snapshot {
+        match self {
+            Self::Plain(learner) => learner.save(),
+            Self::Expert(tuner) => tuner.networks.save(),
+        }
+    }
+
+    pub(super) fn restore(&mut self, state: &Snapshot) -> Result<()> {
+        match self {
+            Self::Plain(learner) => learner.restore(state),
+            Self::Expert(tuner) => tuner.networks.restore(state),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Making a trainer.
+
+use std::sync::Arc;
+
+use rollcage_contract::{Progress, Start, VecEnv};
+use rollcage_kernels::{Device, Snapshot, Stage};
+
+use super::acting::{Acting, Tuner};
+use super::learner::{Learner, Role};
+use super::loss::{PolicyLoss, ValueLoss, binned_value_loss};
+use super::options::Method;
+use super::records::Records;
+use super::rollout::Rollout;
+use super::{Ppo, PpoConfig};
+use crate::engine::Placement;
+use crate::expert::Form;
+use crate::normalizer::Moments;
+use crate::policy::{ACTOR, CRITIC, VALUE, groups};
+use crate::random::stream;
+use crate::{Error, Graph, Policy, PolicyConfig, Result};
+
+impl PpoConfig {
+    /// How an action expert's draws are made and kept.
+    pub(super) fn form(&self, policy: &Policy) -> Option<Form> {
+        Some(Form::new(policy, Some(self.exploration(policy.expert.as_ref()?.kind))))
+    }
+
+    /// The actor's and the critic's networks that read a minibatch's observations. One that is empty reads none.
+    pub(super) fn readers(&self, settings: &PolicyConfig, policy: &Policy) -> [Graph; 2] {
+        let encoder = policy.encoder().filter(|_| self.freeze_encoder != Some(true));
+        let actor = if policy.expert.is_some() { encoder } else { Some(&policy.network) };
+        let critic = self.groups.is_none().then(|| settings.critic_graph(&policy.contract).0);
+        [actor.cloned(), critic].map(Option::unwrap_or_default)
+    }
+}
+
+impl Ppo {
+    /// A new policy, with the environment's first episodes begun. `cpu` runs the networks, unless
+    /// they need libtorch and the environment is on CUDA.
+    pub fn new(
+        config: &PpoConfig,
+        policy: &PolicyConfig,
+        env: &mut dyn VecEnv,
+        cpu: &Device,
+        seed: u64,
+    ) -> Result<Self> {
+        Self::starting_from(None, config, policy, env, cpu, seed)
+    }
+
+    /// The same, but from a trained policy and its weights if they are given. Its normaliser stays as it is.
+    pub fn starting_from(
+        start: Option<(&Policy, &Snapshot)>,
+        config: &PpoConfig,
+        settings: &PolicyConfig,
+        env: &mut dyn VecEnv,
+        cpu: &Device,
+        seed: u64,
+    ) -> Result<Self> {
+        let contract = env.contract().clone();
+        let checked = settings.check(&contract).and(config.check(settings, contract.agents));
+        let checked = checked.and_then(|()| config.check_task(settings, &contract, env.time_limit()));
+        checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
+        settings.load_models()?;
+        assert_eq!(config.worlds, env.worlds(), "the environment does not have `train.worlds` worlds");
+        let placement = Placement::new(settings.needs_torch(&contract), env.device(), cpu)?
+            .with(settings.engine, settings.precision);
+        let device = &placement.device;
+        device.check_room(Self::values_needed(
+            config,
+            settings,
+            &contract,
+            env.layout(),
+            env.time_limit(),
+        ))?;
+
+        let (mut policy, weights) = match start {
+            Some((start, weights)) => (settings.continuing(start, &contract)?, weights.clone()),
+            None => {
+                let policy = settings.policy(&contract);
+                let weights = settings.initial_weights(&policy, stream(seed, ACTOR, 0))?;
+                (policy, weights)
+            }
+        };
+        if let Some(expert) = &mut policy.expert {
+            // A policy that is not tuned stays as it was cloned.
+            expert.bounded =
+                config.steps > 0 && config.flow.as_ref().is_some_and(|flow| flow.method == Method::Reinflow);
+        }
+        let (form, graphs) = (config.form(&policy), config.readers(settings, &policy));
+        let kept = form.map(|form| form.kept_size());
+        let records =
+            Arc::new(Records::new(config, (&graphs, kept), &contract, env.layout(), env.time_limit()));
+        let rollout = Rollout::new(&records, config, (&policy, settings.value_bins), env, device)?;
+        let actor = match form {
+            Some(form) => {
+                let tuner = Tuner::new(
+                    (config, seed),
+                    (&policy, &weights, form),
+                    (&records, &rollout),
+                    env,
+                    &placement,
+                );
+                Acting::Expert(Box::new(tuner?))
+            }
+            None => Acting::Plain(Box::new(plain_actor(
+                config,
+                (&policy, &weights),
+                &records,
+                &rollout,
+                &placement,
+            )?)),
+        };
+        let critic = config.groups.is_none().then(|| {
+            let weights = graphs[1].initial_weights_with(
+                stream(seed, CRITIC, 0),
+                0.1,
+                settings.critic_graph(&contract).1,
+            );
+            critic(config, (settings, &graphs[1], &weights), &records, &rollout, &placement)
+        });
+
+        let mut ppo = Self {
+            critic: critic.transpose()?,
+            config: config.clone(),
+            sets: [false, true].map(|is_critic| settings.sets(&contract, is_critic)),
+            precision: placement.precision(),
+            normalize_observations: settings.normalize_observations,
+            keeps_normalizer: start.is_some(),
+            moments: groups(&contract).map(|group| Moments::new(contract.observations[group].size())),
+            device: device.clone(),
+            returns: Moments::new(1),
+            learning_rate: config.learning_rate,
+            iterations: 0,
+            env_steps: 0,
+            policy,
+            seed,
+            records,
+            rollout,
+            actor,
+        };
+        env.set_progress(Progress::Steps(0))?;
+        ppo.rollout.exchange(|_, step| env.reset(&vec![Start::Next; config.worlds], step))?;
+        Ok(ppo)
+    }
+}
+
+fn plain_actor(
+    config: &PpoConfig,
+    (policy, weights): (&Policy, &Snapshot),
+    records: &Arc<Records>,
+    rollout: &Rollout,
+    placement: &Placement,
+) -> Result<Learner> {
+    let (head, surrogate, entropy) = (policy.head, config.surrogate(), config.entropy);
+    let role = Role {
+        series: &records.actor,
+        outputs: 2 * head.size,
+        ports: &|field| head.ports(field),
+        statistics: PolicyLoss::STATISTICS.len(),
+        loss: &|fields| {
+            Stage::worlds(
+                "policy loss",
+                PolicyLoss { records: Arc::clone(records), fields, head, surrogate, entropy },
+            )
+        },
+    };
+    Learner::new(placement.network(&policy.network, weights, records.sequence)?, &role, records, rollout)
+}
+
+fn critic(
+    config: &PpoConfig,
+    (settings, graph, weights): (&PolicyConfig, &Graph, &Snapshot),
+    records: &Arc<Records>,
+    rollout: &Rollout,
+    placement: &Placement,
+) -> Result<Learner> {
+    let role = Role {
+        series: &records.critic,
+        outputs: settings.value_bins.map_or(1, |bins| bins.count),
+        ports: &|field| vec![(VALUE, field)],
+        statistics: 1,
+        loss: &|fields| match settings.value_bins {
+            Some(bins) => binned_value_loss(records, fields, bins),
+            None => Stage::worlds(
+                "value loss",
+                ValueLoss { records: Arc::clone(records), fields, clip: config.value_clip },
+            ),
+        },
+    };
+    Learner::new(placement.network(graph, weights, records.sequence)?, &role, records, rollout)
+}
