@@ -18,6 +18,7 @@
 //! ```
 
 mod cli;
+mod demonstrations;
 mod files;
 mod pictures;
 mod report;

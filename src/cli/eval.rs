@@ -13,7 +13,7 @@ use crate::Scenario;
 use crate::pictures::Player;
 use crate::report::{Summary, figure};
 use crate::run::{Checkpoint, Run};
-use crate::scenario::EvalConfig;
+use crate::scenario::{EvalConfig, OF_TRAINING, STAGES};
 
 /// Episodes that run side by side, at most. The results do not depend on it.
 const WORLDS: usize = 4096;
@@ -27,35 +27,57 @@ pub(super) struct Arguments {
     /// How many episodes [default: the scenario's eval.episodes]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     episodes: Option<u32>,
+    /// Evaluate on one of the scenario's splits
+    #[arg(long, value_name = "NAME")]
+    split: Option<String>,
     #[command(flatten)]
     film: film::Arguments,
 }
 
 /// A run's policy.
+#[derive(Clone)]
 pub(super) struct Trained {
-    policy: Policy,
-    weights: Snapshot,
+    pub(super) policy: Policy,
+    pub(super) weights: Snapshot,
 }
 
 impl Trained {
     /// Reads a checkpoint, or a run's newest, and the run's scenario.
     pub(super) fn open(path: &Path, options: &Options, terms: &Terms) -> Result<(Scenario, Self)> {
-        if let Some(key) =
-            options.overridden().find(|key| ["seed", "policy", "train", "checkpoints"].contains(key))
+        if let Some(key) = options.overridden().find(|key| [STAGES, OF_TRAINING].as_flattened().contains(key))
         {
             let help = "it acts only in training; --seed picks other start states";
             return Err(miette!(help = help, "--set {key} would do nothing for a trained policy"));
         }
+        let (run, trained) = Self::read(path)?;
+        let scenario = options.scenario(&run.scenario_file(), terms)?;
+        let trained = trained.set_for(&scenario)?;
+        Ok((scenario, trained))
+    }
+
+    /// Reads a checkpoint, or a run's newest.
+    pub(super) fn read(path: &Path) -> Result<(Run, Self)> {
         let (run, named) = Run::open(path)?;
         let path = named
             .or_else(|| run.checkpoints().pop())
             .ok_or_else(|| miette!("{} has no checkpoint yet", run.folder.display()))?;
         let Checkpoint { policy, state } = Checkpoint::read(&path)?;
         super::torch::require(policy.needs_torch())?;
-        Ok((
-            options.scenario(&run.scenario_file(), terms)?,
-            Self { policy, weights: Ppo::weights_in(&state) },
-        ))
+        Ok((run, Self { policy, weights: Ppo::weights_in(&state) }))
+    }
+
+    /// The policy as `scenario` asks for it to be evaluated.
+    pub(super) fn set_for(mut self, scenario: &Scenario) -> Result<Self> {
+        let steps = scenario.settings.eval.denoising_steps;
+        steps.map_or(Ok(()), |steps| self.policy.set_denoising_steps(steps)).into_diagnostic()?;
+        Ok(self)
+    }
+
+    /// A checkpoint with no more than the policy.
+    pub(super) fn checkpoint(&self) -> Checkpoint {
+        let mut state = Snapshot::default();
+        state.nest("actor.network", self.weights.clone());
+        Checkpoint { policy: self.policy.clone(), state }
     }
 
     pub(super) fn player<'a>(&'a self, networks: &'a Device) -> Player<'a> {
@@ -67,10 +89,15 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if let (None, Some(flag)) = (&arguments.film.video, arguments.film.view.given().next()) {
         bail!("{flag} would do nothing without --video");
     }
-    let (scenario, trained) = Trained::open(&arguments.run, options, terms)?;
+    let (mut scenario, mut trained) = Trained::open(&arguments.run, options, terms)?;
+    if let Some(name) = &arguments.split {
+        scenario = scenario.split(name, terms)?;
+        trained = trained.set_for(&scenario)?;
+    }
     let settings = EvalConfig {
         episodes: arguments.episodes.map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),
         seed: options.seed.unwrap_or(scenario.settings.eval.seed),
+        ..scenario.settings.eval
     };
     let devices = options.devices(options.target(Target::default()))?;
     let player = trained.player(&devices.networks);

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod bench;
+mod collect;
 mod controls;
 mod doctor;
 mod drive;
@@ -13,8 +14,10 @@ mod render;
 mod resume;
 mod signals;
 mod simulate;
+mod stages;
 mod torch;
 mod train;
+mod verdict;
 
 use std::io::Write;
 use std::path::Path;
@@ -46,6 +49,8 @@ enum Command {
     Train(train::Arguments),
     /// Evaluate a run's policy on fixed start states, and film it
     Eval(eval::Arguments),
+    /// Record a scenario's expert as a LeRobot dataset
+    Collect(collect::Arguments),
     /// Step a model or a scenario, and write its states as CSV
     Simulate(simulate::Arguments),
     /// Take a picture of a model, a scenario or a run
@@ -200,6 +205,7 @@ pub fn main(terms: &Terms) -> ExitCode {
     let outcome = match command {
         Command::Train(arguments) => train::run(&arguments, &options, terms),
         Command::Eval(arguments) => eval::run(&arguments, &options, terms),
+        Command::Collect(arguments) => collect::run(&arguments, &options, terms),
         Command::Simulate(arguments) => simulate::run(&arguments, &options, terms),
         Command::Render(arguments) => render::run(&arguments, &options, terms),
         Command::Bench(arguments) => bench::run(&arguments, &options, terms),

@@ -13,21 +13,42 @@ const BETWEEN_LINES: Duration = Duration::from_secs(5);
 /// The figures shown are those of about this many of the latest episodes.
 const RECENT_EPISODES: f64 = 200.0;
 
-pub(super) struct Progress {
+/// How far any long piece of work has come.
+pub(super) struct Bar {
     bar: ProgressBar,
+    total: u64,
+    last_line: Instant,
+}
+
+impl Bar {
+    pub(super) fn new(total: u64) -> Self {
+        let style = ProgressStyle::with_template("{wide_bar} {msg}").expect("the template is valid");
+        Self { bar: ProgressBar::new(total).with_style(style), total, last_line: Instant::now() }
+    }
+
+    pub(super) fn show(&mut self, done: u64, message: String) {
+        if !self.bar.is_hidden() {
+            self.bar.set_message(message);
+            self.bar.set_position(done);
+        } else if self.last_line.elapsed() >= BETWEEN_LINES || done >= self.total {
+            self.last_line = Instant::now();
+            tell(&message);
+        }
+    }
+}
+
+pub(super) struct Progress {
+    bar: Bar,
     first_step: u64,
     total_steps: u64,
     started: Instant,
-    last_line: Instant,
     /// The return and the success of the latest episodes, once there are any.
     recent: Option<[f64; 2]>,
 }
 
 impl Progress {
     pub(super) fn new(first_step: u64, total_steps: u64) -> Self {
-        let style = ProgressStyle::with_template("{wide_bar} {msg}").expect("the template is valid");
-        let (bar, now) = (ProgressBar::new(total_steps).with_style(style), Instant::now());
-        Self { bar, first_step, total_steps, started: now, last_line: now, recent: None }
+        Self { bar: Bar::new(total_steps), first_step, total_steps, started: Instant::now(), recent: None }
     }
 
     pub(super) fn update(&mut self, env_steps: u64, iteration: &Iteration) {
@@ -50,18 +71,11 @@ impl Progress {
             count(speed),
             HumanDuration(left)
         );
-
-        if !self.bar.is_hidden() {
-            self.bar.set_message(message);
-            self.bar.set_position(env_steps);
-        } else if self.last_line.elapsed() >= BETWEEN_LINES || env_steps >= self.total_steps {
-            self.last_line = Instant::now();
-            tell(&message);
-        }
+        self.bar.show(env_steps, message);
     }
 }
 
-impl Drop for Progress {
+impl Drop for Bar {
     fn drop(&mut self) {
         self.bar.abandon();
         if !self.bar.is_hidden() {

@@ -12,9 +12,10 @@ use serde::Deserialize;
 use super::{Target, tell};
 use crate::Scenario;
 use crate::run::{Checkpoint, Copies, Run};
+use crate::scenario::STAGES;
 
 /// The settings that the saved state was made for, or that act only when training begins.
-const FIXED: [&str; 13] = [
+const FIXED: [&str; 19] = [
     "seed",
     "train.worlds",
     "train.normalize_returns",
@@ -28,6 +29,12 @@ const FIXED: [&str; 13] = [
     "policy.encoder",
     "policy.attention",
     "policy.memory",
+    "policy.head",
+    "policy.language",
+    "policy.value_bins",
+    "train.groups",
+    "train.flow.method",
+    "train.flow.network",
 ];
 
 /// How a run was last trained.
@@ -52,6 +59,24 @@ impl Earlier {
             .into_diagnostic()
             .wrap_err_with(|| format!("cannot read the device of {}", folder.display()))?;
         Ok(Some(Self { scenario: Scenario::load(run.scenario_file(), &[], terms)?, target }))
+    }
+
+    /// Fails if `scenario` changes what the stages before fine-tuning depend on.
+    pub(super) fn check_stages(&self, run: &Run, scenario: &Scenario) -> Result<()> {
+        if !self.scenario.settings.has_start() && !scenario.settings.has_start() {
+            return Ok(());
+        }
+        let are_done = run.start_file().exists();
+        let is_free = |key: &str| match are_done {
+            true => !is_within(key, &STAGES) && !is_within(key, &["seed"]),
+            false => is_within(key, &["train", "eval", "splits", "checkpoints"]),
+        };
+        let changes = differences(&self.scenario.resolved(), &scenario.resolved()).into_iter();
+        let obstacles: Vec<String> = changes
+            .filter(|(key, _)| !is_free(key))
+            .map(|(key, change)| format!("{key}: {change}"))
+            .collect();
+        if obstacles.is_empty() { Ok(()) } else { Err(refusal(run, &obstacles, "start a new run")) }
     }
 
     /// Takes up the run's newest checkpoint, if it has one. Returns the settings that `scenario` changes.
@@ -86,20 +111,9 @@ impl Earlier {
                 .map(|(key, change)| format!("{key}: {change}"))
                 .collect()
         };
-        let refuse = |obstacles: &[String], cure: &str| {
-            let help = format!("{cure}, or go on with its own settings: rollcage train {folder} --resume");
-            Err(miette!(
-                help = help,
-                "{folder} cannot be resumed with these changes:\n  {}",
-                obstacles.join("\n  ")
-            ))
-        };
-
-        let is_within = |key: &str, table: &&str| {
-            key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        let mut obstacles = lines(&|key| FIXED.iter().any(|table| is_within(key, table)));
-        obstacles.extend(checkpoint.policy.contract.differences(scenario.model().contract()));
+        let refuse = |obstacles: &[String], cure: &str| Err(refusal(run, obstacles, cure));
+        let mut obstacles = lines(&|key| is_within(key, &FIXED));
+        obstacles.extend(checkpoint.policy.differences(scenario.model().contract()));
         if !obstacles.is_empty() {
             return refuse(&obstacles, "start a new run");
         }
@@ -123,6 +137,20 @@ impl Earlier {
         all.iter().for_each(|line| tell(&format!("  {line}")));
         Ok(all)
     }
+}
+
+/// Whether a key is one of these, or in a table that is.
+fn is_within(key: &str, tables: &[&str]) -> bool {
+    tables
+        .iter()
+        .filter_map(|table| key.strip_prefix(table))
+        .any(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn refusal(run: &Run, obstacles: &[String], cure: &str) -> miette::Report {
+    let folder = run.folder.display();
+    let help = format!("{cure}, or go on with its own settings: rollcage train {folder} --resume");
+    miette!(help = help, "{folder} cannot be resumed with these changes:\n  {}", obstacles.join("\n  "))
 }
 
 /// A reward, metric or randomised parameter that is new has no saved state, so `fresh` worlds stand in.

@@ -10,14 +10,16 @@ use rollcage_envs::{Task, Terms};
 use rollcage_policies::{Iteration, Ppo, Precision};
 use serde_json::json;
 
+use super::eval::Trained;
 use super::progress::Progress;
 use super::resume::Earlier;
 use super::signals::Signals;
-use super::{Devices, Options, Outcome, eval, tell, torch, versioned};
+use super::stages::{self, Stages};
+use super::{Devices, Options, Outcome, tell, torch, verdict, versioned};
 use crate::Scenario;
-use crate::files::{write_json, write_whole};
-use crate::report::{self, Flights, count};
-use crate::run::metrics::{self, Log, Row};
+use crate::files::write_json;
+use crate::report::count;
+use crate::run::metrics::{Log, Row};
 use crate::run::{Checkpoint, Copies, Run};
 
 #[derive(clap::Args)]
@@ -56,61 +58,90 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         .into_diagnostic()
         .wrap_err("cannot make the scene from copies of its files")?;
     let devices = options.devices(target)?;
-    let (mut task, mut trainer) = prepare(&scenario, &devices)?;
+    let splits = verdict::splits(&scenario, terms)?;
+    let has_start = scenario.settings.has_start();
+    if scenario.settings.collect.is_some() && scenario.settings.clone.is_none() {
+        bail!(
+            "`collect` would do nothing in training without a table `clone`; `rollcage collect` only records"
+        );
+    }
+    if earlier.is_none() {
+        stages::check_inputs(&scenario)?;
+    }
+    // With stages, this trainer only shows that one will fit when they are done.
+    let fresh = Some(prepare(&scenario, None, &devices)?).filter(|_| !has_start);
     let run =
         Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume, copies)?;
-    let changes = match &earlier {
-        Some(earlier) => earlier.restore(&run, &scenario, &mut trainer, &mut task)?,
-        None if !run.checkpoints().is_empty() => bail!("{} is missing", run.scenario_file().display()),
-        None => Vec::new(),
-    };
+    earlier.iter().try_for_each(|earlier| earlier.check_stages(&run, &scenario))?;
+    if earlier.is_none() && !run.checkpoints().is_empty() {
+        bail!("{} is missing", run.scenario_file().display());
+    }
     let (device, seed) = (devices.worlds.description(), scenario.settings.seed);
-    let start =
-        json!({ "env_steps": trainer.env_steps(), "target": target, "device": device, "changes": changes });
-    let name = run.record_start(&scenario, start)?;
-    tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
+    let announce = |steps: u64, changes: &[String]| -> Result<String> {
+        let start = json!({ "env_steps": steps, "target": target, "device": device, "changes": changes });
+        let name = run.record_start(&scenario, start)?;
+        tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
+        Ok(name)
+    };
+    let outcome = |(iterations, steps): (u64, u64), seconds: f64| {
+        let stopped = signals.exit_code();
+        let json = json!({
+            "run": run.folder.to_string_lossy(),
+            "seed": seed,
+            "device": device,
+            "iterations": iterations,
+            "env_steps": steps,
+            "train_seconds": seconds,
+            "interrupted": stopped.is_some(),
+            "eval": null,
+        });
+        let mut outcome =
+            Outcome::new(json, format!("Trained for {} steps in {seconds:.2} s.\n", count(steps as f64)));
+        if let Some(code) = stopped {
+            outcome.text +=
+                &format!("Stopped and saved. To go on: rollcage train {} --resume", run.folder.display());
+            outcome.code = code;
+        }
+        outcome
+    };
+
+    let (stages, mut name) =
+        (Stages { scenario: &scenario, run: &run, devices: &devices, signals: &signals }, None);
+    if has_start && !run.start_file().exists() {
+        name = Some(announce(0, &[])?);
+        let Some(start) = stages.run()? else { return Ok(outcome((0, 0), 0.0)) };
+        run.save_start(&start.checkpoint())?;
+    }
+    let start = has_start.then(|| Trained::read(&run.start_file())).transpose()?.map(|(_, start)| start);
+    let (mut task, mut trainer) = fresh.map_or_else(|| prepare(&scenario, start.as_ref(), &devices), Ok)?;
+    if scenario.settings.train.anchor.is_some_and(|anchor| anchor.cloning.is_some()) {
+        let rounds = scenario.settings.correct.as_ref().map_or(0, |correct| correct.rounds);
+        trainer.anchor_to(stages.lessons(rounds)?, &devices.networks).into_diagnostic()?;
+    }
+    let name = match (name, &earlier) {
+        (Some(name), _) => name,
+        (None, Some(earlier)) => {
+            let changes = earlier.restore(&run, &scenario, &mut trainer, &mut task)?;
+            announce(trainer.env_steps(), &changes)?
+        }
+        (None, None) => announce(0, &[])?,
+    };
     if scenario.settings.policy.precision == Some(Precision::Bf16) && trainer.precision() != Precision::Bf16 {
         tell("warning: this hardware has no bfloat16, so the networks are trained in f32");
     }
 
     let seconds = train(&run, &scenario, &mut trainer, &mut task, &signals)?;
     save_diverged(&run, &task)?;
-    let steps = trainer.env_steps();
     signals.release();
-    let stopped = signals.exit_code();
-    let mut outcome = Outcome::new(
-        json!({
-            "run": run.folder.to_string_lossy(),
-            "seed": seed,
-            "device": device,
-            "iterations": trainer.iterations(),
-            "env_steps": steps,
-            "train_seconds": seconds,
-            "interrupted": stopped.is_some(),
-            "eval": null,
-        }),
-        format!("Trained for {} steps in {seconds:.2} s.\n", count(steps as f64)),
-    );
-    if let Some(code) = stopped {
-        outcome.text +=
-            &format!("Stopped and saved. To go on: rollcage train {} --resume", run.folder.display());
-        outcome.code = code;
-        return Ok(outcome);
+    let mut outcome = outcome((trainer.iterations(), trainer.env_steps()), seconds);
+    if outcome.code == 0 {
+        let ((policy, weights), start) = (trainer.policy(), start.filter(|_| trainer.iterations() > 0));
+        drop((trainer, task));
+        let policies = (start.as_ref(), &Trained { policy, weights });
+        let (json, text) = verdict::conclude((&run, &name), (&scenario, &splits), policies, &devices)?;
+        outcome.json["eval"] = json;
+        outcome.text += &text;
     }
-
-    let ((policy, weights), settings) = (trainer.policy(), &scenario.settings.eval);
-    drop((trainer, task));
-    let summary =
-        eval::measure(&scenario, (&policy, &weights), &devices.worlds, &devices.networks, settings)?;
-    let flights = Flights::fly(scenario.model(), (&policy, &weights), &devices.networks, settings.seed)?;
-    let (page, path) = (
-        report::page(&name, &scenario, &device, &metrics::read(&run.folder)?.0, &summary, &flights)?,
-        run.report_file(),
-    );
-    write_json(&run.evaluation_file(), &versioned(&json!(summary)))?;
-    write_whole(&path, page.as_bytes())?;
-    outcome.json["eval"] = json!(summary);
-    outcome.text += &format!("{}Report: {}", eval::describe(&summary), path.display());
     Ok(outcome)
 }
 
@@ -137,7 +168,7 @@ fn choose(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<(Sc
 }
 
 /// Makes the worlds and the trainer, after checking that all of it fits in memory.
-fn prepare(scenario: &Scenario, devices: &Devices) -> Result<(Task, Ppo)> {
+fn prepare(scenario: &Scenario, start: Option<&Trained>, devices: &Devices) -> Result<(Task, Ppo)> {
     let (model, settings) = (scenario.model(), &scenario.settings);
     let (config, worlds) = (&settings.train, settings.train.worlds);
     // Saving a checkpoint takes two more copies of the worlds' state.
@@ -148,12 +179,14 @@ fn prepare(scenario: &Scenario, devices: &Devices) -> Result<(Task, Ppo)> {
         &settings.policy,
         model.contract(),
         model.step_layout(),
-        model.time_limit(),
+        model.time_limit().div_ceil(model.contract().action.chunk),
     );
     let make = || -> std::result::Result<_, rollcage_policies::Error> {
         devices.networks.check_room(trainer.saturating_add(each.saturating_mul(worlds as u64)))?;
         let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
-        let trainer = Ppo::new(config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
+        let start = start.map(|start| (&start.policy, &start.weights));
+        let trainer =
+            Ppo::starting_from(start, config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
         Ok((task, trainer))
     };
     make().into_diagnostic().wrap_err_with(|| {
@@ -181,6 +214,14 @@ fn train(
     if log.damaged_lines > 0 {
         tell(&format!("warning: {} damaged lines were dropped from the log", log.damaged_lines));
     }
+    let save = |trainer: &Ppo, task: &Task| {
+        let checkpoint =
+            Checkpoint { policy: trainer.policy().0, state: trainer.save(task).into_diagnostic()? };
+        run.save(trainer.iterations(), &checkpoint, scenario)
+    };
+    if settings.train.steps == 0 && run.checkpoints().is_empty() {
+        return save(trainer, task).map(|()| 0.0);
+    }
     if trainer.env_steps() >= settings.train.steps {
         tell(
             "The run has taken all its steps already. To train further, raise them with --set train.steps=N",
@@ -202,9 +243,7 @@ fn train(
         let is_last = trainer.env_steps() >= settings.train.steps || signals.exit_code().is_some();
         if is_last || saved.elapsed().as_secs_f64() >= settings.checkpoints.every {
             log.sync()?;
-            let checkpoint =
-                Checkpoint { policy: trainer.policy().0, state: trainer.save(task).into_diagnostic()? };
-            run.save(trainer.iterations(), &checkpoint, scenario)?;
+            save(trainer, task)?;
             saved = Instant::now();
         }
         if is_last {

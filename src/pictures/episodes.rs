@@ -136,6 +136,12 @@ impl<'a> Episodes<'a> {
         Ok(())
     }
 
+    /// The first world's instruction, if the task has one.
+    pub(crate) fn instruction(&self) -> Result<Option<String>> {
+        let numbers: Vec<f64> = self.step.values.read(self.task.layout().texts).into_diagnostic()?;
+        Ok(self.task.contract().texts.first().map(|text| text.sentences[numbers[0] as usize].clone()))
+    }
+
     /// Where the tracked point is in a world, and where the goals are.
     pub(crate) fn places(&self, world: usize) -> (Vector, &[Vector]) {
         (self.places[world][0], &self.places[world][1..])

@@ -30,6 +30,8 @@ pub(crate) struct Flights {
     pub(super) flights: Vec<Flight>,
     /// Whether the task has a goal. Without one the origin stands in.
     pub(super) has_goal: bool,
+    /// What the policy was told in the first episode.
+    pub(super) instruction: Option<String>,
     /// Pictures of the first episode, or why there are none.
     pub(super) strip: Result<Strip>,
 }
@@ -44,6 +46,7 @@ impl Flights {
         let mut episodes =
             Episodes::new(model, Some(Player { policy, weights, networks: cpu }), cpu, EPISODES, seed)?;
         episodes.start(0)?;
+        let instruction = episodes.instruction()?;
         let mut flights: Vec<Flight> =
             (0..EPISODES).map(|_| Flight { points: Vec::new(), succeeded: false }).collect();
         let (every, mut running, mut reel) =
@@ -67,6 +70,11 @@ impl Flights {
                 break;
             }
         }
-        Ok(Self { flights, has_goal: model.commands().next().is_some(), strip: reel.develop(model, cpu) })
+        Ok(Self {
+            flights,
+            instruction,
+            has_goal: model.commands().next().is_some(),
+            strip: reel.develop(model, cpu),
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod flights;
+mod splits;
 mod strip;
 mod summary;
 
@@ -13,6 +14,7 @@ use plotters::style::Color;
 use self::chart::{BLUE, Chart, INK, Line, RED};
 pub(crate) use self::flights::Flights;
 use self::flights::Point;
+pub(crate) use self::splits::{Judged, Split};
 pub(crate) use self::summary::{Summary, count, figure};
 use crate::Scenario;
 use crate::run::FORMAT;
@@ -35,9 +37,9 @@ pub(crate) fn page(
     scenario: &Scenario,
     device: &str,
     rows: &[Row],
-    summary: &Summary,
-    flights: &Flights,
+    splits: &[Split],
 ) -> Result<String> {
+    let Judged { summary, flights } = &splits[0].after;
     let (steps, seconds) = rows.last().map_or((0, 0.0), |row| (row.env_steps, row.seconds));
     let [low, high] = summary.success_interval.map(|bound| 100.0 * bound);
     let mut cards = vec![
@@ -65,7 +67,9 @@ pub(crate) fn page(
                 h1 { (name) }
                 p { "Seed " (scenario.settings.seed) ", on " (device) ". Evaluated on " (summary.episodes) " episodes that training never saw." }
                 dl { @for (label, value) in &cards { div { dt { (label) } dd { (value) } } } }
-                (strip::section(&flights.strip, flights.flights[0].succeeded))
+                (splits::table(splits))
+                (strip::section("An episode", flights))
+                (splits::strips(splits))
                 h2 { @if scenario.model().scene().is_some() { "Paths of " (scenario.model().tracked()) } @else { "Flown paths" } }
                 p {
                     "The first " (flights.flights.len()) " evaluation episodes. A dot marks each start; blue succeeded, and red did not."

@@ -8,7 +8,7 @@ use miette::Result;
 use rollcage_envs::TaskModel;
 use rollcage_kernels::Device;
 
-use super::figure;
+use super::{Flights, figure};
 use crate::pictures::canvas::{self, Encoding};
 use crate::pictures::{Episodes, Moment, Purpose, Set, Shoot, View, one_line};
 
@@ -86,14 +86,16 @@ impl Reel {
     }
 }
 
-pub(super) fn section(strip: &Result<Strip>, succeeded: bool) -> Markup {
+pub(super) fn section(title: &str, flights: &Flights) -> Markup {
+    let succeeded = flights.flights[0].succeeded;
     html! {
-        h2 { "An episode" }
-        @match strip {
+        h2 { (title) }
+        @match &flights.strip {
             Err(error) => p { "There is no picture: " (one_line(error)) "." },
             Ok(Strip { frames, names }) => {
                 p {
                     "The first evaluation episode, which " (if succeeded { "succeeded" } else { "did not succeed" }) "."
+                    @if let Some(sentence) = &flights.instruction { " The instruction was “" (sentence) "”." }
                     @if !names.is_empty() { " Under each picture is what the policy got: " (names.join(", ")) "." }
                     " To film it: " code { "rollcage eval RUN --video episode.gif" }
                 }

@@ -41,6 +41,12 @@ impl Summary {
             ends: group(evaluation, "ends/"),
         }
     }
+
+    /// The rate of success, with its interval.
+    pub(crate) fn success(&self) -> String {
+        let [low, high] = self.success_interval.map(|bound| 100.0 * bound);
+        format!("{:.1}% ({low:.1}% to {high:.1}%)", 100.0 * self.success_rate)
+    }
 }
 
 /// A number to about four digits.

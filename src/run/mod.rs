@@ -182,6 +182,17 @@ impl Run {
         self.folder.join("checkpoints")
     }
 
+    /// The policy that fine-tuning starts from, if it is not a new one. It is written when the earlier stages are done.
+    pub(crate) fn start_file(&self) -> PathBuf {
+        self.checkpoint_folder().join("start.safetensors")
+    }
+
+    pub(crate) fn save_start(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let folder = self.checkpoint_folder();
+        fs::create_dir_all(&folder).map_err(|error| failure("make", &folder, &error))?;
+        checkpoint.write(&self.start_file())
+    }
+
     /// The checkpoints, oldest first.
     pub(crate) fn checkpoints(&self) -> Vec<PathBuf> {
         numbered(&self.checkpoint_folder(), "iteration-", ".safetensors")

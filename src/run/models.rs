@@ -13,7 +13,7 @@ use crate::files::{failure, write_whole};
 const FOLDER: &str = "models";
 
 /// The content of each file, by the path that the scenario or its models know it by.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Copies(IndexMap<String, (String, Vec<u8>)>);
 
 impl Copies {

@@ -204,7 +204,7 @@ fn remove(table: &mut Map<String, Value>, key: &str) -> std::result::Result<(), 
 }
 
 /// Tables merge key by key. Anything else, an array too, is replaced whole.
-fn merge(below: &mut Map<String, Value>, above: Map<String, Value>) {
+pub(super) fn merge(below: &mut Map<String, Value>, above: Map<String, Value>) {
     for (key, value) in above {
         match (below.get_mut(&key), value) {
             (Some(Value::Object(below)), Value::Object(above)) => merge(below, above),

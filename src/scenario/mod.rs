@@ -7,6 +7,7 @@ mod paths;
 mod reference;
 mod setup;
 pub(crate) mod shipped;
+mod stages;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +26,8 @@ pub use self::error::ScenarioError;
 use self::layers::Layers;
 use self::paths::COPIES;
 pub(crate) use self::setup::{Setup, Subject};
+pub(crate) use self::stages::{OF_TRAINING, STAGES};
+use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig};
 
 /// The version of the scenario format.
 const FORMAT: u32 = 1;
@@ -38,9 +41,16 @@ const DIRECTIVES: [&str; 3] = ["format", "extends", "remove"];
 pub(crate) struct Settings {
     /// The seed of training. `--seed` replaces it.
     pub(crate) seed: u64,
+    /// A run, a stage's folder in one, or a checkpoint, whose policy training starts from.
+    pub(crate) start_from: Option<PathBuf>,
     pub(crate) policy: PolicyConfig,
+    pub(crate) collect: Option<CollectConfig>,
+    pub(crate) clone: Option<CloneConfig>,
+    pub(crate) correct: Option<CorrectConfig>,
     pub(crate) train: PpoConfig,
     pub(crate) eval: EvalConfig,
+    /// Variations of the task on which the policy is also evaluated. Each is a table of the keys that it changes.
+    pub(crate) splits: Option<IndexMap<String, Map<String, Value>>>,
     pub(crate) checkpoints: CheckpointConfig,
     /// Written in a run's `scenario.toml`: for each file of the scene, by its path, a copy that is read instead.
     #[serde(skip_serializing)]
@@ -56,6 +66,8 @@ pub(crate) struct EvalConfig {
     pub(crate) episodes: usize,
     /// The seed of their start states, which are never those of training.
     pub(crate) seed: u64,
+    /// The steps in which a flow denoises, if not those that it was trained with.
+    pub(crate) denoising_steps: Option<usize>,
 }
 
 /// When training is saved. It is always saved at its end, and on Ctrl-C or SIGTERM.
@@ -70,7 +82,7 @@ pub(crate) struct CheckpointConfig {
 
 impl Default for EvalConfig {
     fn default() -> Self {
-        Self { episodes: 1000, seed: 0 }
+        Self { episodes: 1000, seed: 0, denoising_steps: None }
     }
 }
 
@@ -85,6 +97,8 @@ pub struct Scenario {
     name: String,
     model: Arc<TaskModel>,
     pub(crate) settings: Settings,
+    /// The keys that it was made from.
+    source: Map<String, Value>,
 }
 
 impl Scenario {
@@ -109,13 +123,25 @@ impl Scenario {
     }
 
     fn from_settings(name: String, all: Map<String, Value>, terms: &Terms) -> Result<Self, Invalid> {
+        let scenario = Self::of_task(name, all, terms)?;
+        let (settings, model) = (&scenario.settings, &scenario.model);
+        settings.train.check_task(
+            &settings.policy,
+            model.contract(),
+            model.time_limit().div_ceil(model.contract().action.chunk),
+        )?;
+        Ok(scenario)
+    }
+
+    /// A scenario that can be evaluated, whether or not it can be trained.
+    fn of_task(name: String, all: Map<String, Value>, terms: &Terms) -> Result<Self, Invalid> {
         let (task_keys, own_keys) = (keys::<TaskConfig>(), keys::<Settings>());
         if let Some(key) = all.keys().find(|key| !task_keys.contains(key) && !own_keys.contains(key)) {
             let known = task_keys.iter().chain(&own_keys).map(String::as_str).chain(DIRECTIVES);
             return Err(Invalid::unknown(key, "key", key, known));
         }
         let (task, own): (Map<_, _>, Map<_, _>) =
-            all.into_iter().partition(|(key, _)| task_keys.contains(key));
+            all.clone().into_iter().partition(|(key, _)| task_keys.contains(key));
         let (task, settings): (TaskConfig, Settings) =
             (settings::read(&task.into())?, settings::read(&own.into())?);
 
@@ -127,10 +153,11 @@ impl Scenario {
         let model = TaskModel::with_shelves(&task, terms, &[copies, shipped::shelf()])?;
         settings.policy.check(model.contract())?;
         settings.train.check(&settings.policy, model.contract().agents)?;
+        settings.check_stages(&model)?;
         Bound::Between(1.0, 1e7).check("eval.episodes", settings.eval.episodes as f64)?;
         Bound::NonNegative.check("checkpoints.every", settings.checkpoints.every)?;
         Bound::Positive.check("checkpoints.keep", settings.checkpoints.keep as f64)?;
-        Ok(Self { name, model: Arc::new(model), settings })
+        Ok(Self { name, model: Arc::new(model), settings, source: all })
     }
 
     /// Makes its scene anew from copies of its files, as a run will when it is next opened.
@@ -192,4 +219,15 @@ fn without_nulls(value: Value) -> Value {
         .filter(|entry| !entry.1.is_null())
         .map(|(key, value)| (key, without_nulls(value)))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_is_both_a_tasks_and_the_trainers() {
+        let task = keys::<TaskConfig>();
+        assert_eq!(keys::<Settings>().iter().find(|key| task.contains(key)), None);
+    }
 }

@@ -11,7 +11,8 @@ pub(super) const COPIES: &str = "copies";
 
 /// Makes each path of one layer hold in any folder. Returns those of models and meshes.
 pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<String> {
-    let mut files = Vec::new();
+    let (mut files, place) = (Vec::new(), |path: &mut String| *path = anchor(folder, Path::new(path)));
+    layer.get_mut("start_from").into_iter().flat_map(strings).for_each(place);
     for (name, table) in
         layer.iter_mut().filter_map(|(name, table)| Some((name.as_str(), table.as_object_mut()?)))
     {
@@ -20,6 +21,18 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
             "scene" | "textures" => table.values_mut().filter_map(Value::as_object_mut).collect(),
             COPIES => {
                 table.values_mut().flat_map(strings).for_each(|path| *path = anchor(folder, Path::new(path)));
+                continue;
+            }
+            "clone" => {
+                let datasets = table.get_mut("datasets").and_then(Value::as_object_mut).into_iter().flatten();
+                datasets.filter_map(|(_, dataset)| dataset.get_mut("path")).flat_map(strings).for_each(place);
+                continue;
+            }
+            "splits" => {
+                table
+                    .values_mut()
+                    .filter_map(Value::as_object_mut)
+                    .for_each(|split| drop(anchor_all(split, folder)));
                 continue;
             }
             "policy" => {

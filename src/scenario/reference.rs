@@ -82,7 +82,7 @@ const HEADER: &str = "| Key | Type | Default | Meaning |\n|---|---|---|---|\n";
 
 fn tables(page: &mut String, schema: &Value) {
     for (name, outer) in
-        properties(schema).filter(|(_, schema)| schema["type"] == "object" && !about(schema).is_empty())
+        properties(schema).filter(|(_, schema)| type_name(schema) == "table" && !about(schema).is_empty())
     {
         let (mut title, mut table) = (name.clone(), outer);
         while table["additionalProperties"].is_object() {
@@ -159,8 +159,10 @@ fn page() -> String {
          | `format` | integer | `{FORMAT}` | The version of the scenario format. |\n\
          | `extends` | string | | A file, from this one's folder, or a shipped scenario, whose settings this one changes. |\n\
          | `remove` | array of string | | Inherited keys to drop first, such as `\"rewards.calm\"`. |\n\
-         | `seed` | integer | `0` | {} |\n",
+         | `seed` | integer | `0` | {} |\n\
+         | `start_from` | string | | {} |\n",
         about(&schema::<Settings>()["properties"]["seed"]),
+        about(&schema::<Settings>()["properties"]["start_from"]),
     );
     tables(&mut page, &schema::<TaskConfig>());
     tables(&mut page, &schema::<Settings>());

@@ -12,8 +12,10 @@ fn init_copies_out_each_shipped_scenario_and_overwrites_nothing() {
         );
         let [mut copy, shipped] =
             [".toml", ""].map(|extension| folder.json(&format!("inspect {name}{extension}")));
+        // One that only extends a shipped scenario has no models of its own.
+        let has_models = folder.text(&format!("{name}.toml")).contains("file = ");
         for key in ["/scenario/robot/file", "/scenario/scene/arena/file"] {
-            if let Some(file) = copy.pointer_mut(key) {
+            if let Some(file) = copy.pointer_mut(key).filter(|_| has_models) {
                 assert!(
                     std::path::Path::new(file.as_str().unwrap()).is_file(),
                     "the copy must use the copied model"

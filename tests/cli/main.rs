@@ -17,5 +17,6 @@ mod released;
 mod resume;
 mod scenarios;
 mod sensors;
+mod stages;
 mod support;
 mod tabletop;

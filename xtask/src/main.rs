@@ -75,7 +75,10 @@ fn test() -> Result<()> {
         run(&mut build("clippy", "--all-targets -- --deny warnings"))?;
     }
     run(with("doc", "--no-deps").env("RUSTDOCFLAGS", "--deny warnings"))?;
-    run(&mut without("test", "--test cli without_the_feature"))?;
+    // That test needs no speed, and these two take minutes to optimise.
+    let plain = ["rollcage", "rollcage-policies"]
+        .map(|name| format!("--config profile.dev.package.{name}.opt-level=0"));
+    run(&mut without("test", &format!("{} --test cli without_the_feature", plain.join(" "))))?;
 
     let mut tests = with("test", "--no-fail-fast -- --include-ignored");
     tests.env("ROLLCAGE_TEST_PYTHON", python.program()).env("PATH", python.search_path()?);

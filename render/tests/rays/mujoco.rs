@@ -12,8 +12,8 @@ use crate::support::{FAR, camera, cpu};
 
 const SIDE: usize = 96;
 
-/// From the file and the joint positions alone, with our own kinematics.
-fn agrees_with_mj_ray(file: &str) {
+/// From the file and the joint positions alone, with our own kinematics. Returns the share of pixels that agree.
+fn agrees_with_mj_ray(file: &str) -> f64 {
     let (folder, lens) = (Path::new(env!("CARGO_MANIFEST_DIR")), Lens::with_fovy(1.0, [SIDE; 2]));
     let python =
         std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
@@ -31,7 +31,7 @@ fn agrees_with_mj_ray(file: &str) {
     let physics = Physics::new(model.clone(), &Settings::default(), &mut layout).unwrap();
     let (assets, mut state) =
         (Assets::new(&device, scenery.clone()).unwrap(), device.buffer(&layout, 1).unwrap());
-    let (mut pixels, mut alike, mut as_deep, mut on_robot) = (0, 0, 0, 0);
+    let (mut pixels, mut alike, mut tied, mut as_deep, mut on_robot) = (0, 0, 0, 0, 0);
     for view in answer["views"].as_array().unwrap() {
         let numbers = |key: &str| from_value::<Vec<f64>>(view[key].clone()).unwrap();
         let (groups, at) = (numbers("groups"), numbers("pose"));
@@ -57,22 +57,25 @@ fn agrees_with_mj_ray(file: &str) {
         caster.cast([Bind::Read(&state), Bind::Nothing]).unwrap();
         let depths = caster.buffer().read(caster.film().depth.unwrap()).unwrap();
         let visuals = caster.buffer().read(caster.film().segmentation.unwrap()).unwrap();
-        for ((depth, visual), (wanted, geom)) in
-            depths.into_iter().zip(visuals).zip(numbers("depths").into_iter().zip(numbers("geoms")))
+        let ties: Vec<Vec<i32>> = from_value(view["ties"].clone()).unwrap();
+        for (((depth, visual), ties), (wanted, geom)) in
+            depths.into_iter().zip(visuals).zip(ties).zip(numbers("depths").into_iter().zip(numbers("geoms")))
         {
             let (wanted, geom) = if (0.0..FAR).contains(&wanted) { (wanted, geom as i32) } else { (FAR, -1) };
             pixels += 1;
             alike += usize::from(visual == geom && (depth - wanted).abs() < 1e-4);
+            tied += usize::from(visual != geom && ties.contains(&visual) && (depth - wanted).abs() < 1e-4);
             as_deep += usize::from((depth - wanted).abs() < 1e-4);
             on_robot += usize::from(geom >= 0 && scenery.visuals[geom as usize].frame > 0);
         }
     }
     println!(
-        "{file}: {} of {pixels} pixels differ, {} in depth; {on_robot} show the robot",
+        "{file}: {} of {pixels} pixels differ, {tied} by a tie and {} in depth; {on_robot} show the robot",
         pixels - alike,
         pixels - as_deep
     );
-    assert!(on_robot > 1000 && alike * 1000 >= pixels * 995);
+    assert!(on_robot > 1000 && (alike + tied) * 1000 >= pixels * 995);
+    alike as f64 / pixels as f64
 }
 
 #[test]
@@ -94,5 +97,6 @@ fn corpus_robots_are_where_mujoco_finds_them() {
         "mjcf-no-visuals/franka_emika_panda/scene",
         "mjcf-no-visuals/unitree_go1/scene",
     ];
-    scenes.into_iter().for_each(|scene| agrees_with_mj_ray(&format!("../../shared/corpus/{scene}.xml")));
+    let shares = scenes.map(|scene| agrees_with_mj_ray(&format!("../../shared/corpus/{scene}.xml")));
+    assert!(shares.iter().sum::<f64>() / scenes.len() as f64 >= 0.995, "{shares:?}");
 }

@@ -77,7 +77,7 @@ struct Link {
     rest: f64,
 }
 
-/// A [`ToolConfig`] with its names resolved.
+/// The settings of `action.tool`, with their names resolved.
 #[derive(Clone, Debug)]
 pub struct Tool {
     /// How it turns.

@@ -82,7 +82,7 @@ fn scenario(mut scenario: Scenario, options: &Options) -> Result<Outcome> {
     let networks = if policy.encoder.is_some() {
         "its pretrained encoders are read when training starts".to_owned()
     } else {
-        let [actor, critic] = policy.graphs(contract).map(|graph| graph.parameter_count());
+        let [actor, critic] = policy.parameter_counts(contract);
         format!("the actor has {actor} parameters, and the critic {critic}")
     };
     let about = format!(

@@ -1,0 +1,141 @@
+//! The stages before fine-tuning. Each has a folder in the run's, and goes on from what it finds there.
+
+mod clone;
+mod correct;
+
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result, WrapErr};
+use rollcage_policies::Lessons;
+
+use super::eval::Trained;
+use super::signals::Signals;
+use super::{Devices, collect, tell};
+use crate::Scenario;
+use crate::demonstrations::{DatasetConfig, Padding, Source};
+use crate::run::Run;
+
+const DEMONSTRATIONS: &str = "demonstrations";
+
+pub(super) struct Stages<'a> {
+    pub(super) scenario: &'a Scenario,
+    pub(super) run: &'a Run,
+    pub(super) devices: &'a Devices,
+    pub(super) signals: &'a Signals,
+}
+
+/// The policy that `start_from` names, if there is such a key.
+fn given_start(scenario: &Scenario) -> Result<Option<Trained>> {
+    let read = |path: &PathBuf| {
+        let Trained { policy, weights } = Trained::read(path)?.1;
+        let policy =
+            scenario.settings.policy.continuing(&policy, scenario.model().contract()).into_diagnostic()?;
+        Ok::<_, miette::Report>(Trained { policy, weights })
+    };
+    let path = scenario.settings.start_from.as_ref();
+    path.map(|path| read(path).wrap_err_with(|| format!("cannot start from {}", path.display()))).transpose()
+}
+
+fn open(scenario: &Scenario, key: &str, config: &DatasetConfig) -> Result<Source> {
+    let contract = scenario.model().contract();
+    Source::open(key, config, contract, &scenario.settings.policy.image_names(contract))
+}
+
+fn given_datasets(scenario: &Scenario) -> Result<Vec<Source>> {
+    let datasets = scenario.settings.clone.iter().flat_map(|clone| &clone.datasets);
+    datasets.map(|(name, config)| open(scenario, &format!("clone.datasets.{name}"), config)).collect()
+}
+
+/// Fails now if what the stages will read is missing or does not fit.
+pub(super) fn check_inputs(scenario: &Scenario) -> Result<()> {
+    given_start(scenario)?;
+    given_datasets(scenario).map(drop)
+}
+
+impl Stages<'_> {
+    fn is_stopped(&self) -> bool {
+        self.signals.exit_code().is_some()
+    }
+
+    /// Runs what is left of the stages. Returns the policy to fine-tune, or nothing if a signal has come.
+    pub(super) fn run(&self) -> Result<Option<Trained>> {
+        let (settings, start) = (&self.scenario.settings, given_start(self.scenario)?);
+        if let Some(config) = &settings.collect {
+            tell(&format!("Collecting {} demonstrations", config.episodes));
+            collect::collect(
+                self.scenario,
+                config,
+                &self.run.folder.join(DEMONSTRATIONS),
+                &self.devices.worlds,
+                self.signals,
+            )?;
+        }
+        if self.is_stopped() {
+            return Ok(None);
+        }
+        let Some(config) = &settings.clone else { return Ok(start) };
+        let mut lessons = self.lessons(0)?;
+        let mut trained =
+            self.clone_into(&self.stage("clone")?, (config, config.steps, 0), start, &mut lessons)?;
+        for (correct, round) in settings
+            .correct
+            .iter()
+            .flat_map(|correct| (1..=correct.rounds).map(move |round| (correct, round)))
+        {
+            if self.is_stopped() {
+                return Ok(None);
+            }
+            tell(&format!(
+                "Correcting {} episodes, in round {round} of {}",
+                correct.episodes, correct.rounds
+            ));
+            let stage = self.stage(&format!("correct-{round}"))?;
+            self.correct(correct, round, &trained)?;
+            if self.is_stopped() {
+                return Ok(None);
+            }
+            self.teach(&self.recorded(self.corrections(round))?, Padding::Mask, &mut lessons)?;
+            trained = self.clone_into(&stage, (config, correct.steps, round), Some(trained), &mut lessons)?;
+        }
+        Ok((!self.is_stopped()).then_some(trained))
+    }
+
+    /// A stage's folder, which is a run of its own.
+    fn stage(&self, name: &str) -> Result<Run> {
+        let stage = Run::claim(&self.run.folder.join(name), true, self.run.copies.clone())?;
+        stage.record_start(self.scenario, serde_json::json!({ "env_steps": 0, "stage": name }))?;
+        Ok(stage)
+    }
+
+    fn corrections(&self, round: usize) -> PathBuf {
+        self.run.folder.join(format!("correct-{round}")).join("corrections")
+    }
+
+    fn recorded(&self, path: PathBuf) -> Result<Source> {
+        open(self.scenario, "", &DatasetConfig { path, ..DatasetConfig::default() })
+    }
+
+    fn teach(&self, source: &Source, padding: Padding, lessons: &mut Lessons) -> Result<()> {
+        let clipped = self.devices.networks.install(|| source.teach(lessons, padding))?;
+        source.warnings.iter().chain(&clipped).for_each(|warning| tell(&format!("warning: {warning}")));
+        Ok(())
+    }
+
+    /// The frames of every dataset, and of the corrections of so many rounds.
+    pub(super) fn lessons(&self, rounds: usize) -> Result<Lessons> {
+        let (settings, folder) = (&self.scenario.settings, &self.run.folder);
+        let mut lessons =
+            Lessons::new(&settings.policy, self.scenario.model().contract(), folder).into_diagnostic()?;
+        let collected =
+            settings.collect.as_ref().map(|_| self.recorded(folder.join(DEMONSTRATIONS))).transpose()?;
+        let padding = settings.clone.as_ref().map_or(Padding::Mask, |clone| clone.padding);
+        for source in collected.into_iter().chain(given_datasets(self.scenario)?) {
+            self.teach(&source, padding, &mut lessons)?;
+        }
+        // A correction stops in the middle of the task, so nothing is known of the steps after it.
+        (1..=rounds).try_for_each(|round| {
+            self.teach(&self.recorded(self.corrections(round))?, Padding::Mask, &mut lessons)
+        })?;
+        Ok(lessons)
+    }
+}

@@ -1,0 +1,175 @@
+//! Recording a task's expert at every control step.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use miette::{IntoDiagnostic, Result, WrapErr};
+use rollcage_contract::{Contract, EnvError, Start, Step, StepLayout, VecEnv};
+use rollcage_dataset::{Episode, Feature, Kind, Schema, Writer};
+use rollcage_envs::Task;
+use rollcage_kernels::{Buffer, Device, Snapshot};
+use serde_json::json;
+
+use super::chunks::Channel;
+use super::{ACTION, MEASURED, STATE, actor_group, image_feature, state_names};
+use crate::Scenario;
+
+/// The number of the episode's start, from which its actions can be replayed.
+const START: &str = "start";
+/// The worlds that run side by side, at most, and about the bytes that their episodes may take.
+const WORLDS: usize = 256;
+const BYTES: usize = 1 << 29;
+
+/// What the expert did in one world.
+pub(crate) struct Take {
+    pub(crate) episode: Episode,
+    pub(crate) succeeded: bool,
+    pub(crate) diverged: bool,
+}
+
+pub(crate) struct Recorder {
+    task: Task,
+    actions: Buffer,
+    step: Step,
+    /// What stands for the instruction in a task that has none.
+    name: String,
+    seed: u64,
+}
+
+fn features(contract: &Contract) -> Vec<Feature> {
+    let numbers = |name: &str, names: Vec<String>| Feature {
+        name: name.to_owned(),
+        kind: Kind::Numbers { size: names.len(), names },
+    };
+    let mut features = vec![
+        numbers(STATE, state_names(contract)),
+        numbers(ACTION, contract.action.names.clone()),
+        numbers(MEASURED, contract.action.names.clone()),
+        numbers(START, vec![START.to_owned()]),
+    ];
+    let image = |image: &rollcage_contract::Image| Feature {
+        name: image_feature(image),
+        kind: Kind::Image { shape: image.shape },
+    };
+    features.extend(contract.images.iter().map(image));
+    features
+}
+
+impl Recorder {
+    /// Worlds for about `episodes` episodes, whose starts `seed` draws.
+    pub(crate) fn new(scenario: &Scenario, device: &Device, episodes: usize, seed: u64) -> Result<Self> {
+        let model = Arc::new(scenario.model().unchunked());
+        let frame: usize =
+            model.contract().images.iter().map(|image| image.shape.iter().product::<usize>()).sum();
+        let worlds = (BYTES / (model.time_limit() * (frame + 1024)))
+            .clamp(1, WORLDS)
+            .min(episodes.next_multiple_of(16));
+        let task =
+            Task::new(&model, device, worlds, seed).into_diagnostic().wrap_err("cannot run the expert")?;
+        let (actions, step) = task.buffers().into_diagnostic()?;
+        Ok(Self { task, actions, step, name: scenario.name().to_owned(), seed })
+    }
+
+    pub(crate) fn worlds(&self) -> usize {
+        self.task.worlds()
+    }
+
+    /// Starts a dataset for its takes, or goes on with one.
+    pub(crate) fn writer(&self, folder: &Path, video: bool) -> Result<Writer> {
+        let mut contract = self.task.contract().clone();
+        contract.texts.iter_mut().for_each(|text| text.sentences.clear());
+        let (fps, features, extra) =
+            (contract.rate_hz, features(&contract), json!({ "seed": self.seed, "contract": contract }));
+        Writer::open(folder, Schema { fps, robot: "rollcage".to_owned(), features, video, extra })
+            .into_diagnostic()
+    }
+
+    /// Records a whole episode in each world, from the start numbered `first` on.
+    pub(crate) fn demonstrate(&mut self, first: u32) -> Result<Vec<Take>> {
+        let starts: Vec<Start> = (first..).take(self.worlds()).map(Start::Numbered).collect();
+        self.task.reset(&starts, &mut self.step).into_diagnostic()?;
+        self.record(first, &vec![true; self.worlds()], usize::MAX).into_diagnostic()
+    }
+
+    /// Takes over the `wanted` worlds of a saved state, whose starts were those from `first` on, for at most `steps`.
+    pub(crate) fn take_over(
+        &mut self,
+        (state, first): (&Snapshot, u32),
+        wanted: &[bool],
+        steps: usize,
+    ) -> Result<Vec<Take>> {
+        self.task.restore(state, &mut self.step).into_diagnostic()?;
+        self.record(first, wanted, steps).into_diagnostic()
+    }
+
+    fn record(&mut self, first: u32, wanted: &[bool], steps: usize) -> Result<Vec<Take>, EnvError> {
+        let layout = self.task.layout().clone();
+        let diverged = layout.summary_names.iter().position(|name| name == "ends/diverged");
+        let take = |_| Take { episode: Episode::default(), succeeded: false, diverged: false };
+        let (mut takes, mut running): (Vec<Take>, Vec<usize>) =
+            (wanted.iter().map(take).collect(), (0..wanted.len()).filter(|world| wanted[*world]).collect());
+        for _ in 0..steps.min(self.task.time_limit()) {
+            if running.is_empty() {
+                break;
+            }
+            self.task.advise(&mut self.actions)?;
+            self.add_frames(first, &running, &mut takes)?;
+            self.task.step(&self.actions, &mut self.step)?;
+            let read = |field| self.step.values.read::<f64>(field);
+            let (terminated, truncated, summaries) =
+                (read(layout.terminated)?, read(layout.truncated)?, read(layout.summary)?);
+            for world in running.extract_if(.., |world| terminated[*world] + truncated[*world] > 0.0) {
+                let summary = &summaries[world * layout.summary.len()..];
+                takes[world].succeeded = summary[StepLayout::SUCCESS] > 0.0;
+                takes[world].diverged = diverged.is_some_and(|figure| summary[figure] > 0.0);
+            }
+        }
+        self.task.check()?;
+        Ok(takes)
+    }
+
+    /// Adds what is observed, and the action that is about to be taken.
+    fn add_frames(&mut self, first: u32, running: &[usize], takes: &mut [Take]) -> Result<(), EnvError> {
+        let measured = self.task.measured()?;
+        let (contract, layout, values) = (self.task.contract(), self.task.layout(), &self.step.values);
+        let (channels, state) =
+            (Channel::all(&contract.action), layout.observations[actor_group(contract).0]);
+        let (outputs, states, texts) =
+            (self.actions.read(layout.action)?, values.read(state)?, values.read(layout.texts)?);
+        for world in running.iter().copied() {
+            let row = |values: &[f64], size: usize| values[world * size..][..size].to_vec();
+            let (outputs, measured) = (row(&outputs, channels.len()), row(&measured, channels.len()));
+            let command = |(at, channel): (usize, &Channel)| channel.command(outputs[at], measured[at]);
+            let rows = [
+                (STATE, row(&states, state.len())),
+                (ACTION, channels.iter().enumerate().map(command).collect()),
+                (MEASURED, measured.clone()),
+                (START, vec![f64::from(first) + world as f64]),
+            ];
+            let episode = &mut takes[world].episode;
+            for (name, row) in rows {
+                episode
+                    .numbers
+                    .entry(name.to_owned())
+                    .or_default()
+                    .extend(row.iter().map(|value| *value as f32));
+            }
+            let sentence = contract
+                .texts
+                .first()
+                .map(|text| &text.sentences[texts[world * contract.texts.len()] as usize]);
+            episode.tasks.push(sentence.unwrap_or(&self.name).clone());
+            episode.length += 1;
+        }
+        for (number, image) in contract.images.iter().enumerate() {
+            let (field, name) = (layout.image_fields(number)[0], image_feature(image));
+            let words: Vec<i32> = self.step.images[number].read(field)?;
+            for world in running.iter().copied() {
+                let bytes =
+                    &bytemuck::cast_slice(&words[world * field.len()..])[..image.shape.iter().product()];
+                takes[world].episode.images.entry(name.clone()).or_default().extend_from_slice(bytes);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Checking that a scenario's stages fit together, and making its splits.
+
+use miette::{Result, miette};
+use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_envs::{TaskModel, Terms};
+use serde_json::{Map, Value};
+
+use super::layers::merge;
+use super::{Scenario, Settings};
+
+/// The keys of what comes before fine-tuning.
+pub(crate) const STAGES: [&str; 4] = ["start_from", "collect", "clone", "correct"];
+/// The other keys that act only in training.
+pub(crate) const OF_TRAINING: [&str; 4] = ["seed", "policy", "train", "checkpoints"];
+
+impl Settings {
+    /// Whether fine-tuning starts from a policy that it is given, and not from a new one.
+    pub(crate) fn has_start(&self) -> bool {
+        self.start_from.is_some() || self.clone.is_some()
+    }
+
+    pub(super) fn check_stages(&self, model: &TaskModel) -> Result<(), Invalid> {
+        let cloning = self.train.anchor.and_then(|anchor| anchor.cloning);
+        let faults = [
+            (self.collect.is_some() && !model.has_expert(), "collect", "needs a table `expert`"),
+            (self.correct.is_some() && !model.has_expert(), "correct", "needs a table `expert`"),
+            (self.correct.is_some() && self.clone.is_none(), "correct", "needs a table `clone`"),
+            (
+                self.clone.as_ref().is_some_and(|clone| clone.datasets.is_empty()) && self.collect.is_none(),
+                "clone",
+                "has nothing to learn from: add a table `collect`, or one in `clone.datasets`",
+            ),
+            (
+                cloning.is_some() && self.clone.is_none(),
+                "train.anchor.cloning",
+                "needs the demonstrations of a table `clone`",
+            ),
+            (
+                self.train.anchor.is_some() && !self.has_start(),
+                "train.anchor",
+                "needs a policy to start from: `clone` or `start_from`",
+            ),
+        ];
+        if let Some((_, key, message)) = faults.into_iter().find(|fault| fault.0) {
+            return Err(Invalid::new(key, message));
+        }
+        Bound::Between(f64::from(!self.has_start()), 1e15).check("train.steps", self.train.steps as f64)?;
+        self.collect.iter().try_for_each(|collect| collect.check())?;
+        self.clone.iter().try_for_each(|clone| self.policy.check_cloning().and(clone.check()))?;
+        self.correct.iter().try_for_each(|correct| correct.check())?;
+        self.eval.denoising_steps.iter().try_for_each(|steps| self.policy.check_denoising_steps(*steps))?;
+        for (name, split) in self.splits.iter().flatten() {
+            if let Some(key) = split
+                .keys()
+                .find(|key| [STAGES, OF_TRAINING].as_flattened().contains(&key.as_str()) || *key == "splits")
+            {
+                return Err(Invalid::new(
+                    &format!("splits.{name}.{key}"),
+                    "would do nothing for a trained policy",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Scenario {
+    /// The scenario with the settings of one of its splits laid over it.
+    pub(crate) fn split(&self, name: &str, terms: &Terms) -> Result<Self> {
+        let made = || {
+            let splits = self.settings.splits.clone().unwrap_or_default();
+            let changes =
+                splits.get(name).ok_or_else(|| Invalid::unknown("splits", "split", name, splits.keys()))?;
+            let mut all: Map<String, Value> = self.source.clone();
+            merge(&mut all, changes.clone());
+            let mut split = Self::of_task(self.name.clone(), all, terms)
+                .map_err(|fault| fault.within(&format!("splits.{name}")))?;
+            split.settings.seed = self.settings.seed;
+            Ok(split)
+        };
+        made().map_err(|fault: Invalid| match &fault.help {
+            Some(help) => miette!(help = help.clone(), "{fault}"),
+            None => miette!("{fault}"),
+        })
+    }
+}
