@@ -31,7 +31,13 @@ pub(super) fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
     };
     let text = shipped::find(SCENARIOS, name);
     if text.is_none() && shipped::model(name).is_none() {
-        let known = shipped::names(SCENARIOS).chain(shipped::models().map(|model| model.0));
+        let mut known: Vec<&str> =
+            shipped::names(SCENARIOS).chain(shipped::models().map(|model| model.0)).collect();
+        // A name that has the very word is likelier meant than one that is a letter off.
+        let has_word = |known: &&str| known.split('-').any(|word| word == name);
+        if known.iter().any(has_word) {
+            known.retain(has_word);
+        }
         let fault = Invalid::unknown("", "scenario", name, known);
         return Err(miette!(help = fault.help.clone().unwrap_or_default(), "{fault}"));
     }
