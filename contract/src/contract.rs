@@ -151,6 +151,13 @@ impl Contract {
         self.observations.iter().position(|group| group.name == name)
     }
 
+    /// The same with no sentence in its texts. A policy can read other sentences than those that it was trained on.
+    pub fn without_sentences(&self) -> Self {
+        let mut contract = self.clone();
+        contract.texts.iter_mut().for_each(|text| text.sentences.clear());
+        contract
+    }
+
     /// What differs in `new`, a line each. Normalisers belong to a policy, and are not compared.
     /// Nor is the neutral action, which changes with the robot's mass, unless an observation reads it;
     /// nor are the drives' gains and force limits, under which a policy may be put to the test.

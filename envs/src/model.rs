@@ -220,10 +220,14 @@ impl TaskModel {
         self.expert.is_some()
     }
 
-    /// The control steps of a whole episode. [`VecEnv::time_limit`](rollcage_contract::VecEnv::time_limit) counts
-    /// its chunks.
+    /// The control steps of a whole episode.
     pub fn time_limit(&self) -> usize {
         self.time_limit
+    }
+
+    /// Its chunks, which [`VecEnv::time_limit`](rollcage_contract::VecEnv::time_limit) counts.
+    pub fn chunk_limit(&self) -> usize {
+        self.time_limit.div_ceil(self.contract().action.chunk)
     }
 
     /// What is odd about the task, though it can run.

@@ -15,7 +15,7 @@ mod network;
 mod normalizer;
 mod policy;
 mod ppo;
-#[cfg(feature = "torch")]
+#[cfg_attr(not(feature = "torch"), path = "pretrained/absent.rs")]
 mod pretrained;
 mod random;
 mod surrogate;

@@ -15,7 +15,7 @@ use super::progress::Progress;
 use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
-use super::{Devices, Options, Outcome, tell, torch, verdict, versioned};
+use super::{Devices, Options, Outcome, Target, tell, torch, verdict, versioned};
 use crate::Scenario;
 use crate::files::write_json;
 use crate::report::count;
@@ -36,35 +36,10 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     let signals = Signals::catch()?;
-    let (mut scenario, folder) = choose(arguments, options, terms)?;
-    torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
-    let earlier = match &folder {
-        Some(folder) if arguments.resume => Earlier::find(folder, terms)?,
-        _ => None,
-    };
-    let seed_is_set = options.overridden().any(|table| table == "seed");
-    if seed_is_set && options.seed.is_some() {
-        bail!("give the seed once: with --seed or with --set");
-    }
-    // A run keeps the seed and the device that it was given on the command line.
-    let kept = earlier.as_ref().filter(|_| !seed_is_set).map(|earlier| earlier.scenario.settings.seed);
-    scenario.settings.seed = options.seed.or(kept).unwrap_or(scenario.settings.seed);
-    let target = options.target(earlier.as_ref().map(|earlier| earlier.target).unwrap_or_default());
-
-    scenario.settings.policy.load_models().into_diagnostic()?;
-    let copies = Copies::of(&scenario)?;
-    scenario
-        .rebuild(copies.shelf(), terms)
-        .into_diagnostic()
-        .wrap_err("cannot make the scene from copies of its files")?;
+    let Plan { scenario, folder, earlier, target, copies } = plan(arguments, options, terms)?;
     let devices = options.devices(target)?;
     let splits = verdict::splits(&scenario, terms)?;
     let has_start = scenario.settings.has_start();
-    if scenario.settings.collect.is_some() && scenario.settings.clone.is_none() {
-        bail!(
-            "`collect` would do nothing in training without a table `clone`; `rollcage collect` only records"
-        );
-    }
     if earlier.is_none() {
         stages::check_inputs(&scenario)?;
     }
@@ -145,6 +120,46 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     Ok(outcome)
 }
 
+/// What is to be trained, before anything has been written.
+struct Plan {
+    scenario: Scenario,
+    /// The run's folder, unless a new one is to be made.
+    folder: Option<PathBuf>,
+    earlier: Option<Earlier>,
+    target: Target,
+    copies: Copies,
+}
+
+fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Plan> {
+    let (mut scenario, folder) = choose(arguments, options, terms)?;
+    torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
+    let earlier = match &folder {
+        Some(folder) if arguments.resume => Earlier::find(folder, terms)?,
+        _ => None,
+    };
+    let seed_is_set = options.overridden().any(|table| table == "seed");
+    if seed_is_set && options.seed.is_some() {
+        bail!("give the seed once: with --seed or with --set");
+    }
+    // A run keeps the seed and the device that it was given on the command line.
+    let kept = earlier.as_ref().filter(|_| !seed_is_set).map(|earlier| earlier.scenario.settings.seed);
+    scenario.settings.seed = options.seed.or(kept).unwrap_or(scenario.settings.seed);
+    let target = options.target(earlier.as_ref().map(|earlier| earlier.target).unwrap_or_default());
+
+    scenario.settings.policy.load_models().into_diagnostic()?;
+    let copies = Copies::of(&scenario)?;
+    scenario
+        .rebuild(copies.shelf(), terms)
+        .into_diagnostic()
+        .wrap_err("cannot make the scene from copies of its files")?;
+    if scenario.settings.collect.is_some() && scenario.settings.clone.is_none() {
+        bail!(
+            "`collect` would do nothing in training without a table `clone`; `rollcage collect` only records"
+        );
+    }
+    Ok(Plan { scenario, folder, earlier, target, copies })
+}
+
 /// The scenario to train, and the run's folder unless a new one is to be made.
 fn choose(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<(Scenario, Option<PathBuf>)> {
     if Run::is_at(&arguments.scenario) {
@@ -179,7 +194,7 @@ fn prepare(scenario: &Scenario, start: Option<&Trained>, devices: &Devices) -> R
         &settings.policy,
         model.contract(),
         model.step_layout(),
-        model.time_limit().div_ceil(model.contract().action.chunk),
+        model.chunk_limit(),
     );
     let make = || -> std::result::Result<_, rollcage_policies::Error> {
         devices.networks.check_room(trainer.saturating_add(each.saturating_mul(worlds as u64)))?;

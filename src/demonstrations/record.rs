@@ -76,8 +76,7 @@ impl Recorder {
 
     /// Starts a dataset for its takes, or goes on with one.
     pub(crate) fn writer(&self, folder: &Path, video: bool) -> Result<Writer> {
-        let mut contract = self.task.contract().clone();
-        contract.texts.iter_mut().for_each(|text| text.sentences.clear());
+        let contract = self.task.contract().without_sentences();
         let (fps, features, extra) =
             (contract.rate_hz, features(&contract), json!({ "seed": self.seed, "contract": contract }));
         Writer::open(folder, Schema { fps, robot: "rollcage".to_owned(), features, video, extra })

@@ -125,11 +125,7 @@ impl Scenario {
     fn from_settings(name: String, all: Map<String, Value>, terms: &Terms) -> Result<Self, Invalid> {
         let scenario = Self::of_task(name, all, terms)?;
         let (settings, model) = (&scenario.settings, &scenario.model);
-        settings.train.check_task(
-            &settings.policy,
-            model.contract(),
-            model.time_limit().div_ceil(model.contract().action.chunk),
-        )?;
+        settings.train.check_task(&settings.policy, model.contract(), model.chunk_limit())?;
         Ok(scenario)
     }
 

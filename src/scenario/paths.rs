@@ -36,8 +36,11 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
                 continue;
             }
             "policy" => {
-                let model = table.get_mut("encoder").and_then(|encoder| encoder.get_mut("image_model"));
-                model.into_iter().flat_map(strings).for_each(|model| anchor_pretrained(folder, model));
+                let keys = table.get_mut("encoder").and_then(Value::as_object_mut).into_iter().flatten();
+                let models = keys.filter(|(key, _)| ["image_model", "text_model"].contains(&key.as_str()));
+                models
+                    .flat_map(|(_, model)| strings(model))
+                    .for_each(|model| anchor_pretrained(folder, model));
                 continue;
             }
             _ => continue,

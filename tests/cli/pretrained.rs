@@ -1,4 +1,4 @@
-//! Policies with a pretrained image model.
+//! Policies with pretrained encoders.
 
 use crate::support::Folder;
 
@@ -18,6 +18,21 @@ mod trained {
     use super::*;
 
     const STEM: &str = "vision.down.color.model.embedder.embedder.convolution.weight";
+
+    const READING: &str = r#"
+extends = "put-in"
+remove = ["tabletop.objects", "tabletop.receptacles", "cameras.wrist"]
+tabletop.objects.cube = { shape = "box", size = [0.02, 0.02, 0.02], color = [0.9, 0.1, 0.1] }
+tabletop.objects.ball = { shape = "sphere", size = [0.023], color = [0.1, 0.7, 0.1] }
+tabletop.receptacles.tray = { size = [0.05, 0.05, 0.012], color = [0.9, 0.9, 0.9] }
+tabletop.receptacles.box = { size = [0.04, 0.04, 0.03], color = [0.1, 0.1, 0.1] }
+cameras.scene.resolution = [16, 16]
+policy.encoder = { image_model = "models/tiny", text_model = "sentence-transformers/all-MiniLM-L6-v2" }
+collect.episodes = 2
+clone = { steps = 3, batch = 16 }
+train = { worlds = 16, horizon = 4, minibatch = 64, epochs = 1, schedule = "constant", anchor.cloning = 0.1 }
+eval.episodes = 2
+"#;
 
     fn filters(count: usize) -> Vec<f32> {
         (0..count).map(|at| (at as f32).sin() / 8.0).collect()
@@ -96,6 +111,39 @@ mod trained {
 
     #[test]
     #[ignore = "needs Hugging Face"]
+    fn an_action_expert_with_both_models_runs_its_stages_resumes_exactly_and_reads_new_sentences() {
+        let folder = with_model();
+        folder.write("mine/reading.toml", READING);
+        let train = "train mine/reading.toml --set train.steps";
+        let trained = folder.json(&format!("{train}=128 --out whole"));
+        folder.run(&format!("{train}=64 --out parts --threads 1"));
+        folder.run("train parts --resume --set train.steps=128");
+        let bytes = folder.checkpoint("whole");
+        assert!(bytes == folder.checkpoint("parts"));
+        // The first update is on the draws' own policy, whose maps were kept in place of the images.
+        assert!(folder.log("whole")[0]["train/kl"].as_f64().unwrap() < 1e-8);
+
+        let (start, query) =
+            (folder.read("whole/checkpoints/start.safetensors"), "vision.scene.color.queries.weight");
+        let bert = "language.model.encoder.layer.5.output.dense.weight";
+        let tensor = |file: &[u8], name: &str| {
+            let tensors = SafeTensors::deserialize(file).unwrap();
+            tensors.tensor(&format!("actor.network.{name}")).unwrap().data().to_vec()
+        };
+        assert!(
+            tensor(&start, bert) == tensor(&bytes, bert) && tensor(&start, query) != tensor(&bytes, query)
+        );
+        folder.run(&format!("{train}=64 --out free --set policy.encoder.frozen=false"));
+        assert!(tensor(&folder.checkpoint("free"), bert) != tensor(&bytes, bert));
+
+        std::fs::remove_dir_all(folder.path("mine")).unwrap();
+        assert_eq!(folder.json("eval whole")["mean_return"], trained["eval"]["mean_return"]);
+        let new = folder.json("eval whole --set tabletop.held_out=['phrasings']");
+        assert_ne!(new["mean_return"], trained["eval"]["mean_return"]);
+    }
+
+    #[test]
+    #[ignore = "needs Hugging Face"]
     fn a_run_with_a_model_by_name_evaluates_offline_with_an_empty_cache() {
         let folder = Folder::new();
         folder.write("mine/seeing.toml", SCENARIO);
@@ -130,6 +178,7 @@ fn a_scenario_is_checked_without_its_model() {
         ("cameras.down.outputs=['depth']", "the networks see no colour image"),
         ("policy.vision.actor=['down.depth']", "the networks see no colour image"),
         ("remove=['policy.encoder.image_model']", "names no model"),
+        ("policy.encoder.text_model=a/b", "the task has no instruction"),
         ("policy.engine=native", "the native engine has no images"),
         (
             "policy.vision={actor=['down.color'],layers=[{channels=2,kernel=2,stride=2}]}",

@@ -1,18 +1,20 @@
 //! What was stored in each format must open in every later release. These files are never made again.
 
+use std::path::Path;
+
 use crate::support::{Folder, in_repository};
 
-/// The run has three iterations, and `steps` makes five.
-fn assert_opens(name: &str, models: &[&str], steps: usize) {
-    let folder = Folder::new();
-    let files =
-        ["run.json", "scenario.toml", "metrics.jsonl", "eval.json", "checkpoints/iteration-3.safetensors"];
-    for file in files.iter().chain(models) {
-        folder.write(
-            &format!("run/{file}"),
-            std::fs::read(in_repository(&format!("tests/formats/{name}/{file}"))).unwrap(),
-        );
+fn copy(from: &Path, folder: &Folder, to: &str) {
+    let Ok(entries) = from.read_dir() else { return folder.write(to, std::fs::read(from).unwrap()) };
+    for entry in entries.map(Result::unwrap) {
+        copy(&entry.path(), folder, &format!("{to}/{}", entry.file_name().display()));
     }
+}
+
+/// The run has three iterations, and `steps` makes five.
+fn assert_opens(name: &str, steps: usize) {
+    let folder = Folder::new();
+    copy(&in_repository(&format!("tests/formats/{name}")), &folder, "run");
     let stored: serde_json::Value = serde_json::from_slice(&folder.read("run/eval.json")).unwrap();
     let returns = [folder.json("eval run"), stored].map(|eval| eval["mean_return"].as_f64().unwrap());
     assert!((returns[0] / returns[1] - 1.0).abs() < 1e-4, "{returns:?}");
@@ -24,16 +26,23 @@ fn assert_opens(name: &str, models: &[&str], steps: usize) {
 
 #[test]
 fn a_run_of_format_1_evaluates_as_it_did_and_trains_on() {
-    assert_opens("1", &[], 640);
+    assert_opens("1", 640);
 }
 
 #[test]
 fn an_articulated_run_of_format_1_evaluates_as_it_did_and_trains_on() {
-    assert_opens("1-articulated", &["models/c3a51b67-hopper.xml"], 160);
+    assert_opens("1-articulated", 160);
 }
 
 #[cfg(feature = "torch")]
 #[test]
 fn a_run_of_format_1_with_attention_and_memory_evaluates_as_it_did_and_trains_on() {
-    assert_opens("1-networks", &[], 640);
+    assert_opens("1-networks", 640);
+}
+
+/// Its anchor reads the demonstrations again.
+#[cfg(feature = "torch")]
+#[test]
+fn a_run_of_format_1_with_an_action_expert_and_a_dataset_evaluates_as_it_did_and_trains_on() {
+    assert_opens("1-expert", 320);
 }

@@ -238,7 +238,7 @@ impl VecEnv for Task {
     }
 
     fn time_limit(&self) -> usize {
-        self.model.time_limit.div_ceil(self.contract().action.chunk)
+        self.model.chunk_limit()
     }
 
     fn reset(&mut self, starts: &[Start], out: &mut Step) -> Result<(), EnvError> {

@@ -1,16 +1,15 @@
 //! Demonstrated frames in the form that a policy learns from, kept in a file so that they need not fit in memory.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use rollcage_contract::{Contract, Normalizer};
 use rollcage_kernels::{Ints, Layout, Reals};
 
+use super::Frames;
 use crate::normalizer::Moments;
 use crate::policy::groups;
-use crate::{Error, PolicyConfig, Result};
+use crate::{PolicyConfig, Result};
 
 /// One frame: what was observed, and the chunk that followed.
 #[derive(Clone, Copy)]
@@ -29,8 +28,8 @@ pub struct Lesson<'a> {
 
 /// Frames to clone from. Their file has no name, and goes when they do.
 pub struct Lessons {
-    file: File,
-    count: u64,
+    frames: Frames,
+    folder: PathBuf,
     sentences: IndexSet<String>,
     moments: Moments,
     /// A frame is these rows and then the number of its sentence.
@@ -40,10 +39,6 @@ pub struct Lessons {
     pub(crate) mask: Reals,
     pub(crate) images: Vec<(String, Ints)>,
     frame: Vec<f32>,
-}
-
-fn failed(error: std::io::Error) -> Error {
-    Error::Lessons(error.to_string())
 }
 
 impl Lessons {
@@ -58,8 +53,8 @@ impl Lessons {
         });
         Ok(Self {
             images: images.collect(),
-            file: tempfile::tempfile_in(folder).map_err(failed)?,
-            count: 0,
+            frames: Frames::new(folder, layout.rows() + 1)?,
+            folder: folder.to_owned(),
             sentences: IndexSet::new(),
             moments: Moments::new(observation.len()),
             frame: vec![0.0; layout.rows() + 1],
@@ -72,12 +67,12 @@ impl Lessons {
 
     /// How many frames there are.
     pub fn len(&self) -> u64 {
-        self.count
+        self.frames.len()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.count == 0
+        self.len() == 0
     }
 
     /// Adds a frame.
@@ -101,22 +96,18 @@ impl Lessons {
         self.frame[self.layout.rows()] = f32::from_bits(sentence as u32);
 
         self.moments.absorb_one(lesson.observation)?;
-        self.seek(self.count)?;
-        self.file.write_all(bytemuck::cast_slice(&self.frame)).map_err(failed)?;
-        self.count += 1;
-        Ok(())
-    }
-
-    fn seek(&mut self, frame: u64) -> Result<u64> {
-        self.file.seek(SeekFrom::Start(frame * size_of_val(&self.frame[..]) as u64)).map_err(failed)
+        self.frames.push(&self.frame)
     }
 
     /// The number of a frame's sentence, and its rows.
     pub(crate) fn read(&mut self, frame: u64) -> Result<(usize, &[f32])> {
-        self.seek(frame)?;
-        self.file.read_exact(bytemuck::cast_slice_mut(&mut self.frame)).map_err(failed)?;
-        let (sentence, rows) = self.frame.split_last().expect("a frame ends with its sentence");
+        let (sentence, rows) = self.frames.read(frame)?.split_last().expect("a frame ends with its sentence");
         Ok((sentence.to_bits() as usize, rows))
+    }
+
+    /// Another file in their folder, for `size` more values of each frame.
+    pub(crate) fn beside(&self, size: usize) -> Result<Frames> {
+        Frames::new(&self.folder, size)
     }
 
     pub(crate) fn layout(&self) -> &Layout {

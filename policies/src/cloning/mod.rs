@@ -1,5 +1,6 @@
 //! Behaviour cloning. `docs/vla.md` describes the method.
 
+mod frames;
 mod lessons;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -10,6 +11,7 @@ use rollcage_contract::Contract;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Device, Snapshot, Values};
 
+pub(crate) use self::frames::Frames;
 pub use self::lessons::{Lesson, Lessons};
 use crate::engine::Placement;
 use crate::expert::{Imitation, Networks};

@@ -75,15 +75,20 @@ fn either_side(shown: f64, frame: usize) -> f64 {
 #[test]
 fn a_flow_keeps_both_ways_of_acting_where_a_gaussian_takes_their_mean() {
     let course = Course { steps: 2000, ..COURSE };
-    for (head, steps, has_modes) in
-        [("flow", 16, true), ("flow", 1, false), ("shortcut", 1, true), ("gaussian", 0, false)]
-    {
-        let config = with_head(json!({ "kind": head }));
+    for (head, predicts, steps, has_modes) in [
+        ("flow", None, 16, true),
+        ("flow", Some("action"), 16, true),
+        ("flow", None, 1, false),
+        ("shortcut", None, 1, true),
+        ("shortcut", Some("action"), 1, true),
+        ("gaussian", None, 0, false),
+    ] {
+        let config = with_head(json!({ "kind": head, "predicts": predicts }));
         let mut trained = cloned(COPY, &config, course, &mut lessons(COPY, &config, either_side));
         assert_eq!(trained.0.set_denoising_steps(steps).is_ok(), head != "gaussian");
         let shares = [-0.45, 0.0, 0.45].map(|near| share(&departures(COPY, &trained, 400), near));
         let holds = if has_modes { shares[0] > 0.25 && shares[2] > 0.25 } else { shares[1] > 0.8 };
-        assert!(holds, "{head} in {steps} steps: {shares:?}");
+        assert!(holds, "{head} of {predicts:?} in {steps} steps: {shares:?}");
     }
 }
 

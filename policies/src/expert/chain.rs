@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use rollcage_kernels::{Lanes, Real};
 
-use super::{Form, Kind};
+use super::{Form, Kind, Prediction};
 use crate::distribution::Gaussian;
 
 /// The periods of the sines and cosines that tell a flow the time. The step's size follows them.
@@ -45,6 +45,22 @@ impl Form {
         (1.0 - step * stride, Real::from(if is_told { stride } else { 0.0 }))
     }
 
+    /// The velocity that the expert's output means at a point and a time, and its slope against that output.
+    pub(super) fn velocity<L: Lanes>(&self, output: Real<L>, point: Real<L>, time: Real<L>) -> [Real<L>; 2] {
+        match self.predicts {
+            Prediction::Velocity => [output, 1.0.into()],
+            Prediction::Action => [(point - output) / time, -1.0 / time],
+        }
+    }
+
+    /// The output that means this velocity.
+    pub(super) fn output<L: Lanes>(&self, velocity: Real<L>, point: Real<L>, time: Real<L>) -> Real<L> {
+        match self.predicts {
+            Prediction::Velocity => velocity,
+            Prediction::Action => point - time * velocity,
+        }
+    }
+
     /// The point after a step without noise.
     pub(super) fn euler<L: Lanes>(&self, point: Real<L>, velocity: Real<L>) -> Real<L> {
         let next = velocity.mul_add(-1.0 / self.steps as f64, point);
@@ -58,24 +74,24 @@ impl Form {
         point: Real<L>,
         [output, spread]: [Real<L>; 2],
     ) -> Transition<L> {
-        let stride = 1.0 / self.steps as f64;
+        let (stride, time) = (1.0 / self.steps as f64, self.clock(step).0);
+        let [velocity, gain] = self.velocity(output, point, time);
         match self.exploration {
             Some(Exploration::Sde { level }) => {
-                let time = self.clock(step).0;
                 // At time 1 the next time of the grid stands in the divisor.
                 let half_rate = 0.5 * level * level / (1.0 - time).max(stride);
-                let mean = point - stride * (output + half_rate * (1.0 - time).mul_add(output, point));
+                let mean = point - stride * (velocity + half_rate * (1.0 - time).mul_add(velocity, point));
                 let deviation = (2.0 * stride * half_rate * time).sqrt();
-                let slope = -stride * half_rate.mul_add(1.0 - time, 1.0);
+                let slope = -stride * gain * half_rate.mul_add(1.0 - time, 1.0);
                 Transition { normal: Gaussian::of(mean, deviation, 0.0.into()), slope }
             }
             Some(Exploration::Learned { range }) => {
                 let (mean, [low, high], place) =
-                    (self.euler(point, output), range.map(f64::ln), spread.tanh());
+                    (self.euler(point, velocity), range.map(f64::ln), spread.tanh());
                 let deviation = (place + 1.0).mul_add(0.5 * (high - low), low).exp();
                 let normal = Gaussian::of(mean, deviation, 0.5 * (high - low) * (1.0 - place.square()));
-                let slope =
-                    if self.bounded { mean.abs().lt(1.0).select(-stride, 0.0) } else { (-stride).into() };
+                let slope = -stride * gain;
+                let slope = if self.bounded { mean.abs().lt(1.0).select(slope, 0.0) } else { slope };
                 Transition { normal, slope }
             }
             _ => Transition { normal: Gaussian::new([output, spread], self.min_std), slope: 1.0.into() },

@@ -1,29 +1,23 @@
 //! The cloning loss of an expert, on batches drawn from lessons.
 
 use rollcage_kernels::{
-    Bind, Buffer, Context, Device, Index, Int, Layout, Program, Real, Reals, Shared, Stream, TILE, Table,
-    TableLayout, Trace, purpose,
+    Bind, Context, Device, Index, Int, Program, Real, Reals, Shared, Stream, Table, TableLayout, Trace,
+    purpose,
 };
 
 use super::desk::{Places, TABLE};
-use super::{Desk, FINEST_STEPS, Form, Kind, Networks, WORDS};
+use super::study::Study;
+use super::{Desk, FINEST_STEPS, Form, Kind, Networks};
 use crate::distribution::{Softmax, real};
 use crate::normalizer::Scaling;
-use crate::{Lessons, Policy, Result, images};
+use crate::{Lessons, Policy, Result};
 
 /// The share of a shortcut flow's samples that teach it one long step from two short ones.
 const SHORTCUT_SHARE: f64 = 0.25;
 
 pub(crate) struct Imitation {
     desk: Desk,
-    layout: Layout,
-    /// The batch on the host, and on the networks' device where that is another.
-    batch: Buffer,
-    remote: Option<Buffer>,
-    ports: Vec<(String, Reals)>,
-    words: Reals,
-    /// The numbers of each of the lessons' sentences.
-    sentences: Vec<f64>,
+    study: Study,
     table: Table,
     key: Shared<i32>,
     scale: Shared<f64>,
@@ -54,9 +48,8 @@ impl Imitation {
         columns: usize,
         [device, cpu]: [&Device; 2],
     ) -> Result<Self> {
-        let (form, mut tables, mut layout) =
-            (Form::new(policy, None), TableLayout::new(TABLE), lessons.layout().clone());
-        let (desk, words) = (Desk::new(&form, device, columns, 1)?, layout.reals(WORDS, form.words));
+        let (form, mut tables) = (Form::new(policy, None), TableLayout::new(TABLE));
+        let desk = Desk::new(&form, device, columns, 1)?;
         let loss = Loss {
             form,
             at: desk.at,
@@ -75,42 +68,15 @@ impl Imitation {
             prepare.push(desk.program("halfway", |k| loss.halfway(k))?);
             prepare.push(desk.program("shortcut", |k| loss.shortcut(k))?);
         }
-        let images = lessons.images.iter().map(|(name, image)| (name.clone(), images::port(&layout, *image)));
-        cpu.check_room(2 * (columns * layout.rows()) as u64)?;
         Ok(Self {
-            ports: images.chain([(WORDS.to_owned(), words)]).collect(),
-            batch: cpu.buffer(&layout, columns)?,
-            remote: (!device.shares_memory(cpu)).then(|| device.buffer(&layout, columns)).transpose()?,
-            sentences: policy.words(&lessons.sentences())?,
+            study: Study::new((policy, &form), lessons, columns, [device, cpu])?,
             pull: desk.program("pull", |k| loss.pull(k))?,
             key: loss.key,
             scale: loss.scale,
             desk,
-            layout,
-            words,
             table,
             prepare,
         })
-    }
-
-    /// Reads the frames that `stream` draws. Returns how many of their values count.
-    fn fill(&mut self, lessons: &mut Lessons, stream: Stream<f64>) -> Result<f64> {
-        let (rows, columns, mut counted) = (self.layout.rows(), self.batch.worlds(), 0.0);
-        let (tiles, mask) = (self.batch.tiles_mut().expect("lessons are read on the CPU"), lessons.mask);
-        for column in 0..columns {
-            let bits =
-                stream.bits(column as i32, purpose("frame")).map(|word| u64::from(word.value() as u32));
-            let (sentence, frame) = lessons.read((bits[0] << 32 | bits[1]) % lessons.len())?;
-            let words = self.sentences[sentence * self.words.len()..][..self.words.len()].iter();
-            let values = frame.iter().copied().chain(words.map(|word| *word as f32));
-            tiles[column / TILE * rows..]
-                .iter_mut()
-                .zip(values)
-                .for_each(|(row, value)| row[column % TILE] = value);
-            counted += f64::from(frame[mask.start()..][..mask.len()].iter().sum::<f32>());
-        }
-        self.remote.iter_mut().try_for_each(|remote| remote.copy_from(&self.batch))?;
-        Ok(counted)
     }
 
     /// Adds `weight` times the loss's gradient, on frames that `stream` draws, to the networks'. Returns the loss.
@@ -121,11 +87,11 @@ impl Imitation {
         stream: Stream<f64>,
         weight: f64,
     ) -> Result<f64> {
-        let counted = self.fill(lessons, stream)?;
+        let counted = self.study.draw(lessons, &mut networks.frozen, stream)?;
         let Self { desk, table, .. } = self;
         table.write(self.key, &stream.key.map(|word| word.value()))?;
         table.write(self.scale, &[weight / counted.max(1.0)])?;
-        let (ports, batch) = (images::borrowed(&self.ports), self.remote.as_ref().unwrap_or(&self.batch));
+        let (batch, ports) = self.study.batch();
         desk.clear()?;
         desk.encode(networks, (batch, &ports), true)?;
         let last = self.prepare.len() - 1;
@@ -179,9 +145,14 @@ impl Loss {
             k.repeat(form.size, |value| {
                 let (noisy, velocity) = self.path(k, value, time);
                 k.set(at.noisy, value, noisy);
-                k.set(at.notes[0], value, velocity);
+                k.set(at.notes[0], value, form.output(velocity, noisy, time));
             });
         }
+    }
+
+    /// The velocity by the expert's last pass, which was at this time.
+    fn said(&self, k: &Context<Trace>, value: Index<Trace>, time: Real<Trace>) -> Real<Trace> {
+        self.form.velocity(k.get(self.at.outputs.output, value), k.get(self.at.noisy, value), time)[0]
     }
 
     /// Takes the first half of a long step.
@@ -189,8 +160,9 @@ impl Loss {
         let (at, (time, stride)) = (&self.at, self.clock(k));
         at.tell(k, (time - 0.5 * stride, Self::half(stride)));
         k.repeat(self.form.size, |value| {
-            k.set(at.notes[1], value, k.get(at.outputs.output, value));
-            k.add(at.noisy, value, -0.5 * stride * k.get(at.outputs.output, value));
+            let velocity = self.said(k, value, time);
+            k.set(at.notes[1], value, velocity);
+            k.add(at.noisy, value, -0.5 * stride * velocity);
         });
     }
 
@@ -200,9 +172,9 @@ impl Loss {
         at.tell(k, (time, stride));
         k.repeat(self.form.size, |value| {
             let (noisy, velocity) = self.path(k, value, time);
-            let mean = 0.5 * (k.get(at.notes[1], value) + k.get(at.outputs.output, value));
+            let mean = 0.5 * (k.get(at.notes[1], value) + self.said(k, value, time - 0.5 * stride));
             k.set(at.noisy, value, noisy);
-            k.set(at.notes[0], value, stride.gt(0.0).select(mean, velocity));
+            k.set(at.notes[0], value, self.form.output(stride.gt(0.0).select(mean, velocity), noisy, time));
         });
     }
 

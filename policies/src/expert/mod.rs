@@ -4,9 +4,11 @@
 
 mod chain;
 mod desk;
+mod frozen;
 mod imitation;
 mod networks;
 mod sampler;
+mod study;
 #[cfg(test)]
 mod tests;
 mod tuning;
@@ -17,12 +19,13 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::chain::{Exploration, FINEST_STEPS, TIME_VALUES};
 use self::desk::Desk;
+pub(crate) use self::frozen::Pieces;
 pub(crate) use self::imitation::Imitation;
 pub(crate) use self::networks::{Networks, merge};
 pub(crate) use self::sampler::Sampler;
 pub(crate) use self::tuning::{Batch, Objective, Tuning};
 use crate::policy::{Vocabulary, groups};
-use crate::{Graph, Node, Policy};
+use crate::{Graph, Policy};
 
 /// The expert's input: the observation, the features and, for a flow, the time and the noisy action.
 pub(crate) const INPUT: &str = "input";
@@ -33,6 +36,8 @@ pub(crate) const SPREAD: &str = "log_std";
 /// The encoder's input beside the images, and its output.
 pub(crate) const WORDS: &str = "words";
 pub(crate) const FEATURES: &str = "features";
+/// What the frozen part of an encoder makes of the images, as the rest of the encoder reads it.
+const MAPS: &str = "maps";
 
 /// How an action expert gives an action.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,10 +60,22 @@ impl Kind {
     }
 }
 
+/// What a flow's network gives.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Prediction {
+    /// The velocity, as in pi0.
+    Velocity,
+    /// The action that the velocity leads to at time 0. A small network learns that sooner, and more exactly.
+    Action,
+}
+
 /// What is stored of an action expert, beside its network.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Expert {
     pub(crate) kind: Kind,
+    pub(crate) predicts: Prediction,
     /// Denoising steps, and each value's bins. Each is 1 where there are none.
     pub(crate) steps: usize,
     pub(crate) bins: usize,
@@ -73,15 +90,19 @@ pub(crate) struct Expert {
 #[derive(Clone, Copy)]
 pub(crate) struct Form {
     kind: Kind,
+    predicts: Prediction,
     steps: usize,
     bins: usize,
     bounded: bool,
     min_std: f64,
-    /// How many values there are in the observation, the features, the words and the action.
+    /// How many values there are in the observation, the features, the words, the maps and the action.
     observation: usize,
     features: usize,
     words: usize,
+    maps: usize,
     size: usize,
+    /// Whether a draw keeps its maps, for an encoder that learns from them.
+    pub(crate) keeps_maps: bool,
     /// How actions are drawn in training. Without it they are those of evaluation.
     exploration: Option<Exploration>,
 }
@@ -91,6 +112,7 @@ pub(crate) struct Form {
 struct Kept {
     features: Reals,
     words: Reals,
+    maps: Reals,
     /// The action or its tokens; for a flow, the points before and after each random step.
     points: Reals,
     /// For Flow-SDE, the number of its one random step.
@@ -103,18 +125,18 @@ impl Form {
     pub(crate) fn new(policy: &Policy, exploration: Option<Exploration>) -> Self {
         let (contract, expert) =
             (&policy.contract, policy.expert.as_ref().expect("the policy has an expert"));
-        let Expert { kind, steps, bins, bounded, .. } = *expert;
-        let words = expert.encoder.iter().flat_map(|graph| &graph.nodes).find_map(|node| match node {
-            Node::Input { name, size } if name == WORDS => Some(*size),
-            _ => None,
-        });
+        let Expert { kind, predicts, steps, bins, bounded, .. } = *expert;
+        let rest = expert.encoder.as_ref().map(|encoder| Pieces::of(encoder).rest).unwrap_or_default();
         Self {
             min_std: policy.head.min_std,
             observation: contract.observations[groups(contract)[0]].size(),
             features: expert.encoder.as_ref().map_or(0, |graph| graph.size(graph.outputs[0].1)),
-            words: words.unwrap_or(0),
+            words: rest.input_size(WORDS),
+            maps: rest.input_size(MAPS),
+            keeps_maps: false,
             size: contract.action.size(),
             kind,
+            predicts,
             steps,
             bins,
             bounded,
@@ -142,9 +164,16 @@ impl Form {
         Some(self.context() + if self.bounded { 0 } else { self.size })
     }
 
-    fn kept_sizes(&self) -> [usize; 5] {
+    fn kept_sizes(&self) -> [usize; 6] {
         let points = if self.kind.is_flow() { self.passes() + 1 } else { 1 };
-        [self.features, self.words, points * self.size, 1, self.size]
+        [
+            self.features,
+            self.words,
+            self.maps * usize::from(self.keeps_maps),
+            points * self.size,
+            1,
+            self.size,
+        ]
     }
 
     /// How many values are kept of a draw.
@@ -155,10 +184,10 @@ impl Form {
     /// The parts of a field of that size.
     fn kept(&self, field: Reals) -> Kept {
         let mut end = 0;
-        let [features, words, points, moment, densities] = self.kept_sizes().map(|size| {
+        let [features, words, maps, points, moment, densities] = self.kept_sizes().map(|size| {
             end += size;
             field.slice(end - size, size)
         });
-        Kept { features, words, points, moment, densities }
+        Kept { features, words, maps, points, moment, densities }
     }
 }

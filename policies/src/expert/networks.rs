@@ -2,7 +2,8 @@
 
 use rollcage_kernels::{Snapshot, Stream};
 
-use super::{Form, INPUT, SPREAD};
+use super::frozen::Frozen;
+use super::{Form, INPUT, Pieces, SPREAD};
 use crate::adam::Adam;
 use crate::engine::Placement;
 use crate::{Activation, Graph, Network, Policy, Result};
@@ -32,6 +33,8 @@ impl Part {
 }
 
 pub(crate) struct Networks {
+    pub(super) frozen: Frozen,
+    /// The encoder without its frozen models.
     pub(super) encoder: Option<Part>,
     pub(super) expert: Part,
     /// What gives the deviation of a flow's steps in training. It is no part of the policy.
@@ -43,8 +46,15 @@ pub(crate) struct Networks {
 impl Networks {
     pub(crate) fn new(policy: &Policy, weights: &Snapshot, placement: &Placement) -> Result<Self> {
         let part = |graph: &Graph| placement.network(graph, weights, 1).map(Part::new);
-        let encoder = policy.encoder().map(part).transpose()?;
-        Ok(Self { encoder_learns: encoder.is_some(), encoder, expert: part(&policy.network)?, noise: None })
+        let pieces = policy.encoder().map(Pieces::of);
+        let encoder = pieces.as_ref().map(|pieces| part(&pieces.rest)).transpose()?;
+        Ok(Self {
+            frozen: Frozen::new(pieces.as_ref(), weights, placement)?,
+            encoder_learns: encoder.is_some(),
+            encoder,
+            expert: part(&policy.network)?,
+            noise: None,
+        })
     }
 
     /// Keeps the encoder as it is.
@@ -99,13 +109,16 @@ impl Networks {
     /// The policy's weights: the encoder's and the expert's, whose names differ.
     pub(crate) fn weights(&self) -> Snapshot {
         let mut weights = Snapshot::default();
-        for Part { network, .. } in self.encoder.iter().chain([&self.expert]) {
+        for network in
+            self.encoder.iter().chain([&self.expert]).map(|part| &part.network).chain(self.frozen.networks())
+        {
             merge(&mut weights, &network.weights());
         }
         weights
     }
 
     fn load(&mut self, weights: &Snapshot) -> Result<()> {
+        self.frozen.load(weights)?;
         self.encoder.iter_mut().chain([&mut self.expert]).try_for_each(|part| part.network.load(weights))
     }
 

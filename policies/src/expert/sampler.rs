@@ -7,12 +7,12 @@ use rollcage_kernels::{
 };
 
 use super::desk::{ACTIONS, OTHER, Places, TABLE, copy};
-use super::{Desk, Exploration, Form, Kept, Kind, Networks, WORDS};
+use super::{Desk, Exploration, Form, Kept, Kind, MAPS, Networks, WORDS};
 use crate::distribution::Softmax;
 use crate::images::{self, Seen};
 use crate::normalizer::Scaling;
 use crate::policy::groups;
-use crate::{Policy, Result};
+use crate::{Error, Policy, Result};
 
 /// ReinFlow clips each step's noise to this many deviations.
 const FURTHEST_DRAW: f64 = 3.0;
@@ -29,6 +29,10 @@ pub(crate) struct Sampler {
     observe: Program,
     /// Each image's number, and what copies it to the batch.
     images: Vec<(usize, Program)>,
+    /// The numbers of the sentences' words and their place in the table, until they have been read.
+    unread: Option<(Vec<f64>, Shared<f64>)>,
+    /// Where a frozen image model puts its maps, and what copies them to the batch.
+    viewed: Option<(Buffer, Reals, Program)>,
     begin: Program,
     /// What follows each pass of the expert.
     steps: Vec<Program>,
@@ -59,9 +63,12 @@ impl Sampler {
             key: batch.ints("key", 2),
             action: step.action.at_slot(ACTIONS),
         };
-        let numbers = policy.words(contract.texts.first().map_or(&[], |text| &text.sentences))?;
-        let (scaling, key, sentences) =
-            (Scaling::new(&mut tables, form.observation), tables.ints(2), tables.reals(numbers.len()));
+        let said = contract.texts.first().map_or(&[][..], |text| &text.sentences);
+        let (scaling, key, sentences) = (
+            Scaling::new(&mut tables, form.observation),
+            tables.ints(2),
+            tables.reals(said.len() * form.words),
+        );
 
         let observe = desk.program("observe", |k| {
             let get = |field: Reals| k.get(field.at_slot(OTHER), 0);
@@ -88,7 +95,18 @@ impl Sampler {
             };
             (0..2).for_each(|word| k.set(draw.key, word, own.key[word]));
         })?;
-        let (mut ports, mut images) = (vec![(WORDS.to_owned(), kept.words)], Vec::new());
+        let maps = if form.keeps_maps { kept.maps } else { batch.reals(MAPS, form.maps) };
+        let viewed = || {
+            let mut layout = Layout::new(OTHER);
+            let found = layout.reals(MAPS, form.maps);
+            Ok::<_, Error>((
+                device.buffer(&layout, columns)?,
+                found,
+                desk.program("view", |k| copy(k, found, maps))?,
+            ))
+        };
+        let (mut ports, mut images) =
+            (vec![(WORDS.to_owned(), kept.words), (MAPS.to_owned(), maps)], Vec::new());
         for Seen { name, number, now, .. } in
             policy.encoder().map_or(Vec::new(), |graph| Seen::by(graph, contract, step))
         {
@@ -98,18 +116,18 @@ impl Sampler {
             ports.push((name, images::port(&batch, image)));
         }
 
-        device.check_room((columns * batch.rows()) as u64)?;
-        let mut table = device.table(&tables)?;
-        table.write(sentences, &numbers)?;
+        device.check_room((columns * (batch.rows() + form.maps)) as u64)?;
         let step = |number: usize| desk.program("draw", |k| draw.step(k, number));
         Ok(Self {
             begin: desk.program("begin", |k| draw.begin(k, observation))?,
             steps: (0..form.steps).map(step).collect::<Result<_>>()?,
             batch: device.buffer(&batch, columns)?,
             kept: whole,
+            unread: Some((policy.words(said)?, sentences)),
+            viewed: (form.maps > 0).then(viewed).transpose()?,
             desk,
             ports,
-            table,
+            table: device.table(&tables)?,
             scaling,
             key,
             observe,
@@ -136,11 +154,19 @@ impl Sampler {
     ) -> Result<()> {
         let Self { desk, batch, table, .. } = self;
         table.write(self.key, &stream.key.map(|word| word.value()))?;
+        if let Some((numbers, sentences)) = self.unread.take() {
+            table.write(sentences, &networks.frozen.read(numbers)?)?;
+        }
         desk.run(&mut self.observe, Bind::Write(batch), (Some(&step.values), table), None)?;
         for (number, look) in &mut self.images {
             desk.run(look, Bind::Write(batch), (Some(&step.images[*number]), table), None)?;
         }
-        desk.encode(networks, (batch, &images::borrowed(&self.ports)), false)?;
+        let ports = images::borrowed(&self.ports);
+        if let Some((viewed, maps, keep)) = &mut self.viewed {
+            networks.frozen.view((batch, &ports), (viewed, &[(MAPS, *maps)]))?;
+            desk.run(keep, Bind::Write(batch), (Some(viewed), table), None)?;
+        }
+        desk.encode(networks, (batch, &ports), false)?;
         desk.run(&mut self.begin, Bind::Write(batch), (None, table), None)?;
         for step in &mut self.steps {
             desk.think(networks, false)?;
@@ -220,7 +246,8 @@ impl Draw {
     fn denoise(&self, k: &Context<Trace>, value: Index<Trace>, number: usize) -> Real<Trace> {
         let Self { form, at, kept, .. } = self;
         let (point, outputs) = (k.get(at.noisy, value), at.outputs.pair(k, value));
-        k.set(at.noisy, value, form.euler(point, outputs[0]));
+        let [velocity, _] = form.velocity(outputs[0], point, form.clock((number as f64).into()).0);
+        k.set(at.noisy, value, form.euler(point, velocity));
         let wander = |first: usize| {
             let (normal, noise) = (
                 form.transition((number as f64).into(), point, outputs).normal,

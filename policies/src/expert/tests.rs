@@ -5,6 +5,7 @@ use super::*;
 fn flow(steps: usize, exploration: Exploration) -> Form {
     let sizes = Form {
         kind: Kind::Flow,
+        predicts: Prediction::Velocity,
         steps,
         bins: 1,
         bounded: false,
@@ -12,6 +13,8 @@ fn flow(steps: usize, exploration: Exploration) -> Form {
         observation: 1,
         features: 0,
         words: 0,
+        maps: 0,
+        keeps_maps: false,
         size: 1,
         exploration: None,
     };
@@ -31,6 +34,18 @@ fn flow_sde_has_the_published_means_and_deviations() {
     for (step, expected) in expected.into_iter().enumerate() {
         let found = after(&flow(4, Exploration::Sde { level: 0.5 }), step, 0.0);
         assert!((0..2).all(|at| (found[at] - expected[at]).abs() < 1e-6), "{step}: {found:?}");
+    }
+}
+
+#[test]
+fn predicting_the_action_that_a_velocity_leads_to_takes_the_same_steps() {
+    for exploration in [Exploration::Sde { level: 0.5 }, Exploration::Learned { range: [0.08, 0.16] }] {
+        for (step, action) in [1.1, 0.9, 0.7, 0.5].into_iter().enumerate() {
+            let form = Form { predicts: Prediction::Action, ..flow(4, exploration) };
+            let found =
+                form.transition::<f64>((step as f64).into(), 0.3.into(), [action, 0.0].map(Real::from));
+            assert!((found.normal.mean().value() - after(&flow(4, exploration), step, 0.0)[0]).abs() < 1e-12);
+        }
     }
 }
 

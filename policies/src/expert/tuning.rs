@@ -4,7 +4,7 @@ use rollcage_kernels::{Bind, Buffer, Context, Device, Index, Program, Real, Real
 
 use super::chain::Transition;
 use super::desk::{OTHER, Outputs, Places, copy};
-use super::{Desk, Exploration, Form, Kept, Kind, Networks};
+use super::{Desk, Exploration, Form, Kept, Kind, MAPS, Networks, WORDS};
 use crate::distribution::{Softmax, real};
 use crate::surrogate::Surrogate;
 use crate::{Ports, Result};
@@ -88,9 +88,9 @@ impl Tuning {
         })
     }
 
-    /// The place of the words within what is kept of a draw.
-    pub(crate) fn words(form: &Form, kept: Reals) -> Reals {
-        form.kept(kept).words
+    /// The encoder's inputs within what is kept of a draw.
+    pub(crate) fn ports(form: &Form, kept: Reals) -> Vec<(&'static str, Reals)> {
+        vec![(WORDS, form.kept(kept).words), (MAPS, form.kept(kept).maps)]
     }
 
     /// Adds the loss's gradient on a minibatch to the networks'. Returns the means of the statistics.

@@ -5,6 +5,10 @@ use super::{Graph, Node};
 impl Node {
     /// The positions of the nodes that it reads.
     pub(crate) fn inputs(&self) -> Vec<usize> {
+        self.clone().inputs_mut().into_iter().map(|input| *input).collect()
+    }
+
+    pub(super) fn inputs_mut(&mut self) -> Vec<&mut usize> {
         match self {
             Self::Input { .. } | Self::Parameter { .. } | Self::Image { .. } => Vec::new(),
             Self::Linear { input, .. }
@@ -16,16 +20,17 @@ impl Node {
             | Self::LayerNorm { input, .. }
             | Self::Embedding { input, .. }
             | Self::MaxPool { input, .. }
+            | Self::MeanPool { input, .. }
             | Self::Affine { input, .. }
             | Self::Gelu { input }
             | Self::UnitLength { input }
-            | Self::Detach { input } => vec![*input],
-            Self::Concat { inputs } => inputs.clone(),
-            Self::Add { inputs } => inputs.to_vec(),
-            Self::Attention { query, key, value, .. } => vec![*query, *key, *value],
-            Self::MaskedAttention { query, key, value, mask, .. } => vec![*query, *key, *value, *mask],
-            Self::Recurrent { input, state, .. } => vec![*input, *state],
-            Self::Locate { map, queries } => vec![*map, *queries],
+            | Self::Detach { input } => vec![input],
+            Self::Concat { inputs } => inputs.iter_mut().collect(),
+            Self::Add { inputs } => inputs.iter_mut().collect(),
+            Self::Attention { query, key, value, .. } => vec![query, key, value],
+            Self::MaskedAttention { query, key, value, mask, .. } => vec![query, key, value, mask],
+            Self::Recurrent { input, state, .. } => vec![input, state],
+            Self::Locate { map, queries } => vec![map, queries],
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A network, described once as standard operations. Engines run it and exporters print it.
 
+mod cut;
 mod flow;
 mod shapes;
 mod weights;
@@ -73,6 +74,8 @@ pub enum Node {
     Locate { map: usize, queries: usize },
     /// Each channel's greatest value in squares of an image. The `padding` on each side is never the greatest.
     MaxPool { input: usize, kernel: usize, stride: usize, padding: usize },
+    /// Each channel's mean in squares of this `size`, which tile an image.
+    MeanPool { input: usize, size: usize },
     /// input × `scale` + `shift`. These are constants: one each, or one for each entry of the last axis.
     Affine { input: usize, scale: Vec<f64>, shift: Vec<f64> },
     /// x·Φ(x) of each value, with Φ the normal distribution function.
@@ -167,6 +170,15 @@ impl Graph {
             Node::Image { name, .. } => Some(name.as_str()),
             _ => None,
         })
+    }
+
+    /// How many values an input has. It is 0 if there is none of that name.
+    pub(crate) fn input_size(&self, wanted: &str) -> usize {
+        let size = self.nodes.iter().find_map(|node| match node {
+            Node::Input { name, size } if name == wanted => Some(*size),
+            _ => None,
+        });
+        size.unwrap_or(0)
     }
 
     pub(crate) fn is_output(&self, node: usize) -> bool {

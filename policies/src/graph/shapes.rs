@@ -46,6 +46,12 @@ impl Graph {
                 let squares = squares(of(input)?, *kernel, *stride, [*padding; 2])?;
                 (2 * padding <= *kernel).then_some([&squares, &of(input)?[2..]].concat())?
             }
+            Node::MeanPool { input, size } => match *of(input)? {
+                [height, width, channels] if *size > 0 && height % size == 0 && width % size == 0 => {
+                    vec![height / size, width / size, channels]
+                }
+                _ => return None,
+            },
             Node::Affine { input, scale, shift } => {
                 let fits = scale.len() == shift.len() && [1, *of(input)?.last()?].contains(&scale.len());
                 of(input).filter(|_| fits)?.to_vec()

@@ -79,7 +79,8 @@ impl PolicyConfig {
             return Policy { network: head.attach(actor, acting), contract, head, expert: None };
         };
         let mut expert = config.expert();
-        expert.vocabulary = contract.texts.first().map(|text| Vocabulary::of(&text.sentences));
+        let model = self.encoder.as_ref().and_then(EncoderConfig::text);
+        expert.vocabulary = contract.texts.first().map(|text| Vocabulary::of(&text.sentences, model));
         expert.encoder = self.encoder_graph(&contract, expert.vocabulary.as_ref()).map(|encoder| encoder.0);
         let context = contract.observations[groups(&contract)[0]].size()
             + expert.encoder.as_ref().map_or(0, |graph| graph.size(graph.outputs[0].1))
@@ -97,7 +98,7 @@ impl PolicyConfig {
         let (vision, language) =
             (self.vision.clone().unwrap_or_default(), self.language.clone().unwrap_or_default());
         let (mut graph, mut pretrained) = (Graph::default(), (self.encoder.as_ref(), Snapshot::default()));
-        let sentence = vocabulary.map(|vocabulary| language.read(&mut graph, vocabulary));
+        let sentence = vocabulary.map(|vocabulary| language.read(&mut graph, vocabulary, &mut pretrained));
         let encode = |image: &Image| match sentence {
             Some(sentence) => {
                 language.look(&mut graph, (&vision, image), sentence, self.activation, &mut pretrained)
@@ -152,7 +153,7 @@ impl PolicyConfig {
         let [group, _] = groups(&contract);
         contract.observations[group].normalizer = start.normalizer().cloned();
         let policy = self.policy(&contract);
-        let kind = |policy: &Policy| policy.expert.as_ref().map(|expert| expert.kind);
+        let kind = |policy: &Policy| policy.expert.as_ref().map(|expert| (expert.kind, expert.predicts));
         if policy.graphs().eq(start.graphs()) && kind(&policy) == kind(start) {
             return Ok(policy);
         }

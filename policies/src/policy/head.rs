@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::attention::AttentionConfig;
-use crate::expert::{Expert, FINEST_STEPS, INPUT, Kind, OUTPUT, SPREAD};
+use crate::expert::{Expert, FINEST_STEPS, INPUT, Kind, OUTPUT, Prediction, SPREAD};
 use crate::{Activation, Graph, Node};
 
 const DEFAULT_STEPS: usize = 4;
@@ -21,6 +21,8 @@ pub struct HeadConfig {
     pub kind: Kind,
     /// For `flow` and `shortcut`: the denoising steps. There are 4 if not given.
     pub steps: Option<usize>,
+    /// For `flow` and `shortcut`: what the network gives. It is the velocity if this is not given.
+    pub predicts: Option<Prediction>,
     /// For `tokens`: how many equal bins each value's range has. There are 33 if not given.
     pub bins: Option<usize>,
     /// Makes it a transformer with a token for each step of a chunk, and not the perceptron `policy.actor`.
@@ -69,6 +71,9 @@ impl Kind {
 impl HeadConfig {
     pub(super) fn check(&self) -> Result<(), Invalid> {
         self.steps.iter().try_for_each(|steps| self.kind.check_steps("steps", *steps))?;
+        if self.predicts.is_some() && !self.kind.is_flow() {
+            return Err(Invalid::new("predicts", "would do nothing, since the policy is not a flow"));
+        }
         if let Some(bins) = self.bins {
             if self.kind != Kind::Tokens {
                 return Err(Invalid::new("bins", "would do nothing, since `kind` is not \"tokens\""));
@@ -85,6 +90,7 @@ impl HeadConfig {
             kind: self.kind,
             steps: if self.kind.is_flow() { self.steps.unwrap_or(DEFAULT_STEPS) } else { 1 },
             bins: if self.kind == Kind::Tokens { self.bins.unwrap_or(DEFAULT_BINS) } else { 1 },
+            predicts: self.predicts.unwrap_or(Prediction::Velocity),
             bounded: false,
             encoder: None,
             vocabulary: None,

@@ -12,6 +12,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 mod vision;
+mod vocabulary;
 
 use rollcage_contract::{Contract, Normalizer};
 use serde::{Deserialize, Serialize};
@@ -19,8 +20,8 @@ use serde::{Deserialize, Serialize};
 pub use self::actor::Actor;
 pub(crate) use self::bins::ValueBins;
 pub use self::config::PolicyConfig;
-pub(crate) use self::language::Vocabulary;
 pub(crate) use self::memory::{MEMORY, NEXT_MEMORY, memory_size};
+pub(crate) use self::vocabulary::Vocabulary;
 use crate::distribution::Head;
 use crate::expert::Expert;
 use crate::{Engine, Error, Graph, Native, Result, engine};
@@ -78,7 +79,7 @@ impl Policy {
         self.contract.observations[groups(&self.contract)[0]].normalizer.as_ref()
     }
 
-    /// What the encoder reads for each of the sentences, one after another. Empty if it reads none.
+    /// The numbers of each sentence's words, one sentence after another. Empty if it reads none.
     pub(crate) fn words(&self, sentences: &[String]) -> Result<Vec<f64>> {
         let vocabulary = self.expert.as_ref().and_then(|expert| expert.vocabulary.as_ref());
         vocabulary.map_or(Ok(Vec::new()), |vocabulary| vocabulary.numbers(sentences))
@@ -91,19 +92,16 @@ impl Policy {
 
     /// The part of a contract that the actor depends on. It can read sentences that it was not trained on.
     fn part_of(&self, contract: &Contract) -> Contract {
-        let mut contract = contract.clone();
+        let mut contract = contract.without_sentences();
         contract.observations.retain(|group| group.name == ACTOR);
         contract.images.retain(|image| self.graphs().flat_map(Graph::images).any(|name| name == image.name));
         contract.images.sort_by(|first, second| first.name.cmp(&second.name));
-        contract.texts.iter_mut().for_each(|text| text.sentences.clear());
         contract
     }
 
     /// What keeps its training from going on in `contract`, a line each.
     pub fn differences(&self, contract: &Contract) -> Vec<String> {
-        let [mut old, mut new] = [&self.contract, contract].map(Contract::clone);
-        old.texts.iter_mut().chain(&mut new.texts).for_each(|text| text.sentences.clear());
-        old.differences(&new)
+        self.contract.without_sentences().differences(&contract.without_sentences())
     }
 
     /// Fails, with the differences, unless `contract` has what the actor was trained for.

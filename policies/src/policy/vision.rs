@@ -18,6 +18,8 @@ pub struct VisionConfig {
     pub actor: Option<Vec<String>>,
     /// The images that the critic sees. If not given: none where there is a `critic` group, and else the actor's.
     pub critic: Option<Vec<String>>,
+    /// The side of squares of pixels that are averaged before `layers`, which then read −2 to 2 and not 0 to 1.
+    pub pool: Option<usize>,
     /// The convolutions, each a table of `channels`, `kernel` and `stride`, and each followed by a ReLU.
     pub layers: Vec<Layer>,
     /// How many values the encoder gives.
@@ -26,6 +28,13 @@ pub struct VisionConfig {
 
 /// A policy's pretrained encoder, if it has one, and the tensors that it has given to a graph.
 pub(super) type Pretrained<'a> = (Option<&'a EncoderConfig>, Snapshot);
+
+/// The last convolution over an image.
+pub(super) enum Map {
+    /// Of `layers`, with no ReLU yet.
+    Own(usize),
+    Pretrained(usize),
+}
 
 /// One convolution.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -43,7 +52,7 @@ impl Default for VisionConfig {
     fn default() -> Self {
         let layers =
             vec![Layer { channels: 16, kernel: 4, stride: 4 }, Layer { channels: 32, kernel: 2, stride: 2 }];
-        Self { actor: None, critic: None, layers, features: 64 }
+        Self { actor: None, critic: None, pool: None, layers, features: 64 }
     }
 }
 
@@ -57,6 +66,18 @@ impl VisionConfig {
         for (key, names) in [("actor", &self.actor), ("critic", &self.critic)] {
             if let Some(name) = names.iter().flatten().find(|name| !known().any(|known| known == *name)) {
                 return Err(Invalid::unknown(key, "image", name, known()));
+            }
+        }
+        if let Some(pool) = self.pool {
+            Bound::Between(1.0, 32.0).check("pool", pool as f64)?;
+            let seen = [self.seen(contract, false), self.seen(contract, true)].concat();
+            if let Some(Image { name, shape: [height, width, _], .. }) =
+                seen.into_iter().find(|image| image.shape[..2].iter().any(|length| length % pool != 0))
+            {
+                return Err(Invalid::new(
+                    "pool",
+                    format!("must divide each side of `{name}`, which is {width} × {height}"),
+                ));
             }
         }
         if !(1..=16).contains(&self.layers.len()) {
@@ -75,13 +96,18 @@ impl VisionConfig {
     /// Checks a pretrained encoder against the images that the networks see. Faults have their whole keys.
     pub(super) fn check_with(&self, encoder: &EncoderConfig, contract: &Contract) -> Result<(), Invalid> {
         let seen = [self.seen(contract, false), self.seen(contract, true)].concat();
-        encoder.check(&seen).map_err(|fault| fault.within("policy.encoder"))?;
-        if self.layers != Self::default().layers && seen.iter().all(|image| is_color(image)) {
+        encoder.check(&seen, contract).map_err(|fault| fault.within("policy.encoder"))?;
+        let reads_all = encoder.image_model.is_some() && seen.iter().all(|image| is_color(image));
+        let own = [
+            ("policy.vision.layers", self.layers != Self::default().layers),
+            ("policy.vision.pool", self.pool.is_some()),
+        ];
+        if let Some((key, _)) = own.into_iter().find(|(_, is_given)| reads_all && *is_given) {
             return Err(Invalid::new(
-                "policy.vision.layers",
+                key,
                 "would do nothing, since `policy.encoder.image_model` reads every image",
             )
-            .help("remove one of the two; `remove = [\"policy.vision.layers\"]` drops inherited layers"));
+            .help(format!("remove one of the two; `remove = [\"{key}\"]` drops an inherited key")));
         }
         Ok(())
     }
@@ -104,7 +130,10 @@ impl VisionConfig {
         function: Activation,
         pretrained: &mut Pretrained<'_>,
     ) -> usize {
-        let map = self.map(graph, image, pretrained);
+        let map = match self.map(graph, image, pretrained) {
+            Map::Own(input) => graph.push(Node::Activation { function: Activation::Relu, input }),
+            Map::Pretrained(map) => map,
+        };
         let flat = graph.push(Node::Reshape { input: map, shape: vec![graph.size(map)] });
         self.summarise(graph, image, flat, function)
     }
@@ -115,21 +144,28 @@ impl VisionConfig {
         graph: &mut Graph,
         image: &Image,
         (pretrained, weights): &mut Pretrained<'_>,
-    ) -> usize {
+    ) -> Map {
         let name = |part: &str| format!("vision.{}.{part}", image.name);
-        let mut last = graph.push(Node::Image { name: image.name.clone(), shape: image.shape });
-        let mut layers = &self.layers[..];
-        if let Some(encoder) = pretrained.filter(|_| is_color(image)) {
-            (last, layers) = (encoder.encode(graph, weights, &name("model"), last), &[]);
+        let mut input = graph.push(Node::Image { name: image.name.clone(), shape: image.shape });
+        let encoder = pretrained.filter(|_| is_color(image));
+        if let Some(map) = encoder.and_then(|encoder| encoder.view(graph, weights, &name("model"), input)) {
+            return Map::Pretrained(map);
         }
-        for (number, layer) in layers.iter().enumerate() {
-            let (shape, Layer { channels, kernel, stride }) = (graph.shape(last), *layer);
+        if let Some(size) = self.pool {
+            input = graph.push(Node::MeanPool { input, size });
+            input = graph.push(Node::Affine { input, scale: vec![4.0], shift: vec![-2.0] });
+            // Nothing so far learns, so an action expert does it once a frame.
+            input = graph.push(Node::Detach { input });
+        }
+        for (number, layer) in self.layers.iter().enumerate() {
+            if number > 0 {
+                input = graph.push(Node::Activation { function: Activation::Relu, input });
+            }
+            let (shape, Layer { channels, kernel, stride }) = (graph.shape(input), *layer);
             let (name, padding) = (name(&number.to_string()), [0, 1].map(|axis| layer.padding(shape[axis])));
-            let input =
-                graph.push(Node::Convolution { name, input: last, channels, kernel, stride, padding });
-            last = graph.push(Node::Activation { function: Activation::Relu, input });
+            input = graph.push(Node::Convolution { name, input, channels, kernel, stride, padding });
         }
-        last
+        Map::Own(input)
     }
 
     /// Makes an image's features from a vector.

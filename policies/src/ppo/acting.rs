@@ -13,7 +13,7 @@ use super::loss::PolicyLoss;
 use super::records::Records;
 use super::rollout::Rollout;
 use crate::engine::Placement;
-use crate::expert::{Batch, Form, Imitation, Networks, Sampler, Tuning, WORDS};
+use crate::expert::{Batch, Form, Imitation, Networks, Sampler, Tuning};
 use crate::random::stream;
 use crate::{Lessons, Policy, Result};
 
@@ -116,7 +116,7 @@ impl Tuner {
         draws: Stream<f64>,
     ) -> Result<Vec<(&'static str, f64)>> {
         let (Records { actor, acted, .. }, networks) = (&*self.records, &mut self.networks);
-        let ports = [actor.inputs(), vec![(WORDS, Tuning::words(&self.form, acted.outputs))]].concat();
+        let ports = [actor.inputs(), Tuning::ports(&self.form, acted.outputs)].concat();
         let batch = (self.minibatch.gather(samples, table)?, &ports[..]);
         let means = self.tuning.differentiate(networks, self.reference.as_mut(), batch, table)?;
         let mut statistics: Vec<_> = Tuning::STATISTICS.into_iter().zip(means).collect();

@@ -13,7 +13,7 @@ use super::records::Records;
 use super::rollout::Rollout;
 use super::{Ppo, PpoConfig};
 use crate::engine::Placement;
-use crate::expert::Form;
+use crate::expert::{Form, Pieces};
 use crate::normalizer::Moments;
 use crate::policy::{ACTOR, CRITIC, VALUE, groups};
 use crate::random::stream;
@@ -22,15 +22,21 @@ use crate::{Error, Graph, Policy, PolicyConfig, Result};
 impl PpoConfig {
     /// How an action expert's draws are made and kept.
     pub(super) fn form(&self, policy: &Policy) -> Option<Form> {
-        Some(Form::new(policy, Some(self.exploration(policy.expert.as_ref()?.kind))))
+        let mut form = Form::new(policy, Some(self.exploration(policy.expert.as_ref()?.kind)));
+        form.keeps_maps = self.freeze_encoder != Some(true);
+        Some(form)
     }
 
     /// The actor's and the critic's networks that read a minibatch's observations. One that is empty reads none.
     pub(super) fn readers(&self, settings: &PolicyConfig, policy: &Policy) -> [Graph; 2] {
         let encoder = policy.encoder().filter(|_| self.freeze_encoder != Some(true));
-        let actor = if policy.expert.is_some() { encoder } else { Some(&policy.network) };
+        let actor = if policy.expert.is_some() {
+            encoder.map(|encoder| Pieces::of(encoder).rest)
+        } else {
+            Some(policy.network.clone())
+        };
         let critic = self.groups.is_none().then(|| settings.critic_graph(&policy.contract).0);
-        [actor.cloned(), critic].map(Option::unwrap_or_default)
+        [actor, critic].map(Option::unwrap_or_default)
     }
 }
 

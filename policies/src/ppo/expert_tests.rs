@@ -147,6 +147,10 @@ fn check_gradient(rules: Rules, head: Value, mut changes: Value, parts: &[&str])
 #[test]
 fn each_methods_gradient_is_that_of_its_loss() {
     methods().into_iter().for_each(|(head, changes)| check_gradient(RULES, head, changes, &["network"]));
+    for (mut head, changes) in methods().into_iter().filter(|method| method.0["kind"] == "flow") {
+        head["predicts"] = "action".into();
+        check_gradient(RULES, head, changes, &["network"]);
+    }
 }
 
 #[cfg(feature = "torch")]

@@ -1,5 +1,7 @@
 //! Pretrained encoders of sentences.
 
+use std::fmt;
+
 use rollcage_kernels::{Snapshot, Values};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -40,6 +42,12 @@ struct Bert {
     layer_norm_eps: f64,
 }
 
+impl fmt::Debug for TextModel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("TextModel").field("width", &self.bert.hidden_size).finish_non_exhaustive()
+    }
+}
+
 impl TextModel {
     /// Reads a folder, or else a model on Hugging Face, such as `sentence-transformers/all-MiniLM-L6-v2`.
     pub fn load(name_or_folder: &str) -> Result<Self> {
@@ -56,13 +64,18 @@ impl TextModel {
         &self.tokenizer
     }
 
+    /// How long a sentence can be.
+    pub(crate) fn most_tokens(&self) -> usize {
+        self.bert.max_position_embeddings.min(self.modules.most_tokens)
+    }
+
     /// Adds the model to `graph`, and its tensors, under `prefix`, to `weights`.
     ///
     /// `ids` is a vector of token numbers, padded at its end with −1. Returns the sentence's vector, which the
     /// padding does not change. To freeze the model, pass that through a [`Node::Detach`].
     pub fn add(&self, graph: &mut Graph, weights: &mut Snapshot, prefix: &str, ids: usize) -> Result<usize> {
         let (bert, shape) = (&self.bert, shape_to_read(graph, prefix, ids)?);
-        let (width, most) = (bert.hidden_size, bert.max_position_embeddings.min(self.modules.most_tokens));
+        let (width, most) = (bert.hidden_size, self.most_tokens());
         let length = match shape[..] {
             [length] if (1..=most).contains(&length) => length,
             _ => {

@@ -93,6 +93,7 @@ impl Pass<'_> {
                 let planes = value(input)?.f_permute([0, 3, 1, 2])?;
                 planes.f_max_pool2d(kernel, stride, padding, [1, 1], false)?.f_permute([0, 2, 3, 1])?
             }
+            Node::MeanPool { input, size } => average(&values[*input], *size as i64)?,
             Node::Affine { input, scale, shift } => {
                 let input = value(input)?;
                 let constant = |numbers: &[f64]| {
@@ -165,6 +166,16 @@ fn convolve(image: &Tensor, weights: &[Tensor], stride: i64, padding: [i64; 2]) 
     };
     let squares = squares.f_reshape([batch, rows, columns, kernel * run])?.f_to_kind(kind)?;
     Ok(squares.f_linear(&filters.f_permute([0, 2, 3, 1])?.f_flatten(1, -1)?, bias)?)
+}
+
+/// Whole rows are added first, since they are runs in memory.
+fn average(image: &Tensor, size: i64) -> Result<Tensor> {
+    let (batch, height, width, depth) = image.size4()?;
+    let full = if image.kind() == Kind::Uint8 { FULL_SCALE } else { 1.0 };
+    let rows = image.f_reshape([-1, size, width * depth])?.f_sum_dim_intlist(1, false, Kind::Float)?;
+    let columns = rows.f_reshape([batch, height / size, width / size, size, depth])?.f_unbind(3)?;
+    let sum = columns[1..].iter().try_fold(columns[0].shallow_clone(), |sum, column| sum.f_add(column))?;
+    Ok(sum.f_div_scalar(full * (size * size) as f64)?)
 }
 
 fn attend([query, key, value]: [&Tensor; 3], heads: i64, mask: Option<&Tensor>) -> Result<Tensor> {

@@ -181,6 +181,14 @@ impl<'a> Plain<'a> {
                 };
                 (0..count).map(greatest).collect()
             }
+            Node::MeanPool { input, size } => {
+                let (width, depth, mut means) = (shape[1] * size, shape[2], vec![0.0; count]);
+                for (at, value) in values[*input].iter().enumerate() {
+                    let square = at / depth / width / size * shape[1] + at / depth % width / size;
+                    means[square * depth + at % depth] += value / (size * size) as f64;
+                }
+                means
+            }
             Node::Affine { input, scale, shift } => (values[*input].iter().enumerate())
                 .map(|(at, x)| x * scale[at % scale.len()] + shift[at % scale.len()])
                 .collect(),

@@ -109,6 +109,18 @@ fn pooling_scaling_and_smoothing_follow_their_formulas() {
 }
 
 #[test]
+fn the_mean_of_squares_follows_its_formula_for_bytes_and_for_reals() {
+    let mut graph = Graph::default();
+    let input = graph.push(Node::Image { name: "image".to_owned(), shape: [6, 12, 3] });
+    let input = graph.push(Node::MeanPool { input, size: 3 });
+    let input = graph.linear("mix", input, 2);
+    let mut case = ending(graph, Node::MeanPool { input, size: 2 }, 19);
+    case.check();
+    case.graph.push(Node::MeanPool { input, size: 4 });
+    assert!(case.graph.shapes().is_err());
+}
+
+#[test]
 fn masked_attention_follows_its_formula_even_where_all_is_masked() {
     let mut graph = Graph::default();
     let (tokens, mask) = (input(&mut graph, "tokens", &[3, 4]), input(&mut graph, "mask", &[3]));
