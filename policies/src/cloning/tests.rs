@@ -74,7 +74,6 @@ fn either_side(shown: f64, frame: usize) -> f64 {
 
 #[test]
 fn a_flow_keeps_both_ways_of_acting_where_a_gaussian_takes_their_mean() {
-    let course = Course { steps: 2000, ..COURSE };
     for (head, predicts, steps, has_modes) in [
         ("flow", None, 16, true),
         ("flow", Some("action"), 16, true),
@@ -83,6 +82,8 @@ fn a_flow_keeps_both_ways_of_acting_where_a_gaussian_takes_their_mean() {
         ("shortcut", Some("action"), 1, true),
         ("gaussian", None, 0, false),
     ] {
+        // Predicting the action gives little weight to the late times, at which the two ways part sharply.
+        let course = Course { steps: if predicts.is_some() { 8000 } else { 2000 }, ..COURSE };
         let config = with_head(json!({ "kind": head, "predicts": predicts }));
         let mut trained = cloned(COPY, &config, course, &mut lessons(COPY, &config, either_side));
         assert_eq!(trained.0.set_denoising_steps(steps).is_ok(), head != "gaussian");

@@ -108,6 +108,7 @@ fn check_gradient(rules: Rules, head: Value, mut changes: Value, parts: &[&str])
     (changes["minibatch"], changes["entropy"]) = (512.into(), 0.3.into());
     // No sample's ratio may reach the clip within the difference.
     changes["clip"] = 0.05.into();
+    let reach = if policy.head.as_ref().unwrap().predicts.is_some() { 2.5e-4 } else { 1e-3 };
     changes["anchor"] = if anchor > 0.0 { json!({ "kl": anchor }) } else { Value::Null };
     let (mut env, mut trainer) = begin(rules, &config(changes), &policy, &weak(rules, &policy, 20));
     (0..3).for_each(|_| drop(trainer.iterate(&mut env).unwrap()));
@@ -134,8 +135,8 @@ fn check_gradient(rules: Rules, head: Value, mut changes: Value, parts: &[&str])
             gradients.iter().flat_map(|(name, tensor)| gradients.reals(name, &tensor.shape).unwrap());
         let length = squares.map(|slope| slope * slope).sum::<f64>().sqrt();
         let [above, below] =
-            [1e-3, -1e-3].map(|distance| at(&moved(&state, &gradients, distance / length)).0);
-        let slope = (above - below) / 2e-3;
+            [reach, -reach].map(|distance| at(&moved(&state, &gradients, distance / length)).0);
+        let slope = (above - below) / (2.0 * reach);
         assert!(
             length > 1e-4 && (slope / length - 1.0).abs() < 0.03,
             "{:?} {part}: {slope}, not {length}",
@@ -171,6 +172,39 @@ fn the_gradient_reaches_the_encoder_through_every_pass_unless_it_is_frozen() {
     assert!(
         weights.part("vision") == start.1.part("vision") && weights.part("hidden") != start.1.part("hidden")
     );
+}
+
+/// The cloning loss, and an iteration's statistics, with everything on `device`.
+#[cfg(feature = "torch")]
+fn pooled_stages_on(device: &Device) -> (f64, Iteration) {
+    let (rules, cpu) = (Rules { time_limit: 2, ..crate::cloning::tests::PAINTED }, Device::cpu(1).unwrap());
+    let mut policy = with_head(json!({ "kind": "flow", "predicts": "action" }));
+    policy.vision = settings::read(&json!({ "pool": 1 })).unwrap();
+    let (mut lessons, mut env) = (lessons(rules, &policy, |shown, _| shown), Toy::new(rules, 256).on(device));
+    let pupil = policy.pupil(env.contract(), &lessons, 0).unwrap();
+    let mut cloner =
+        crate::Cloner::new(COURSE, &policy, (&pupil.0, &pupil.1), &lessons, [device, &cpu]).unwrap();
+    let (loss, start) = (cloner.learn(&mut lessons, 3).unwrap(), cloner.policy());
+    let config = config(json!({ "epochs": 1, "minibatch": 512, "flow": { "method": "noise" } }));
+    let mut trainer =
+        Ppo::starting_from(Some((&start.0, &start.1)), &config, &policy, &mut env, &cpu, 0).unwrap();
+    assert!(trainer.rollout.samples.device().shares_memory(device));
+    (loss, trainer.iterate(&mut env).unwrap())
+}
+
+#[cfg(feature = "torch")]
+#[test]
+#[ignore = "needs NVRTC and a C++ compiler"]
+fn an_expert_is_cloned_and_tuned_by_the_cuda_source_as_on_the_cpu() {
+    let [cpu, cuda] =
+        [Device::cpu(1), Device::cuda_on_host()].map(|device| pooled_stages_on(&device.unwrap()));
+    assert!((cpu.0 / cuda.0 - 1.0).abs() < 1e-4, "{} for {}", cuda.0, cpu.0);
+    for name in ["reward", "value_loss", "entropy", "kl"] {
+        assert!(
+            (statistic(&cpu.1, name) - statistic(&cuda.1, name)).abs() < 1e-4,
+            "{name}: {cpu:?} {cuda:?}"
+        );
+    }
 }
 
 /// Pitfall F3.

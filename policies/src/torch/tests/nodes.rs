@@ -111,8 +111,10 @@ fn pooling_scaling_and_smoothing_follow_their_formulas() {
 #[test]
 fn the_mean_of_squares_follows_its_formula_for_bytes_and_for_reals() {
     let mut graph = Graph::default();
+    let shade = input(&mut graph, "shade", &[2, 4, 3]);
     let input = graph.push(Node::Image { name: "image".to_owned(), shape: [6, 12, 3] });
-    let input = graph.push(Node::MeanPool { input, size: 3 });
+    let inputs = [shade, graph.push(Node::MeanPool { input, size: 3 })];
+    let input = graph.push(Node::Add { inputs });
     let input = graph.linear("mix", input, 2);
     let mut case = ending(graph, Node::MeanPool { input, size: 2 }, 19);
     case.check();
