@@ -163,6 +163,17 @@ def compare_with_osmesa(binary: str, title: str, scenario: Path, job: list[str])
     print("  peak memory:", ", ".join(f"{worlds} worlds {measure(worlds, 'peak_mb'):.0f} MB" for worlds in (16, 4096)))
 
 
+def driving(binary: str) -> None:
+    def measure(maps: str, key: str) -> float:
+        arguments = [str(Path(__file__).with_name("scenes") / "driving.toml"), "--worlds", "256", "--seconds", "3"]
+        return float(ours(binary, "bench", arguments, [f"map.source={maps}"])[key])
+
+    measures = {"Agent steps in 16 towns": lambda: measure("town:0-15", "agent_steps_per_s")}
+    compare(measures, "highway-env", "highway_peer.py", [])
+    for maps in ("town:0", "town:0-63"):
+        print(f"  {maps}: {measure(maps, 'agent_steps_per_s') / 1e6:.2f} M/s in {measure(maps, 'peak_mb'):.0f} MB")
+
+
 def ppo(binary: str) -> None:
     def measure() -> float:
         result = ours(binary, "train", ["quadrotor-hover"], LIKE_RSL_RL)
@@ -195,7 +206,7 @@ def scaling(binary: str) -> None:
 
 
 BENCHMARKS: dict[str, Callable[[str], None]] = {
-    each.__name__: each for each in (physics, articulated, cameras, ppo, learning, scaling)
+    each.__name__: each for each in (physics, articulated, cameras, driving, ppo, learning, scaling)
 }
 
 if __name__ == "__main__":

@@ -52,6 +52,12 @@ fn cameras_and_lidars_allocate_nothing() {
     assert_allocates_nothing("quadrotor-rates", &sensors, 40);
 }
 
+#[test]
+fn cars_in_traffic_allocate_nothing() {
+    let town = ["map.source=town:0", "simulation.control_rate=50", "robot.count=2"];
+    assert_allocates_nothing("drive-town", &town, 20);
+}
+
 /// Takes 200 steps in episodes of two.
 fn assert_allocates_nothing(name: &str, overrides: &[&str], worlds: usize) {
     let scenario =
@@ -66,6 +72,9 @@ fn assert_allocates_nothing(name: &str, overrides: &[&str], worlds: usize) {
         let before = ALLOCATIONS.get();
         (0..200).for_each(|_| task.step(&actions, &mut step).unwrap());
         assert!(before > 0 && ALLOCATIONS.get() == before);
-        assert_eq!(task.save().unwrap().ints("episodes", &[worlds, 1]).unwrap(), vec![101; worlds]);
+        assert_eq!(
+            task.save().unwrap().ints("episodes", &[task.columns(), 1]).unwrap(),
+            vec![101; task.columns()]
+        );
     });
 }

@@ -40,6 +40,8 @@ pub enum ImageKind {
     Range,
     /// Which shape each pixel shows.
     Segmentation,
+    /// The ground around the robot, from above and with its heading up.
+    Raster,
 }
 
 /// How a pixel becomes bytes. Where one number takes two, the high byte comes first.
@@ -62,6 +64,15 @@ pub enum Encoding {
     Labels {
         /// The scene's shapes.
         names: Vec<String>,
+    },
+    /// A byte for each layer of a raster, which is zero where the layer has nothing.
+    Layers {
+        /// What each layer shows.
+        names: Vec<String>,
+        /// The side of a pixel.
+        pixel_m: f64,
+        /// From the robot back to the image's bottom edge.
+        behind_m: f64,
     },
 }
 

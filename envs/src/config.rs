@@ -36,6 +36,18 @@ pub struct TaskConfig {
     pub(crate) forces: Params,
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     pub(crate) mocap: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) map: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) route: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) traffic: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) driver: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) perception: Params,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub(crate) raster: Params,
     /// [Cameras](sensors.md#cameras). Each gives the image `NAME.OUTPUT` for each of its `outputs`. With none of
     /// `body`, `position`, `rpy` and `look_at`, it is a camera of the model's file.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
@@ -48,7 +60,7 @@ pub struct TaskConfig {
     /// quantity `height_scans.NAME`: how far the link is above what is at each point, in m.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) height_scans: IndexMap<String, HeightScanConfig>,
-    /// Parameters that each episode draws anew. NAME is a quadrotor's key in `robot`, one of an articulated
+    /// Parameters that each episode draws anew. NAME is a quadrotor's or a car's key in `robot`, one of an articulated
     /// robot's [parameters](#parameters-of-an-articulated-robot), or one of [looks and
     /// sensors](sensors.md#randomisation). Give one of `uniform`, `scale`, `offset` and `std`.
     #[serde(default)]
@@ -103,6 +115,11 @@ impl TaskConfig {
             generator().into_root_schema_for::<ArticulatedTables>(),
         ];
         schemas.map(schemars::Schema::to_value)
+    }
+
+    /// That of the tables of a car.
+    pub fn car_schema(generator: SchemaGenerator) -> serde_json::Value {
+        generator.into_root_schema_for::<rollcage_driving::Config>().to_value()
     }
 
     /// What can be asked of each kind of part: the kind, and a quantity's name, unit, frame and meaning.

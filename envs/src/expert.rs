@@ -144,7 +144,7 @@ impl TaskModel {
     /// The expert's outputs for one control step, or none if there is no expert.
     pub(crate) fn advice(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
         let Some((expert, robot)) = self.expert.as_ref().zip(self.robot.articulated()) else {
-            return Ok(Vec::new());
+            return Ok(self.robot.car().map(|car| car.advice(scope.context())).unwrap_or_default());
         };
         let [tool, turn, commands] = expert.targets.each_ref().map(|target| target.values(scope));
         let (tool, turn, base) = (tool?, turn?, Frame::Body(robot.scene.base));

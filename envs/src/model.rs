@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_contract::{Contract, ObservationGroup, StepLayout};
+use rollcage_driving::Car;
 use rollcage_kernels::{Ints, Layout, Real, Reals, Shared, TableLayout};
 use rollcage_sim::Clock;
 use rollcage_sim::articulated::{Composed, Shelf};
@@ -107,7 +108,7 @@ impl TaskModel {
     ) -> Result<Self, Invalid> {
         let (mut state, mut settings) = (Layout::new(STATE), TableLayout::new(SETTINGS));
         let clock = Clock::new(&mut state);
-        let robot = blueprint.build(&config.without_looks(), sensors, clock, &mut state);
+        let robot = blueprint.build(&config.without_looks(), sensors, clock, (&mut state, &mut settings));
         let robot = robot.map_err(|fault| if config.has_sensors() { mention_looks(fault) } else { fault })?;
         let (action, (rate, _)) = (robot.action(), robot.pace());
         let dt = 1.0 / rate;
@@ -152,6 +153,7 @@ impl TaskModel {
         let mut contract = Contract::new(rate, groups.collect(), action);
         robot.describe(&mut contract);
         contract.images = sensing.images();
+        contract.images.extend(robot.car().and_then(Car::raster));
         let time_limit = whole_steps("episode.duration", config.episode.duration, rate)?;
         let judge = Judge::new(config, terms, time_limit, &mut state)?;
         sensing.add_latches(robot.as_ref(), &vocabulary, &mut state)?;
@@ -195,6 +197,12 @@ impl TaskModel {
         self.robot.scene()
     }
 
+    /// Whether its robot is a car.
+    #[doc(hidden)]
+    pub fn is_driving(&self) -> bool {
+        self.robot.car().is_some()
+    }
+
     /// The names of the quantities that physics advances.
     pub fn state_names(&self) -> Vec<&'static str> {
         self.robot.moving_parts().into_iter().map(|(name, _)| name).collect()
@@ -215,9 +223,9 @@ impl TaskModel {
         &self.step_layout
     }
 
-    /// Whether the scenario has an expert, which [`Task::advise`](crate::Task::advise) asks.
+    /// Whether the scenario has an expert, which [`Task::advise`](crate::Task::advise) asks. A car always has.
     pub fn has_expert(&self) -> bool {
-        self.expert.is_some()
+        self.expert.is_some() || self.is_driving()
     }
 
     /// The control steps of a whole episode.
@@ -257,14 +265,18 @@ impl TaskModel {
 
     /// How many values a world takes on a device, with its buffers for a step.
     pub fn values_per_world(&self) -> usize {
-        self.plain_values() + self.sensor_values().iter().map(|(_, values)| *values as usize).sum::<usize>()
+        let sensors = self.sensor_values().iter().map(|(_, values)| *values as usize).sum::<usize>();
+        self.plain_values() + self.contract.agents * sensors
     }
 
     /// The same without those of its sensors' films and images.
     #[doc(hidden)]
     pub fn plain_values(&self) -> usize {
         let carried = self.chunk.as_ref().map_or(0, |chunk| chunk.layout.rows());
-        self.state.rows() + self.step_layout.values.rows() + self.step_layout.actions.rows() + carried + 1
+        let (layout, car) = (&self.step_layout, self.robot.car());
+        let raster = car.and_then(Car::raster).and(layout.images.last()).map_or(0, Layout::rows);
+        let column = self.state.rows() + layout.values.rows() + layout.actions.rows() + carried + raster + 1;
+        self.contract.agents * column + car.map_or(0, |car| car.street_layout().rows())
     }
 }
 

@@ -111,7 +111,7 @@ impl Program {
             Code::Cpu(target, stages) => {
                 let wish = |stage: &CpuStage| match stage {
                     CpuStage::Compiled(body) => body.chunk(),
-                    CpuStage::Recorded(_) => CHUNK,
+                    CpuStage::Recorded(script) => script.chunk,
                 };
                 let size = stages.iter().map(wish).min().unwrap_or(CHUNK);
                 // Worlds are independent, so a chunk can go through every stage before the next starts.

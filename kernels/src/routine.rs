@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::cpu::CHUNK;
 use crate::layout::Span;
 use crate::layout::sealed::Sealed;
 use crate::stage::record_effects;
@@ -46,6 +47,8 @@ pub(crate) struct Script {
     pub(crate) private: Option<Private>,
     /// Whether the CPU is to make no machine code for it.
     pub(crate) is_interpreted: bool,
+    /// How many worlds a thread takes at once.
+    pub(crate) chunk: usize,
 }
 
 impl Default for Routine {
@@ -119,6 +122,6 @@ impl Routine {
             places[part.number]
         };
         let order = order.iter().map(place).collect();
-        Script { parts, order, private: Some(self.private), is_interpreted: false }
+        Script { parts, order, private: Some(self.private), is_interpreted: false, chunk: CHUNK }
     }
 }

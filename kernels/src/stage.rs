@@ -82,10 +82,8 @@ impl Stage {
     /// AVX2 it becomes machine code; other CPUs interpret it, which is many times slower.
     pub fn recorded(name: &str, body: impl FnOnce(&Context<Trace>)) -> Self {
         let parts = vec![(name.to_owned(), record_effects(body))];
-        Self {
-            name: name.to_owned(),
-            work: Work::Recorded(Script { parts, order: vec![0], private: None, is_interpreted: false }),
-        }
+        let script = Script { parts, order: vec![0], private: None, is_interpreted: false, chunk: CHUNK };
+        Self { name: name.to_owned(), work: Work::Recorded(script) }
     }
 
     /// Runs the routine's parts for each world, in the given order. A part may come more than once.
@@ -101,6 +99,15 @@ impl Stage {
     pub fn interpreted(mut self) -> Self {
         if let Work::Recorded(script) = &mut self.work {
             script.is_interpreted = true;
+        }
+        self
+    }
+
+    /// Says that a recorded stage does much in each world, so that threads share even a few worlds.
+    #[doc(hidden)]
+    pub fn heavy(mut self) -> Self {
+        if let Work::Recorded(script) = &mut self.work {
+            script.chunk = crate::TILE;
         }
         self
     }

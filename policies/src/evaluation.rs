@@ -10,8 +10,11 @@ use crate::Result;
 pub struct Evaluation {
     /// The name of each figure. See [`StepLayout::summary_names`].
     pub names: Vec<String>,
-    /// The figures of each agent of each episode, in the episodes' order.
+    /// The figures of each agent of each episode, in the episodes' order. An agent counts if it is active as its
+    /// episode starts.
     pub episodes: Vec<Vec<f64>>,
+    /// The number of the episode that each of those is from.
+    pub numbers: Vec<usize>,
 }
 
 /// Runs the evaluation episodes numbered `0..episodes`, each exactly once and to its end.
@@ -22,7 +25,7 @@ pub struct Evaluation {
 pub fn evaluate<E: VecEnv>(
     env: &mut E,
     episodes: usize,
-    mut act: impl FnMut(&E, &Step, &mut Buffer) -> Result<()>,
+    mut act: impl FnMut(&mut E, &Step, &mut Buffer) -> Result<()>,
 ) -> Result<Evaluation> {
     let (layout, worlds, agents) = (env.layout().clone(), env.worlds(), env.contract().agents);
     let (mut actions, mut step) = env.buffers()?;
@@ -35,8 +38,9 @@ pub fn evaluate<E: VecEnv>(
             (first..first + worlds).map(|number| Start::Numbered(number.min(episodes - 1) as u32)).collect();
         env.reset(&starts, &mut step)?;
         step.values.write(layout.truncated, &vec![1.0; env.columns()])?;
-        let mut running: Vec<usize> =
-            (0..env.columns()).filter(|column| first + column % worlds < episodes).collect();
+        let active = step.values.read(layout.active)?;
+        let is_judged = |column: &usize| first + column % worlds < episodes && active[*column] > 0.0;
+        let mut running: Vec<usize> = (0..env.columns()).filter(is_judged).collect();
         for _ in 0..env.time_limit() {
             act(env, &step, &mut actions)?;
             env.step(&actions, &mut step)?;
@@ -55,9 +59,9 @@ pub fn evaluate<E: VecEnv>(
         }
         env.check()?;
     }
-    // An agent that never took part has no episode.
-    results.retain(|figures| !figures.is_empty());
-    Ok(Evaluation { names: layout.summary_names, episodes: results })
+    let judged = results.into_iter().enumerate().filter(|(_, figures)| !figures.is_empty());
+    let (numbers, episodes) = judged.map(|(at, figures)| (at / agents, figures)).unzip();
+    Ok(Evaluation { names: layout.summary_names, episodes, numbers })
 }
 
 impl Evaluation {

@@ -65,15 +65,6 @@ impl Arguments {
         flags.into_iter().filter_map(|(flag, given)| given.then_some(flag))
     }
 
-    /// The task to run: as it is, or else without chunks for its expert.
-    pub(super) fn task(&self, scenario: &Scenario) -> Result<Arc<TaskModel>> {
-        let model = scenario.model();
-        if self.expert && !model.has_expert() {
-            bail!("--expert: the scenario has no `[expert]` table");
-        }
-        Ok(if self.expert { Arc::new(model.unchunked()) } else { Arc::clone(model) })
-    }
-
     /// The keyframe that was named, or else `usual`.
     pub(super) fn start<'a>(&self, model: &'a Model, usual: &'a Keyframe) -> Result<&'a Keyframe> {
         if self.expert {
@@ -148,6 +139,15 @@ impl Plan {
             (1..self.rows.len()).filter(|row| self.rows[*row] != self.rows[row - 1]).map(|row| row as u64);
         changes.chain(counts.iter().copied()).fold(self.hold, common_divisor)
     }
+}
+
+/// The task to run: as it is, or else without chunks for its `expert`.
+pub(super) fn task(scenario: &Scenario, expert: bool) -> Result<Arc<TaskModel>> {
+    let model = scenario.model();
+    if expert && !model.has_expert() {
+        bail!("--expert: the scenario has no `[expert]` table");
+    }
+    Ok(if expert { Arc::new(model.unchunked()) } else { Arc::clone(model) })
 }
 
 fn common_divisor(a: u64, b: u64) -> u64 {

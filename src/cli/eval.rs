@@ -1,14 +1,15 @@
 //! `rollcage eval`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
-use rollcage_envs::{Task, Terms};
+use rollcage_envs::{Task, TaskModel, Terms};
 use rollcage_kernels::{Device, Snapshot};
 use rollcage_policies::{Actor, Evaluation, Policy, Ppo, evaluate};
 use serde_json::json;
 
-use super::{Options, Outcome, Target, film, tell};
+use super::{Options, Outcome, Target, drive, film, tell};
 use crate::Scenario;
 use crate::pictures::Player;
 use crate::report::{Summary, figure};
@@ -22,8 +23,11 @@ const VALUES: usize = 1 << 27;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A run's folder, or one of its checkpoints
+    /// A run's folder, or one of its checkpoints; with --expert, also a scenario
     run: PathBuf,
+    /// Evaluate the scenario's expert, such as a car's rule-based driver, instead of a policy
+    #[arg(long)]
+    expert: bool,
     /// How many episodes [default: the scenario's eval.episodes]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     episodes: Option<u32>,
@@ -89,21 +93,27 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if let (None, Some(flag)) = (&arguments.film.video, arguments.film.view.given().next()) {
         bail!("{flag} would do nothing without --video");
     }
-    let (mut scenario, mut trained) = Trained::open(&arguments.run, options, terms)?;
+    let path = &arguments.run;
+    let (mut scenario, mut trained) = match arguments.expert {
+        false => Trained::open(path, options, terms).map(|(scenario, trained)| (scenario, Some(trained)))?,
+        true if Run::is_at(path) => (options.scenario(&Run::open(path)?.0.scenario_file(), terms)?, None),
+        true => (options.scenario(path, terms)?, None),
+    };
     if let Some(name) = &arguments.split {
         scenario = scenario.split(name, terms)?;
-        trained = trained.set_for(&scenario)?;
+        trained = trained.map(|trained| trained.set_for(&scenario)).transpose()?;
     }
+    let model = drive::task(&scenario, arguments.expert)?;
     let settings = EvalConfig {
         episodes: arguments.episodes.map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),
         seed: options.seed.unwrap_or(scenario.settings.eval.seed),
         ..scenario.settings.eval
     };
     let devices = options.devices(options.target(Target::default()))?;
-    let player = trained.player(&devices.networks);
-    let score = || score(&scenario, player, &devices.worlds, &settings);
+    let player = trained.as_ref().map(|trained| trained.player(&devices.networks));
+    let score = || score((&scenario, &model), player, &devices.worlds, &settings);
     let (evaluation, film) = match &arguments.film.video {
-        Some(path) => (arguments.film.film(path, (&scenario, player), &devices, &settings, score))
+        Some(path) => (arguments.film.film(path, (&model, player), &devices, &settings, score))
             .map(|(evaluation, film)| (evaluation, Some(film)))?,
         None => (score()?, None),
     };
@@ -123,20 +133,23 @@ pub(super) fn measure(
     networks: &Device,
     settings: &EvalConfig,
 ) -> Result<Summary> {
-    Ok(summarise(&score(scenario, Player { policy, weights, networks }, worlds, settings)?, settings.seed))
+    let player = Some(Player { policy, weights, networks });
+    Ok(summarise(&score((scenario, scenario.model()), player, worlds, settings)?, settings.seed))
 }
 
+/// Without a player, the expert acts.
 fn score(
-    scenario: &Scenario,
-    player: Player<'_>,
+    (scenario, model): (&Scenario, &Arc<TaskModel>),
+    player: Option<Player<'_>>,
     worlds: &Device,
     settings: &EvalConfig,
 ) -> Result<Evaluation> {
-    let Player { policy, weights, networks } = player;
-    let room = (VALUES / scenario.model().values_per_world()).max(scenario.settings.train.worlds);
-    let evaluation = networks.install(|| {
-        let mut task =
-            Task::new(scenario.model(), worlds, settings.episodes.min(WORLDS).min(room), settings.seed)?;
+    let room = (VALUES / model.values_per_world()).max(scenario.settings.train.worlds);
+    let evaluation = player.map_or(worlds, |player| player.networks).install(|| {
+        let mut task = Task::new(model, worlds, settings.episodes.min(WORLDS).min(room), settings.seed)?;
+        let Some(Player { policy, weights, networks }) = player else {
+            return evaluate(&mut task, settings.episodes, |task, _, actions| Ok(task.advise(actions)?));
+        };
         let mut actor = Actor::new(policy, weights, &task, networks)?;
         evaluate(&mut task, settings.episodes, |_, step, actions| actor.act(step, actions))
     });

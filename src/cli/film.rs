@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use indicatif::ProgressBar;
 use miette::{Result, bail};
 use rollcage_contract::StepLayout;
+use rollcage_envs::TaskModel;
 use rollcage_policies::Evaluation;
 use serde_json::{Value, json};
 
 use super::{Devices, tell};
-use crate::Scenario;
 use crate::files::write_with;
 use crate::pictures::video::{Format, Video};
 use crate::pictures::{Episodes, Player, Purpose, Set, Shoot, View, canvas};
@@ -58,11 +59,11 @@ impl FromStr for Pick {
 
 impl Arguments {
     /// Prepares all that can fail, calls `evaluate`, and plays some of its episodes again for the camera.
-    /// Returns the evaluation, and what is to be said of the film.
+    /// Without a player, the expert acts. Returns the evaluation, and what is to be said of the film.
     pub(super) fn film(
         &self,
         path: &Path,
-        (scenario, player): (&Scenario, Player<'_>),
+        (model, player): (&Arc<TaskModel>, Option<Player<'_>>),
         devices: &Devices,
         settings: &EvalConfig,
         evaluate: impl FnOnce() -> Result<Evaluation>,
@@ -75,7 +76,7 @@ impl Arguments {
                 settings.episodes - 1
             );
         }
-        let (model, rate) = (scenario.model(), scenario.model().contract().rate_hz);
+        let rate = model.contract().rate_hz;
         let set = Set::of_task(model)?;
         set.scenery.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
         let mut shoot = Shoot::new(&set, &self.view, Purpose::Film, SIZE)?;
@@ -84,12 +85,13 @@ impl Arguments {
 
         write_with(path, |file| {
             let mut video = Video::new(&format, file)?;
-            let mut episodes = Episodes::new(model, Some(player), &devices.worlds, 1, settings.seed)?;
+            let mut episodes = Episodes::new(model, player, &devices.worlds, 1, settings.seed)?;
+            episodes.is_experts = player.is_none();
             episodes.start(0)?;
             shoot.prepare(&devices.worlds, &episodes.moments(1)?)?;
             let (evaluation, mut filmed) = (evaluate()?, Vec::new());
             for number in self.numbers(&evaluation) {
-                let scored = &evaluation.episodes[number];
+                let scored = first_agent(&evaluation, number);
                 let bar = ProgressBar::new(scored[StepLayout::LENGTH] as u64);
                 episodes.start(number as u32)?;
                 shoot.cut_to(&episodes.moments(1)?[0]);
@@ -121,10 +123,9 @@ impl Arguments {
         let number = |pick: &Pick| match *pick {
             Pick::Numbered(number) => Some(number as usize),
             Pick::First(success) => {
-                let found = evaluation
-                    .episodes
-                    .iter()
-                    .position(|figures| (figures[StepLayout::SUCCESS] > 0.0) == success);
+                let fits =
+                    |number: &usize| (first_agent(evaluation, *number)[StepLayout::SUCCESS] > 0.0) == success;
+                let found = evaluation.numbers.iter().copied().find(fits);
                 if found.is_none() {
                     tell(&format!(
                         "warning: no episode {}, so none such is filmed",
@@ -137,6 +138,11 @@ impl Arguments {
         let numbers: Vec<usize> = self.film.iter().filter_map(number).collect();
         if numbers.is_empty() { vec![0] } else { numbers }
     }
+}
+
+/// The figures of the agent that a film of an episode follows.
+fn first_agent(evaluation: &Evaluation, number: usize) -> &[f64] {
+    &evaluation.episodes[evaluation.numbers.partition_point(|other| *other < number)]
 }
 
 /// A filmed episode's figures. A network may round otherwise for one world than for many, which is told of

@@ -51,13 +51,13 @@ enum Command {
     Eval(eval::Arguments),
     /// Record a scenario's expert as a LeRobot dataset
     Collect(collect::Arguments),
-    /// Step a model or a scenario, and write its states as CSV
+    /// Step a model, a scenario or traffic on a map, and write its states as CSV
     Simulate(simulate::Arguments),
-    /// Take a picture of a model, a scenario or a run
+    /// Take a picture of a model, a scenario, a map or a run
     Render(render::Arguments),
     /// Measure how fast a model or a scenario is simulated
     Bench(bench::Arguments),
-    /// Show a model, a scenario or a run as it is resolved
+    /// Show a model, a scenario, a map or a run as it is resolved
     Inspect(inspect::Arguments),
     /// Copy out a shipped scenario or model to edit, or list them
     Init(init::Arguments),

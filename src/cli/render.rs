@@ -10,15 +10,16 @@ use rollcage_contract::Image;
 use rollcage_contract::settings::Invalid;
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
+use rollcage_roads::Map;
 use rollcage_sim::articulated::{Batch, Job, is_mesh};
 use serde_json::{Value, json};
 
 use super::eval::Trained;
-use super::{Devices, Options, Outcome, Target, drive, tell};
+use super::{Devices, Options, Outcome, Target, drive, inspect, tell};
 use crate::Scenario;
 use crate::files::{failure, refuse_to_replace, write_with};
 use crate::pictures::canvas::{self, Encoding};
-use crate::pictures::{Episodes, Moment, Player, Purpose, Set, Shoot, View, false_color, refusal};
+use crate::pictures::{Episodes, Moment, Player, Purpose, Set, Shoot, View, false_color, plan, refusal};
 use crate::run::Run;
 use crate::scenario::{Setup, Subject};
 
@@ -33,8 +34,8 @@ const OBSERVED_WIDTH: u32 = 1024;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Arguments {
-    /// An MJCF, URDF, xacro, glTF or mesh file, a scenario file, a shipped name, or a run
-    #[arg(value_name = "MODEL|SCENARIO|RUN")]
+    /// An MJCF, URDF, xacro, glTF or mesh file, a scenario file, a shipped name, a road map, or a run
+    #[arg(value_name = "MODEL|SCENARIO|MAP|RUN")]
     subject: PathBuf,
     /// The picture to write: a .png or a .jpg file
     #[arg(long, value_name = "FILE")]
@@ -74,6 +75,9 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     let (path, encoding) = (&arguments.subject, Encoding::of(&arguments.out)?);
     if arguments.observed && encoding == Encoding::Jpeg {
         bail!("--observed needs a .png file, since JPEG would change the bytes");
+    }
+    if let Some(map) = inspect::map::open(path, options)? {
+        return arguments.map(&map, encoding, options);
     }
     let is_run = Run::is_at(path) || canvas::extension(path) == "safetensors";
     let (subject, trained) = match is_run {
@@ -125,6 +129,30 @@ fn load(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Subje
 }
 
 impl Arguments {
+    fn map(&self, map: &Map, encoding: Encoding, options: &Options) -> Result<Outcome> {
+        let flags = [
+            ("--worlds", self.worlds > 1),
+            ("--steps", self.steps > 0),
+            ("--show", self.show.is_some_and(|show| show != Show::Color)),
+            ("--observed", self.observed),
+            ("--drawn", self.drawn),
+            ("--expert", self.drive.expert),
+        ];
+        let given = flags.into_iter().filter_map(|(flag, given)| given.then_some(flag));
+        if let Some(flag) = given.chain(self.drive.flags()).next() {
+            bail!("{flag} would do nothing for a map");
+        }
+        let (out, devices) = (&self.out, options.devices(options.target(Target::default()))?);
+        let [width, height] = write_with(out, |file| {
+            let image = plan(map, &self.view, &devices.worlds, &devices.networks)?;
+            file.write_all(&encoding.encode(&image)?).map_err(|error| failure("write", out, &error))?;
+            Ok([image.width(), image.height()])
+        })?;
+        let device = devices.worlds.description();
+        let json = json!({ "out": out.to_string_lossy(), "size": [width, height], "device": device });
+        Ok(Outcome::new(json, format!("Wrote {}, of {width} × {height} pixels.", out.display())))
+    }
+
     fn model(
         &self,
         setup: &Setup,
@@ -191,7 +219,7 @@ impl Arguments {
         if self.drive.expert && (self.steps == 0 || player.is_some()) {
             bail!("--expert needs --steps, and a scenario rather than a run");
         }
-        let (model, worlds) = (&self.drive.task(scenario)?, self.worlds as usize);
+        let (model, worlds) = (&drive::task(scenario, self.drive.expert)?, self.worlds as usize);
         let moments = || {
             let seed = options.seed.unwrap_or(scenario.settings.eval.seed);
             let mut episodes = Episodes::new(model, player, &devices.worlds, worlds, seed)?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use miette::{IntoDiagnostic, Result, WrapErr};
+use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use rollcage_contract::{Contract, EnvError, Start, Step, StepLayout, VecEnv};
 use rollcage_dataset::{Episode, Feature, Kind, Schema, Writer};
 use rollcage_envs::Task;
@@ -13,6 +13,7 @@ use serde_json::json;
 use super::chunks::Channel;
 use super::{ACTION, MEASURED, STATE, actor_group, image_feature, state_names};
 use crate::Scenario;
+use crate::scenario::ONE_AGENT;
 
 /// The number of the episode's start, from which its actions can be replayed.
 const START: &str = "start";
@@ -59,6 +60,9 @@ impl Recorder {
     /// Worlds for about `episodes` episodes, whose starts `seed` draws.
     pub(crate) fn new(scenario: &Scenario, device: &Device, episodes: usize, seed: u64) -> Result<Self> {
         let model = Arc::new(scenario.model().unchunked());
+        if model.contract().agents > 1 {
+            bail!("recording the expert {ONE_AGENT}");
+        }
         let frame: usize =
             model.contract().images.iter().map(|image| image.shape.iter().product::<usize>()).sum();
         let worlds = (BYTES / (model.time_limit() * (frame + 1024)))

@@ -1,4 +1,5 @@
-//! Evaluation episodes, stepped one control step at a time so that they can be watched.
+//! Evaluation episodes, stepped one control step at a time so that they can be watched. Of several agents in a
+//! world, the first is followed.
 
 use std::sync::Arc;
 
@@ -55,7 +56,7 @@ impl<'a> Episodes<'a> {
         let (mut actions, step) = task.buffers().into_diagnostic()?;
         let action = &task.contract().action;
         actions
-            .write(task.layout().action, &action.neutral.repeat(action.chunk * worlds))
+            .write(task.layout().action, &action.neutral.repeat(action.chunk * task.columns()))
             .into_diagnostic()?;
         let goals: String = model.commands().map(|name| format!(", {name}.position")).collect();
         let probe = task.probe(&format!("[{}{goals}]", model.tracked())).into_diagnostic()?;
@@ -114,7 +115,8 @@ impl<'a> Episodes<'a> {
             }
             (std::mem::replace(&mut self.ended[world], has_ended) != has_ended).then(|| figures.to_vec())
         };
-        let ended: Vec<_> = summaries.chunks(layout.summary.len()).enumerate().map(ending).collect();
+        let ended: Vec<_> =
+            summaries.chunks(layout.summary.len()).take(self.task.worlds()).enumerate().map(ending).collect();
         self.look()?;
         Ok(ended)
     }
@@ -127,7 +129,8 @@ impl<'a> Episodes<'a> {
     fn look(&mut self) -> Result<()> {
         let values = self.probe.read(&self.task).into_diagnostic()?;
         let points = |row: &[f64]| row.chunks(3).map(Vector::from_row_slice).collect();
-        self.places = values.chunks(values.len() / self.task.worlds()).map(points).collect();
+        self.places =
+            values.chunks(values.len() / self.task.columns()).take(self.task.worlds()).map(points).collect();
         let longest = (TRAIL * self.task.contract().rate_hz) as usize;
         for (trail, places) in self.trails.iter_mut().zip(&self.places) {
             trail.drain(..trail.len().saturating_sub(longest));

@@ -2,11 +2,22 @@
 
 use image::RgbImage;
 use miette::{IntoDiagnostic, Result};
-use rollcage_contract::{Step, VecEnv};
+use rollcage_contract::{Encoding, Step, VecEnv};
 use rollcage_render::Picture;
 
 /// The grey of the farthest depth. A miss is black.
 const FARTHEST: f32 = 32.0;
+/// The colours of a raster's layers, the topmost first.
+const LAYERS: [(&str, [u8; 3]); 8] = [
+    ("pedestrians", [255, 80, 200]),
+    ("vehicles", [70, 150, 255]),
+    ("lights", [255, 40, 30]),
+    ("stop_signs", [255, 140, 0]),
+    ("route", [170, 150, 220]),
+    ("markings", [255, 255, 255]),
+    ("shoulder", [60, 60, 60]),
+    ("road", [100, 100, 100]),
+];
 
 fn image(picture: &Picture, color: impl Fn(usize) -> [u8; 3]) -> RgbImage {
     let [width, height] = picture.size;
@@ -50,8 +61,23 @@ pub(crate) fn segmentation(picture: &Picture) -> RgbImage {
     image(picture, |pixel| segment_color(picture.segmentation[pixel]))
 }
 
-/// For each image of a contract, what each world gives the policy. Three bytes a pixel are red, green and
-/// blue; otherwise the first, which is the highest, is shown as grey.
+/// A raster's pixel: the colour of its topmost layer that has anything, as bright as that one's byte.
+fn layered(names: &[String], byte: impl Fn(usize) -> u8) -> [u8; 3] {
+    let shown = |(name, color): (&str, [u8; 3])| {
+        let value = byte(names.iter().position(|layer| layer == name)?);
+        let color = match value {
+            0 => return None,
+            1..128 if name == "lights" => [40, 230, 70],
+            128..224 if name == "lights" => [255, 210, 30],
+            _ => color.map(|part| (f32::from(part) * (0.5 + f32::from(value) / 510.0)) as u8),
+        };
+        Some(color)
+    };
+    LAYERS.into_iter().find_map(shown).unwrap_or_default()
+}
+
+/// For each image of a contract, what each world gives the policy. A raster's layers each have a colour. Three bytes
+/// a pixel are red, green and blue; otherwise the first, which is the highest, is shown as grey.
 pub(super) fn observed(env: &impl VecEnv, step: &Step) -> Result<Vec<Vec<RgbImage>>> {
     let read = |at: usize| {
         let ([height, width, bytes], [field, _]) =
@@ -59,8 +85,12 @@ pub(super) fn observed(env: &impl VecEnv, step: &Step) -> Result<Vec<Vec<RgbImag
         let world = |words: &[i32]| {
             RgbImage::from_fn(width as u32, height as u32, |x, y| {
                 let first = bytes * (y as usize * width + x as usize);
-                let places = if bytes == 3 { [first, first + 1, first + 2] } else { [first; 3] };
-                places.map(|place| words[place / 4].to_le_bytes()[place % 4]).into()
+                let byte = |place: usize| words[(first + place) / 4].to_le_bytes()[(first + place) % 4];
+                match &env.contract().images[at].encoding {
+                    Some(Encoding::Layers { names, .. }) => layered(names, byte),
+                    _ => if bytes == 3 { [0, 1, 2] } else { [0; 3] }.map(byte),
+                }
+                .into()
             })
         };
         Ok(step.images[at].read(field).into_diagnostic()?.chunks(field.len()).map(world).collect())

@@ -9,6 +9,7 @@ pub(crate) mod false_color;
 mod framing;
 mod marks;
 mod outline;
+mod plan;
 mod posing;
 mod set;
 mod shoot;
@@ -17,6 +18,7 @@ pub(crate) mod video;
 mod view;
 
 pub(crate) use self::episodes::{Episodes, Player};
+pub(crate) use self::plan::plan;
 pub(crate) use self::set::{Moment, Set};
 pub(crate) use self::shoot::{Purpose, Shoot};
 pub(crate) use self::view::{Care, View};

@@ -16,9 +16,10 @@ use rollcage_sim::scene::scenery::Camera;
 use super::marks::Marks;
 use super::posing::body_poses;
 use super::refusal;
+use super::view::{OVERLOOKING, THREE_QUARTER, TOP_DOWN};
 
-/// The frame of a quadrotor, which follows the world's.
-const QUADROTOR: Range<usize> = 1..2;
+/// The frame of a quadrotor or a car, which follows the world's.
+const VEHICLE: Range<usize> = 1..2;
 
 /// One world at one time.
 #[derive(Clone)]
@@ -37,7 +38,9 @@ pub(crate) struct Set<'a> {
     /// The frames of the robot.
     robot: Range<usize>,
     pub(super) has_task: bool,
-    pub(super) has_lidar: bool,
+    pub(super) is_driving: bool,
+    /// The azimuth and the elevation that it is usually seen from, in degrees.
+    pub(super) direction: [f64; 2],
 }
 
 /// What a camera frames.
@@ -57,20 +60,27 @@ impl<'a> Set<'a> {
             sensors: Vec::new(),
             robot,
             has_task: false,
-            has_lidar: false,
+            is_driving: false,
+            direction: THREE_QUARTER,
         })
     }
 
     pub(crate) fn of_task(model: &'a TaskModel) -> Result<Self> {
         let (scenery, scene) = (model.scenery().map_err(refusal)?, model.scene());
-        let robot = scene.map_or(QUADROTOR, |scene| carried(scene, scene.base));
+        let direction = match () {
+            () if model.is_driving() => TOP_DOWN,
+            () if model.lidars().is_empty() => THREE_QUARTER,
+            () => OVERLOOKING,
+        };
+        let robot = scene.map_or(VEHICLE, |scene| carried(scene, scene.base));
         Ok(Self {
             scenery,
             scene,
             sensors: model.cameras(),
             robot,
             has_task: true,
-            has_lidar: !model.lidars().is_empty(),
+            is_driving: model.is_driving(),
+            direction,
         })
     }
 

@@ -23,6 +23,8 @@ const BACKDROP: f64 = 4.0;
 const ELBOW_ROOM: f64 = 1.2;
 /// A following camera goes back for goals and obstacles until it shows this many of its subject's radii.
 const MOST_CONTEXT: f64 = 7.0;
+/// It shows this many of a car's.
+const ROAD_CONTEXT: f64 = 9.0;
 /// The ground has faded into the sky at this many times the scene's size.
 const HAZE: f64 = 30.0;
 
@@ -76,7 +78,7 @@ impl<'a> Shoot<'a> {
         };
         let own = camera.as_ref().and_then(|camera| camera.resolution).filter(|sides| *sides != [1, 1]);
         let size = view.size.unwrap_or(own.map_or(usual, shaped));
-        let usual_focus = if purpose == Purpose::Film { "robot" } else { "scene" };
+        let usual_focus = if purpose == Purpose::Film || set.is_driving { "robot" } else { "scene" };
         let focus = set.focus(view.focus.as_deref().unwrap_or(usual_focus))?;
         Ok(Self {
             set,
@@ -113,7 +115,7 @@ impl<'a> Shoot<'a> {
                 studio::add_floor(&mut dressed, bounds);
             }
             if dressed.lights.is_empty() {
-                studio::add_lamps(&mut dressed, self.view.direction(self.set.has_lidar)[0]);
+                studio::add_lamps(&mut dressed, self.view.direction(self.set.direction)[0]);
             }
             let parts = |scenery: &Scenery| scenery.visuals.len() + scenery.lights.len();
             self.dressed = (parts(&dressed) > parts(&self.set.scenery)).then(|| dressed.into());
@@ -180,7 +182,7 @@ impl<'a> Shoot<'a> {
     }
 
     fn orbit(&self, points: &[Vector], room: f64) -> Orbit {
-        let orbit = Orbit::framing(points, self.view.direction(self.set.has_lidar), self.size);
+        let orbit = Orbit::framing(points, self.view.direction(self.set.direction), self.size);
         Orbit { distance: room * orbit.distance / self.view.zoom.unwrap_or(1.0), ..orbit }
     }
 
@@ -211,9 +213,10 @@ impl<'a> Shoot<'a> {
     /// One view for all the moments if their subjects are in much the same place, or else one scale.
     fn orbits(&self, moments: &[Moment]) -> Vec<Orbit> {
         let subjects: Vec<_> = moments.iter().map(|moment| self.subject(moment, &self.focus)).collect();
-        let own: Vec<Orbit> = subjects.iter().map(|points| self.orbit(points, 1.0)).collect();
+        let room = if self.set.is_driving && self.focus.frames.is_some() { 1.5 * ROAD_CONTEXT } else { 1.0 };
+        let own: Vec<Orbit> = subjects.iter().map(|points| self.orbit(points, room)).collect();
         let distance = own.iter().map(|orbit| orbit.distance).fold(0.0, f64::max);
-        let common = self.orbit(&subjects.concat(), 1.0);
+        let common = self.orbit(&subjects.concat(), room);
         let orbit = |own| if common.distance <= 1.4 * distance { common } else { Orbit { distance, ..own } };
         own.into_iter().map(orbit).collect()
     }
@@ -245,9 +248,10 @@ impl<'a> Shoot<'a> {
         let target = 0.5 * (low + high);
         let [radius, context] = [&subject, &whole]
             .map(|points| points.iter().map(|point| (point - target).norm()).fold(1e-6, f64::max));
-        let radius = context.clamp(ELBOW_ROOM * radius, MOST_CONTEXT * radius);
+        let bounds = if self.set.is_driving { [ROAD_CONTEXT; 2] } else { [ELBOW_ROOM, MOST_CONTEXT] };
+        let radius = context.clamp(bounds[0] * radius, bounds[1] * radius);
         let ([azimuth, elevation], zoom) =
-            (self.view.direction(self.set.has_lidar), self.view.zoom.unwrap_or(1.0));
+            (self.view.direction(self.set.direction), self.view.zoom.unwrap_or(1.0));
         let orbit = Orbit { target, distance: Orbit::distance_for(radius) / zoom, azimuth, elevation };
         self.tracking = Some((orbit, target - moment.still.frame(carrier).translation.vector));
     }
@@ -258,7 +262,7 @@ impl<'a> Shoot<'a> {
         let point =
             self.focus.carrier.map(|carrier| moment.still.frame(carrier).translation.vector + *offset);
         if let Some(point) = point.filter(|point| point.norm().is_finite()) {
-            orbit.follow(point, seconds, self.view.azimuth.is_none());
+            orbit.follow(point, seconds, self.view.azimuth.is_none() && !self.set.is_driving);
         }
         let orbit = *orbit;
         self.develop(moment, &orbit)

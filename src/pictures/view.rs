@@ -3,11 +3,12 @@
 use clap::ValueEnum;
 use rollcage_render::Quality;
 
-/// A three-quarter view from the front right, in degrees.
-const AZIMUTH: f64 = -50.0;
-const ELEVATION: f64 = 22.0;
+/// The azimuth and the elevation, in degrees, of a three-quarter view from the front right.
+pub(super) const THREE_QUARTER: [f64; 2] = [-50.0, 22.0];
 /// High enough to look over the obstacles around a robot.
-const OVERLOOKING: f64 = 40.0;
+pub(super) const OVERLOOKING: [f64; 2] = [-50.0, 40.0];
+/// From straight above, with north up.
+pub(super) const TOP_DOWN: [f64; 2] = [-90.0, 90.0];
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "View")]
@@ -18,16 +19,16 @@ pub(crate) struct View {
     /// Look through a camera of the model or of the scenario
     #[arg(long, value_name = "NAME", conflicts_with_all = ["azimuth", "elevation", "zoom", "focus"])]
     pub(crate) camera: Option<String>,
-    /// Where the camera stands, in degrees anticlockwise from the x axis [default: -50]
+    /// Where the camera stands, in degrees anticlockwise from the x axis [default: -50; on a map, -90]
     #[arg(long, value_name = "DEGREES", allow_negative_numbers = true, value_parser = within(-360.0, 360.0))]
     pub(crate) azimuth: Option<f64>,
-    /// How far it is above the level, in degrees [default: 22; with a lidar, 40]
+    /// How far it is above the level, in degrees [default: 22; with a lidar, 40; on a map, 90]
     #[arg(long, value_name = "DEGREES", allow_negative_numbers = true, value_parser = within(-90.0, 90.0))]
     pub(crate) elevation: Option<f64>,
     /// Come this many times nearer
     #[arg(long, value_name = "FACTOR", value_parser = within(0.001, 1000.0))]
     pub(crate) zoom: Option<f64>,
-    /// What to frame: `scene`, `robot`, or a body with all that it carries [default: scene; in a film, robot]
+    /// What to frame: `scene`, `robot`, or a body with all that it carries [default: scene; in a film or on a map, robot]
     #[arg(long, value_name = "WHAT")]
     pub(crate) focus: Option<String>,
     /// The geom groups to show; collision shapes are often in 3 [default: 0,1,2]
@@ -92,9 +93,8 @@ impl View {
         flags.into_iter().filter_map(|(flag, given)| given.then_some(flag))
     }
 
-    /// The azimuth and the elevation, in rad.
-    pub(super) fn direction(&self, has_lidar: bool) -> [f64; 2] {
-        let usual = if has_lidar { OVERLOOKING } else { ELEVATION };
-        [self.azimuth.unwrap_or(AZIMUTH), self.elevation.unwrap_or(usual)].map(f64::to_radians)
+    /// The azimuth and the elevation, in rad. `usual` is in degrees.
+    pub(super) fn direction(&self, usual: [f64; 2]) -> [f64; 2] {
+        [self.azimuth.unwrap_or(usual[0]), self.elevation.unwrap_or(usual[1])].map(f64::to_radians)
     }
 }

@@ -70,7 +70,7 @@ pub(crate) fn page(
                 (splits::table(splits))
                 (strip::section("An episode", flights))
                 (splits::strips(splits))
-                h2 { @if scenario.model().scene().is_some() { "Paths of " (scenario.model().tracked()) } @else { "Flown paths" } }
+                h2 { @if scenario.model().scene().is_some() || scenario.model().is_driving() { "Paths of " (scenario.model().tracked()) } @else { "Flown paths" } }
                 p {
                     "The first " (flights.flights.len()) " evaluation episodes. A dot marks each start; blue succeeded, and red did not."
                     @if flights.has_goal { " The goal is black." }

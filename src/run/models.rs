@@ -22,7 +22,7 @@ impl Copies {
         let mut copies = Self::default();
         let contents = scenario.model().scene().map(Composed::copies).transpose().into_diagnostic()?;
         let mut contents = contents.unwrap_or_default();
-        for (path, source) in scenario.model().texture_files() {
+        for (path, source) in scenario.model().other_files() {
             contents.insert(path.clone(), source.read(path).into_diagnostic()?.into_owned());
         }
         for (path, content) in contents {

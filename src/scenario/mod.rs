@@ -8,6 +8,7 @@ mod reference;
 mod setup;
 pub(crate) mod shipped;
 mod stages;
+mod traffic;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,7 +27,8 @@ pub use self::error::ScenarioError;
 use self::layers::Layers;
 use self::paths::COPIES;
 pub(crate) use self::setup::{Setup, Subject};
-pub(crate) use self::stages::{OF_TRAINING, STAGES};
+pub(crate) use self::stages::{OF_TRAINING, ONE_AGENT, STAGES};
+pub(crate) use self::traffic::open_road;
 use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig};
 
 /// The version of the scenario format.
@@ -158,7 +160,7 @@ impl Scenario {
 
     /// Makes its scene anew from copies of its files, as a run will when it is next opened.
     pub(crate) fn rebuild(&mut self, copies: Shelf, terms: &Terms) -> Result<(), Invalid> {
-        if self.model.scene().is_some() {
+        if self.model.scene().is_some() || self.model.other_files().next().is_some() {
             self.model = Arc::new(TaskModel::with_shelves(self.model.config(), terms, &[copies])?);
         }
         Ok(())

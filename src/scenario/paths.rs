@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rollcage_roads::Layout;
 use serde_json::{Map, Value};
 
 use super::shipped;
@@ -9,7 +10,7 @@ use super::shipped;
 /// The table that leads from the path of a model's file to a copy of it.
 pub(super) const COPIES: &str = "copies";
 
-/// Makes each path of one layer hold in any folder. Returns those of models and meshes.
+/// Makes each path of one layer hold in any folder. Returns those of models, meshes and maps.
 pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<String> {
     let (mut files, place) = (Vec::new(), |path: &mut String| *path = anchor(folder, Path::new(path)));
     layer.get_mut("start_from").into_iter().flat_map(strings).for_each(place);
@@ -21,6 +22,15 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
             "scene" | "textures" => table.values_mut().filter_map(Value::as_object_mut).collect(),
             COPIES => {
                 table.values_mut().flat_map(strings).for_each(|path| *path = anchor(folder, Path::new(path)));
+                continue;
+            }
+            "map" => {
+                let is_file =
+                    |source: &&mut String| Layout::parse(source).is_none() || folder.join(source).is_file();
+                for source in table.get_mut("source").into_iter().flat_map(strings).filter(is_file) {
+                    place(source);
+                    files.push(source.clone());
+                }
                 continue;
             }
             "clone" => {

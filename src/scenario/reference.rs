@@ -92,9 +92,11 @@ fn tables(page: &mut String, schema: &Value) {
         writeln!(page, "\n### `{title}`\n\n{}", about(outer)).unwrap();
         if table["properties"].is_object() {
             *page += &format!("\n{HEADER}");
-            if table["properties"]["rotor_spins"].is_object() {
-                let presets: Vec<String> =
-                    shipped::names(shipped::ROBOTS).map(|name| format!("`\"{name}\"`")).collect();
+            if table["properties"]["inertia"].is_object() && name == "robot" {
+                let kind =
+                    format!("kind = {}", choices(&table["properties"]["kind"]).next().unwrap()["const"]);
+                let presets = shipped::ROBOTS.iter().filter(|(_, text)| text.contains(&kind));
+                let presets: Vec<String> = presets.map(|(name, _)| format!("`\"{name}\"`")).collect();
                 let meaning = "Sets a shipped robot's keys, before those beside it";
                 writeln!(page, "| `preset` | string | | {meaning}: {}. |", presets.join(" or ")).unwrap();
             }
@@ -123,7 +125,7 @@ fn quantities() -> String {
     let of_quadrotor = |group: &str| ["base", "rotors", "air", "sensor"].contains(&group);
     let mut page = format!(
         "\n## Quantities\n\nA real robot can know those that are marked on board. Sizes are for four rotors.\n\n{}\
-         | `robot.KEY` | | | | | This world's value of any number in a quadrotor's `robot`, or of an articulated robot's `randomize.KEY`. |\n\
+         | `robot.KEY` | | | | | This world's value of any number in a quadrotor's `robot`, of one that a car can randomise, or of an articulated robot's `randomize.KEY`. |\n\
          | `curriculum.NAME` | 1 | | | | The curriculum's present value. |\n\
          | `failed`, `succeeded` | 1 | | | | Conditions, for rewards and metrics only: the episode has just ended that way. |\n\
          | `pi` | 1 | | | yes | π. |\n\n### Of a quadrotor\n\n{}\n### Of an articulated robot\n\n\
@@ -149,7 +151,10 @@ fn quantities() -> String {
     for ([name, unit, frame, meaning], kinds) in kinds {
         writeln!(page, "| `{name}` | {} | {unit} | {frame} | {meaning} |", kinds.join(", ")).unwrap();
     }
-    page
+    let of_car = |group: &str| {
+        ["base", "car", "route", "road", "junction", "agents", "leader", "infractions"].contains(&group)
+    };
+    page + "\n### Of a car\n\nSizes are for `drive-selfplay`.\n\n" + &listed("drive-selfplay", of_car)
 }
 
 fn page() -> String {
@@ -172,6 +177,8 @@ fn page() -> String {
         writeln!(page, "\n## Keys of {robot}").unwrap();
         tables(&mut page, &schema);
     }
+    page += "\n## Keys of a car\n";
+    tables(&mut page, &TaskConfig::car_schema(generator()));
     page += "\n## Parameters of an articulated robot\n\nWhat `randomize` can draw. Without `names`, it is drawn for each of the \
              robot's parts that has it. A geom is named by its own name or its body's, and an actuator by its own or its \
              joint's. A slide has N and m for N·m and rad.\n\n| Parameter | Unit | Meaning |\n|---|---|---|\n";

@@ -65,7 +65,7 @@ impl Subject {
         Self::load(Path::new(&path), &[], &Terms::default())
     }
 
-    /// Its scene, unless it is a quadrotor's.
+    /// Its scene, if its robot is articulated.
     pub(crate) fn scene(&self) -> Option<&Composed> {
         match self {
             Self::Model(setup) => Some(&setup.scene),
@@ -78,7 +78,7 @@ impl Subject {
         let of_scene = |scene: &Composed| scene.files.keys().cloned().chain(scene.look_files()).collect();
         let mut files: Vec<PathBuf> = self.scene().map(of_scene).unwrap_or_default();
         if let Self::Scenario(scenario) = self {
-            files.extend(scenario.model().texture_files().map(|(path, _)| path.clone()));
+            files.extend(scenario.model().other_files().map(|(path, _)| path.clone()));
         }
         files
     }

@@ -12,6 +12,8 @@ use super::{Scenario, Settings};
 pub(crate) const STAGES: [&str; 4] = ["start_from", "collect", "clone", "correct"];
 /// The other keys that act only in training.
 pub(crate) const OF_TRAINING: [&str; 4] = ["seed", "policy", "train", "checkpoints"];
+/// Why an expert is not recorded.
+pub(crate) const ONE_AGENT: &str = "needs `robot.count = 1`, since a dataset's episode has one robot";
 
 impl Settings {
     /// Whether fine-tuning starts from a policy that it is given, and not from a new one.
@@ -24,6 +26,8 @@ impl Settings {
         let faults = [
             (self.collect.is_some() && !model.has_expert(), "collect", "needs a table `expert`"),
             (self.correct.is_some() && !model.has_expert(), "correct", "needs a table `expert`"),
+            (self.collect.is_some() && model.contract().agents > 1, "collect", ONE_AGENT),
+            (self.correct.is_some() && model.contract().agents > 1, "correct", ONE_AGENT),
             (self.correct.is_some() && self.clone.is_none(), "correct", "needs a table `clone`"),
             (
                 self.clone.as_ref().is_some_and(|clone| clone.datasets.is_empty()) && self.collect.is_none(),

@@ -6,6 +6,7 @@ mod obstacles;
 use indexmap::IndexMap;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_contract::{Action, Contract};
+use rollcage_driving::Car;
 use rollcage_kernels::{Context, Device, Ints, Layout, Quat, Real, Reals, Stage, Trace, Vec3};
 use rollcage_render::World;
 use rollcage_sim::Clock;
@@ -176,6 +177,10 @@ impl Robot for Course {
 
     fn articulated(&self) -> Option<&Articulated> {
         self.robot.articulated()
+    }
+
+    fn car(&self) -> Option<&Car> {
+        self.robot.car()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rollcage_sim::quadrotor::Parameters;
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::{Pose, Rotation, Vector};
-use rollcage_sim::scene::scenery::{Beam, Figure, Follow, Light, Mapping, Material, Texture, Visual, Wrap};
+use rollcage_sim::scene::scenery::{Figure, Light, Mapping, Material, Texture, Visual, Wrap};
 
 /// The frame at the vehicle's centre of mass.
 pub(super) const FRAME: usize = 1;
@@ -33,17 +33,7 @@ fn add_ground(scenery: &mut Scenery, height: f64) {
     let plane = Visual::new("ground", 0, Figure::Plane, Vector::zeros(), 0);
     scenery.visuals.push(Visual { pose: Pose::translation(0.0, 0.0, height), ..plane });
     scenery.headlight = [0.15; 3];
-    scenery.lights.push(Light {
-        name: "sun".to_owned(),
-        frame: 0,
-        follow: Follow::Fixed,
-        position: Vector::new(0.0, 0.0, 10.0),
-        direction: Vector::new(0.35, 0.25, -1.0).normalize(),
-        beam: Beam::Parallel,
-        color: [0.8, 0.77, 0.7],
-        attenuation: [1.0, 0.0, 0.0],
-        shadows: true,
-    });
+    scenery.lights.push(Light::sun([0.8, 0.77, 0.7]));
 }
 
 fn add_vehicle(scenery: &mut Scenery, parameters: &Parameters) {

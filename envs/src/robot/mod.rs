@@ -1,6 +1,8 @@
 //! The kinds of robot, behind the one interface that the rest of a task uses.
 
 mod articulated;
+mod blueprint;
+mod car;
 mod drone;
 mod forces;
 mod parts;
@@ -8,26 +10,21 @@ mod quadrotor;
 mod sensors;
 mod whole;
 
-use std::sync::Arc;
-
-use rollcage_contract::settings::{self, Invalid};
+use rollcage_contract::settings::Invalid;
 use rollcage_contract::{Action, Contract};
-use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace};
+use rollcage_driving::Car;
+use rollcage_kernels::{Context, Device, Ints, Real, Reals, Stage, Trace};
 use rollcage_render::World;
-use rollcage_sim::Clock;
-use rollcage_sim::articulated::{Articulated, Carry, Composed, Shelf};
+use rollcage_sim::articulated::{Articulated, Carry, Composed};
 use rollcage_sim::scene::Scenery;
-use rollcage_sim::scene::model::{Pose, SensorKind};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Map;
+use rollcage_sim::scene::model::Pose;
 
 pub(crate) use self::articulated::ArticulatedTables;
+pub(crate) use self::blueprint::Blueprint;
 pub(crate) use self::parts::Parts;
 pub(crate) use self::quadrotor::QuadrotorTables;
-use crate::course::Course;
+use crate::Scope;
 use crate::scope::Vocabulary;
-use crate::{Scope, TaskConfig};
 
 /// What a task's stages need of its robot.
 pub(crate) trait Robot: Send + Sync {
@@ -102,90 +99,18 @@ pub(crate) trait Robot: Send + Sync {
     fn scene(&self) -> Option<&Composed> {
         self.articulated().map(|robot| &robot.scene)
     }
-}
 
-/// The tables of a task that depend on its kind of robot, read and ready to make that robot.
-#[derive(Clone)]
-pub(crate) enum Blueprint {
-    Quadrotor(Box<QuadrotorTables>),
-    Articulated(Box<ArticulatedTables>, Arc<Composed>),
-}
-
-impl Blueprint {
-    /// Reads the tables and the files that they name, and puts the tables back with their defaults filled in.
-    pub(crate) fn read(config: &mut TaskConfig, shelves: &[Shelf]) -> Result<Self, Invalid> {
-        let has_file = config.robot.contains_key("file");
-        let is_articulated = match config.robot.get("kind").map(|kind| kind.as_str().unwrap_or_default()) {
-            Some("quadrotor") if has_file => {
-                return Err(Invalid::new("robot.file", "a robot of the kind \"quadrotor\" has no file")
-                    .help("to replace an inherited robot, add `remove = [\"robot\"]`"));
-            }
-            Some("quadrotor") => false,
-            Some("articulated") => true,
-            Some(other) => {
-                return Err(Invalid::unknown("robot.kind", "value", other, ["quadrotor", "articulated"]));
-            }
-            None => has_file || !config.robot.contains_key("mass"),
-        };
-        if is_articulated {
-            let tables: Box<ArticulatedTables> = resolve(config)?;
-            let scene = Composed::furnished(&tables.scene_config(), shelves, |scene| {
-                config.tabletop.iter().try_for_each(|tabletop| tabletop.furnish(scene))
-            })?;
-            return Ok(Self::Articulated(tables, scene.into()));
-        }
-        let others = [("scene", &config.scene), ("forces", &config.forces), ("mocap", &config.mocap)];
-        let misplaced = others.into_iter().find_map(|(key, table)| (!table.is_empty()).then_some(key));
-        match misplaced.or(config.tabletop.as_ref().map(|_| "tabletop")) {
-            Some(key) => {
-                Err(Invalid::new(key, "would do nothing for a quadrotor")
-                    .help("it is for a robot from a `file`"))
-            }
-            None => resolve(config).map(Self::Quadrotor),
-        }
-    }
-
-    /// The same with one control step in a chunk.
-    pub(crate) fn unchunked(&self) -> Self {
-        let mut single = self.clone();
-        if let Self::Articulated(tables, _) = &mut single {
-            tables.action.chunk = None;
-        }
-        single
-    }
-
-    /// Adds the robot's fields to `state`. Its physics will measure `sensors`.
-    pub(crate) fn build(
-        &self,
-        config: &TaskConfig,
-        sensors: &[SensorKind],
-        clock: Clock,
-        state: &mut Layout,
-    ) -> Result<Box<dyn Robot>, Invalid> {
-        let robot = match self {
-            Self::Quadrotor(tables) => tables.build(config, clock, state),
-            Self::Articulated(tables, scene) => tables.build(scene, config, sensors, clock, state),
-        };
-        Ok(Box::new(Course::new(robot?, config, clock, state)?))
+    /// The car, if it is one.
+    fn car(&self) -> Option<&Car> {
+        None
     }
 }
 
-fn resolve<T: DeserializeOwned + Serialize>(config: &mut TaskConfig) -> Result<T, Invalid> {
-    let TaskConfig { robot, scene, simulation, action, start, forces, mocap, .. } = config;
-    let tables = [
-        ("robot", robot),
-        ("scene", scene),
-        ("simulation", simulation),
-        ("action", action),
-        ("start", start),
-        ("forces", forces),
-        ("mocap", mocap),
-    ];
-    let given = tables.iter().filter(|(key, table)| !table.is_empty() || *key == "robot");
-    let typed: T = settings::read(&given.map(|(key, table)| (*key, Map::clone(table))).collect())?;
-    let resolved = serde_json::to_value(&typed).map_err(|error| Invalid::new("robot", error))?;
-    for (key, table) in tables {
-        *table = resolved[key].as_object().cloned().unwrap_or_default();
+/// [`Robot::mount`] for a robot that is one frame.
+fn mount_on_base(name: &str, frame: usize) -> Result<(usize, Pose), Invalid> {
+    match name {
+        "base" => Ok((frame, Pose::identity())),
+        "world" => Ok((0, Pose::identity())),
+        _ => Err(Invalid::unknown("", "body", name, ["base", "world"])),
     }
-    Ok(typed)
 }

@@ -14,7 +14,7 @@ use rollcage_sim::{Clock, Simulation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Robot, drone};
+use super::{Robot, drone, mount_on_base};
 use crate::command::CommandConfig;
 use crate::quantity::Quantities;
 use crate::scope::Vocabulary;
@@ -127,11 +127,7 @@ impl Robot for InFlight {
     }
 
     fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid> {
-        match name {
-            "base" => Ok((drone::FRAME, Pose::identity())),
-            "world" => Ok((0, Pose::identity())),
-            _ => Err(Invalid::unknown("", "body", name, ["base", "world"])),
-        }
+        mount_on_base(name, drone::FRAME)
     }
 
     fn owns(&self, frame: usize) -> bool {

@@ -195,12 +195,18 @@ impl TaskModel {
     pub fn frames_per_step(&self) -> f64 {
         let cameras = self.sensing.cameras.iter().filter(|camera| !camera.config.blank);
         let period = |camera: &Camera| if self.chunk.is_some() { 1 } else { camera.view.period };
-        cameras.fold(0.0, |frames, camera| frames + 1.0 / period(camera) as f64)
+        cameras.fold(0.0, |frames, camera| frames + self.contract().agents as f64 / period(camera) as f64)
     }
 
-    /// The files that its `textures` tables name, and where each was found.
-    pub fn texture_files(&self) -> impl Iterator<Item = (&PathBuf, &Source)> {
-        self.sensing.in_use().into_iter().flat_map(|wardrobe| &wardrobe.files)
+    /// The files that its `textures` and `map` tables name, and where each was found.
+    pub fn other_files(&self) -> impl Iterator<Item = (&PathBuf, &Source)> {
+        let maps = self
+            .robot
+            .car()
+            .into_iter()
+            .flat_map(|car| car.roads.files())
+            .map(|(path, source)| (path, source));
+        self.sensing.in_use().into_iter().flat_map(|wardrobe| &wardrobe.files).chain(maps)
     }
 }
 

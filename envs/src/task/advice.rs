@@ -13,7 +13,10 @@ impl TaskModel {
         Stage::recorded("advise", |k| {
             let outputs = checked(self.advice(&Scope::new(k, &self.vocabulary)));
             for (row, output) in outputs.iter().cycle().take(action.size()).enumerate() {
-                let is_added = action.drives[row % outputs.len()].relative == Some(Relative::Step);
+                let is_added = action
+                    .drives
+                    .get(row % outputs.len())
+                    .is_some_and(|drive| drive.relative == Some(Relative::Step));
                 k.set(
                     self.step_layout.action,
                     row,

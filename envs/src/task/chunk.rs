@@ -62,11 +62,12 @@ impl TaskModel {
         (k.get(self.step_layout.terminated, 0) + k.get(self.step_layout.truncated, 0)).gt(0.0)
     }
 
-    /// Runs `body` where no earlier step of this chunk has ended the episode.
+    /// Runs `body` where no earlier step of this chunk has ended the episode, and no car waits for the others.
     pub(super) fn while_running(&self, k: &Context<Trace>, body: impl Fn()) {
-        match &self.chunk {
-            Some(chunk) => k.when(chunk.is_first(k) | !self.has_ended(k), body),
-            None => body(),
+        match (self.robot.car(), &self.chunk) {
+            (Some(car), _) => k.when(!car.is_done(k), body),
+            (None, Some(chunk)) => k.when(chunk.is_first(k) | !self.has_ended(k), body),
+            (None, None) => body(),
         }
     }
 

@@ -2,46 +2,54 @@
 
 mod advice;
 mod chunk;
+mod copies;
 mod probe;
 mod sensed;
 mod stages;
 mod stills;
+mod streets;
 mod watch;
 
 use std::sync::Arc;
 
 use rollcage_contract::{Contract, EnvError, Progress, Start, Step, StepLayout, VecEnv};
-use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, Stage, Stream, Sum, Table};
+use rollcage_driving::Car;
+use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, Stream, Sum, Table};
 
 pub(crate) use self::chunk::Chunk;
+use self::copies::Copier;
 pub use self::probe::Probe;
 use self::sensed::Sensed;
 use self::stages::{KEEP, NEXT};
+use self::streets::{Cause, Streets};
 pub use self::watch::Diverged;
 pub(crate) use self::watch::Watch;
 use crate::TaskModel;
 use crate::sensing::{Occasion, Senses};
+
+/// What the names of the streets' tensors start with in a snapshot.
+const STREETS: &str = "street";
 
 /// Worlds that run a [`TaskModel`]. Drive them through [`VecEnv`].
 pub struct Task {
     model: Arc<TaskModel>,
     state: Buffer,
     settings: Table,
-    /// One integer a world from the host, bound in the place of the actions.
+    /// One integer a column from the host, bound in the place of the actions.
     requests: Buffer,
     request: Ints,
     /// What the steps of a chunk hand on to one another.
     carried: Option<Buffer>,
-    /// Where there are sensors these stop before anything is observed, and `sensed` does the rest.
+    /// Where there are sensors or streets these stop before anything is observed, and `sensed` does the rest.
     step: Program,
     reset: Program,
     sensed: Option<Sensed>,
     faults: Sum,
     overflows: Option<Sum>,
-    /// Made when first used: a program for physics alone, one that copies worlds into a spare state, one
+    /// Made when first used: a program for physics alone, those that copy worlds and streets, one
     /// that reads how the worlds look, the expert's, and one that reads what relative commands are added to.
     physics: Option<Program>,
-    copier: Option<(Program, Buffer)>,
+    copiers: Vec<Copier>,
     stills: Option<Probe>,
     adviser: Option<Program>,
     gauge: Option<Probe>,
@@ -55,32 +63,41 @@ impl Task {
         }
         let values = (model.plain_values() + model.robot.scratch_values(device)) as u64;
         device.check_room(values.saturating_mul(worlds as u64))?;
-        let senses = Senses::new(model, device, worlds, values)?;
+        let (agents, car) = (model.contract().agents, model.robot.car());
+        let columns = worlds * agents;
+        let senses = Senses::new(model, device, columns, values / agents as u64)?;
         let mut layout = Layout::new(1);
         let request = layout.ints("request", 1);
-        let (after_physics, reset) = match senses {
-            Some(_) => (model.keep_exposures(), model.restart(request)),
-            None => (model.settle(), model.reset(request)),
+        let streets = car.map(|car| Streets::new((model, car), device, worlds, request)).transpose()?;
+        let (after_physics, reset) = match (&senses, &streets) {
+            (_, Some(_)) => (None, model.restart(request)),
+            (Some(_), None) => (Some(model.keep_exposures()), model.restart(request)),
+            (None, None) => (Some(model.settle()), model.reset(request)),
         };
+        let sensed = (senses.is_some() || streets.is_some())
+            .then(|| Sensed::new(model, (senses, streets), device, request));
         let mut task = Self {
             model: Arc::clone(model),
-            state: device.buffer(&model.state, worlds)?,
+            state: device.buffer(&model.state, columns)?,
             settings: device.table(&model.settings)?,
-            requests: device.buffer(&layout, worlds)?,
+            requests: device.buffer(&layout, columns)?,
             request,
-            carried: model.chunk.as_ref().map(|chunk| device.buffer(&chunk.layout, worlds)).transpose()?,
-            step: device.program(vec![model.act(), model.robot.stage(device), after_physics])?,
+            carried: model.chunk.as_ref().map(|chunk| device.buffer(&chunk.layout, columns)).transpose()?,
+            step: device.program(
+                [model.act(), model.robot.stage(device)].into_iter().chain(after_physics).collect(),
+            )?,
             reset: device.program(vec![reset])?,
-            sensed: senses.map(|senses| Sensed::new(model, senses, device, request)).transpose()?,
-            faults: Sum::new(device, model.watch.faulted, worlds)?,
-            overflows: model.watch.overflow().map(|field| Sum::new(device, field, worlds)).transpose()?,
+            sensed: sensed.transpose()?,
+            faults: Sum::new(device, model.watch.faulted, columns)?,
+            overflows: model.watch.overflow().map(|field| Sum::new(device, field, columns)).transpose()?,
             physics: None,
-            copier: None,
+            copiers: Vec::new(),
             stills: None,
             adviser: None,
             gauge: None,
         };
         task.settings.write(model.seed, &Stream::key_of(seed))?;
+        car.iter().try_for_each(|car| car.fill(&mut task.settings, worlds))?;
         task.set_progress(Progress::Finished)?;
         Ok(task)
     }
@@ -105,6 +122,9 @@ impl Task {
                 worlds,
                 [Bind::Nothing, Bind::Read(actions), state, Bind::Table(&self.settings), carried],
             )?;
+            self.sensed
+                .iter_mut()
+                .try_for_each(|sensed| sensed.drive(Cause::Step, &mut self.state, &self.settings))?;
         }
         Ok(self.model.robot.pace().1 * steps)
     }
@@ -116,7 +136,7 @@ impl Task {
         self.check_buffer("action", actions, &self.layout().actions)?;
         self.check_step(out)?;
         self.model.chunk.iter().try_for_each(|chunk| chunk.announce(part, &mut self.settings))?;
-        let (worlds, is_last) = (self.worlds(), part + 1 >= self.contract().action.chunk);
+        let (columns, is_last) = (self.columns(), part + 1 >= self.contract().action.chunk);
         let bindings = [
             Bind::Write(&mut out.values),
             Bind::Read(actions),
@@ -124,14 +144,16 @@ impl Task {
             Bind::Table(&self.settings),
             self.carried.as_mut().map_or(Bind::Nothing, Bind::Write),
         ];
-        self.step.run(worlds, bindings)?;
+        self.step.run(columns, bindings)?;
         let memory = (&mut self.state, &mut self.settings);
         self.sensed.as_mut().map_or(Ok(()), |sensed| sensed.settle(memory, out, is_last))
     }
 
     /// The worlds that have diverged, each with what led to its last divergence.
     pub fn diverged(&self) -> Result<Vec<Diverged>, EnvError> {
-        Ok(self.model.watch.diverged(&self.state)?)
+        let mut all = self.model.watch.diverged(&self.state)?;
+        all.iter_mut().for_each(|diverged| diverged.world %= self.worlds());
+        Ok(all)
     }
 
     fn check_contacts(&mut self) -> Result<(), EnvError> {
@@ -149,7 +171,7 @@ impl Task {
     }
 
     fn check_buffer(&self, role: &str, buffer: &Buffer, layout: &Layout) -> Result<(), EnvError> {
-        let (found, wanted) = ((buffer.worlds(), buffer.rows()), (self.worlds(), layout.rows()));
+        let (found, wanted) = ((buffer.worlds(), buffer.rows()), (self.columns(), layout.rows()));
         if found != wanted {
             return Err(EnvError::Argument(format!(
                 "the {role} buffer's columns and rows are {found:?}, not {wanted:?}"
@@ -173,7 +195,12 @@ impl Task {
         self.check_buffer("step", &out.values, &self.layout().values)
     }
 
-    fn send(&mut self, requests: &[i32]) -> Result<(), EnvError> {
+    fn streets(&self) -> Option<&Streets> {
+        self.sensed.as_ref()?.streets.as_ref()
+    }
+
+    /// Gives each world's request to all its columns. Each later agent's is `stride` more.
+    fn send(&mut self, requests: &[i32], stride: usize) -> Result<(), EnvError> {
         if requests.len() != self.worlds() {
             return Err(EnvError::Argument(format!(
                 "{} entries were given for {} worlds",
@@ -181,7 +208,9 @@ impl Task {
                 self.worlds()
             )));
         }
-        Ok(self.requests.write(self.request, requests)?)
+        let of_agent = |agent: usize| requests.iter().map(move |request| request + (agent * stride) as i32);
+        let all: Vec<i32> = (0..self.contract().agents).flat_map(of_agent).collect();
+        Ok(self.requests.write(self.request, &all)?)
     }
 
     fn start(&mut self, starts: &[Start], occasion: Occasion, out: &mut Step) -> Result<(), EnvError> {
@@ -192,10 +221,13 @@ impl Task {
             Start::Numbered(number) if number <= i32::MAX as u32 => Ok(number as i32),
             other => Err(EnvError::Argument(format!("{other:?} is not a start that this task has"))),
         };
-        self.send(&starts.iter().map(request).collect::<Result<Vec<_>, _>>()?)?;
-        let (worlds, state) = (self.worlds(), Bind::Write(&mut self.state));
+        self.send(&starts.iter().map(request).collect::<Result<Vec<_>, _>>()?, 0)?;
+        if let Some(sensed) = &mut self.sensed {
+            sensed.drive(Cause::Requests(&self.requests), &mut self.state, &self.settings)?;
+        }
+        let (columns, state) = (self.columns(), Bind::Write(&mut self.state));
         self.reset.run(
-            worlds,
+            columns,
             [Bind::Write(&mut out.values), Bind::Read(&self.requests), state, Bind::Table(&self.settings)],
         )?;
         let memory = (&mut self.state, &mut self.settings);
@@ -206,17 +238,11 @@ impl Task {
         self.start(&vec![Start::Keep; self.worlds()], Occasion::Restored, out)
     }
 
-    fn copier(&self) -> Result<(Program, Buffer), EnvError> {
-        let (device, shared) = (self.device(), self.model.episode_rows);
-        let source: Ints = self.model.state.all();
-        let target = source.at_slot(0);
-        let stage = Stage::recorded("copy worlds", |k| {
-            let other = k.window(source, k.get(self.request, 0), 0, shared);
-            k.repeat(shared, |row| k.set(target, row, other.get(row)));
-            k.repeat(source.len() - shared, |row| k.set(target, row + shared, k.get(source, row + shared)));
-        });
-        device.check_room((source.len() * self.worlds()) as u64)?;
-        Ok((device.program(vec![stage])?, device.buffer(&self.model.state, self.worlds())?))
+    fn copiers(&self) -> Result<Vec<Copier>, EnvError> {
+        let streets = self.streets().zip(self.model.robot.car().map(Car::street_layout));
+        let streets = streets.map(|(streets, layout)| (&streets.buffer, layout, layout.rows()));
+        let all = [(&self.state, &self.model.state, self.model.episode_rows)].into_iter().chain(streets);
+        all.map(|(buffer, layout, shared)| Copier::new(buffer, layout, shared, self.request)).collect()
     }
 }
 
@@ -234,7 +260,7 @@ impl VecEnv for Task {
     }
 
     fn worlds(&self) -> usize {
-        self.state.worlds()
+        self.state.worlds() / self.contract().agents
     }
 
     fn time_limit(&self) -> usize {
@@ -257,11 +283,16 @@ impl VecEnv for Task {
         let (faulted, faults) =
             (self.state.read(self.model.watch.faulted)?, self.state.read(self.model.watch.fault)?);
         let faults = faults.chunks(3).enumerate().filter(|(world, _)| faulted[*world] != 0.0);
-        let Some((world, fault)) = faults.min_by_key(|(_, fault)| (fault[1], fault[2])) else {
+        let Some((column, fault)) = faults.min_by_key(|(_, fault)| (fault[1], fault[2])) else {
             return Ok(());
         };
         let what = self.model.suspects().into_iter().nth(fault[0] as usize).unwrap_or("a value".to_owned());
-        Err(EnvError::NotFinite { what, world, episode: fault[1] as u32, step: fault[2] as u32 })
+        Err(EnvError::NotFinite {
+            what,
+            world: column % self.worlds(),
+            episode: fault[1] as u32,
+            step: fault[2] as u32,
+        })
     }
 
     fn set_progress(&mut self, progress: Progress) -> Result<(), EnvError> {
@@ -274,11 +305,26 @@ impl VecEnv for Task {
     }
 
     fn save(&self) -> Result<Snapshot, EnvError> {
-        Ok(self.state.save(&self.model.state)?)
+        let mut snapshot = self.state.save(&self.model.state)?;
+        if let Some((streets, car)) = self.streets().zip(self.model.robot.car()) {
+            snapshot.nest(STREETS, streets.buffer.save(car.street_layout())?);
+        }
+        Ok(snapshot)
     }
 
     fn restore(&mut self, snapshot: &Snapshot, out: &mut Step) -> Result<(), EnvError> {
+        // The streets go into a new buffer first, so that a snapshot that does not fit changes nothing.
+        let restored = |car: &Car| {
+            let mut buffer = self.device().buffer(car.street_layout(), self.worlds())?;
+            buffer.restore(car.street_layout(), &snapshot.part(STREETS)).map(|()| buffer)
+        };
+        let buffer = self.model.robot.car().map(restored).transpose()?;
         self.state.restore(&self.model.state, snapshot)?;
+        if let Some((streets, buffer)) =
+            self.sensed.as_mut().and_then(|sensed| sensed.streets.as_mut()).zip(buffer)
+        {
+            streets.buffer = buffer;
+        }
         self.observe(out)
     }
 
@@ -286,13 +332,15 @@ impl VecEnv for Task {
         if let Some(source) = sources.iter().find(|source| **source >= self.worlds()) {
             return Err(EnvError::Argument(format!("there is no world {source} to copy")));
         }
-        self.send(&sources.iter().map(|source| *source as i32).collect::<Vec<_>>())?;
-        let (mut program, mut spare) = self.copier.take().map_or_else(|| self.copier(), Ok)?;
-        program.run(
-            self.worlds(),
-            [Bind::Write(&mut spare), Bind::Read(&self.requests), Bind::Read(&self.state)],
-        )?;
-        self.copier = Some((program, std::mem::replace(&mut self.state, spare)));
+        self.send(&sources.iter().map(|source| *source as i32).collect::<Vec<_>>(), self.worlds())?;
+        if self.copiers.is_empty() {
+            self.copiers = self.copiers()?;
+        }
+        let streets =
+            self.sensed.iter_mut().flat_map(|sensed| &mut sensed.streets).map(|streets| &mut streets.buffer);
+        for (copier, buffer) in self.copiers.iter_mut().zip([&mut self.state].into_iter().chain(streets)) {
+            copier.run(buffer, &self.requests)?;
+        }
         self.observe(out)
     }
 }

@@ -3,7 +3,7 @@
 use rollcage_contract::{EnvError, VecEnv};
 use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Stage};
 
-use super::Task;
+use super::{Task, streets};
 use crate::Scope;
 use crate::rehearsal::rehearse;
 
@@ -40,19 +40,20 @@ impl Probe {
     /// `stage` fills the reals of `layout`.
     pub(super) fn new(task: &Task, stage: Stage, layout: &Layout) -> Result<Self, EnvError> {
         let (program, buffer) =
-            (task.device().program(vec![stage])?, task.device().buffer(layout, task.worlds())?);
+            (task.device().program(vec![stage])?, task.device().buffer(layout, task.columns())?);
         Ok(Self { program, buffer, field: layout.all() })
     }
 
-    /// The present values: all of world 0's, then all of world 1's, and so on.
+    /// The present values: all of column 0's, then all of column 1's, and so on. With one agent, a column is a world.
     pub fn read(&mut self, task: &Task) -> Result<Vec<f64>, EnvError> {
         let bindings = [
             Bind::Write(&mut self.buffer),
             Bind::Nothing,
             Bind::Read(&task.state),
             Bind::Table(&task.settings),
+            streets::read(task.streets()),
         ];
-        self.program.run(task.worlds(), bindings)?;
+        self.program.run(task.columns(), bindings)?;
         Ok(self.buffer.read(self.field)?)
     }
 }

@@ -1,14 +1,16 @@
-//! The order of work in a task that has sensors, whose rays are cast between its stages.
+//! The order of work in a task that has sensors or streets, which run between its stages.
 
 use rollcage_contract::{EnvError, Step};
 use rollcage_kernels::{Bind, Buffer, Device, Ints, Program, Table};
 
+use super::streets::{self, Cause, Streets};
 use crate::TaskModel;
 use crate::sensing::{Occasion, Senses};
 
 /// What follows physics in a step, and what follows the new start states in a reset.
 pub(super) struct Sensed {
-    senses: Senses,
+    senses: Option<Senses>,
+    pub(super) streets: Option<Streets>,
     judge: Program,
     renew: Program,
     greet: Program,
@@ -18,26 +20,56 @@ pub(super) struct Sensed {
 fn run(
     program: &mut Program,
     (state, settings): (&mut Buffer, &Table),
+    streets: Option<&Streets>,
     out: &mut Step,
 ) -> Result<(), EnvError> {
-    let (worlds, results) = (state.worlds(), Bind::Write(&mut out.values));
-    Ok(program.run(worlds, [results, Bind::Nothing, Bind::Write(state), Bind::Table(settings)])?)
+    let (columns, results, streets) = (state.worlds(), Bind::Write(&mut out.values), streets::read(streets));
+    Ok(program.run(columns, [results, Bind::Nothing, Bind::Write(state), Bind::Table(settings), streets])?)
 }
 
 impl Sensed {
     pub(super) fn new(
         model: &TaskModel,
-        senses: Senses,
+        (senses, streets): (Option<Senses>, Option<Streets>),
         device: &Device,
         request: Ints,
     ) -> Result<Self, EnvError> {
         Ok(Self {
             senses,
+            streets,
             judge: device.program(vec![model.judge_alone()])?,
             renew: device.program(vec![model.renew()])?,
             greet: device.program(vec![model.greet()])?,
             arrive: device.program(vec![model.arrive(request)])?,
         })
+    }
+
+    /// Runs the streets, if there are any.
+    pub(super) fn drive(
+        &mut self,
+        cause: Cause<'_>,
+        state: &mut Buffer,
+        settings: &Table,
+    ) -> Result<(), EnvError> {
+        self.streets.as_mut().map_or(Ok(()), |streets| streets.run(cause, state, settings))
+    }
+
+    /// Says why sensors look from here on, and takes the readings of scanners if those can have changed.
+    fn scan(&mut self, occasion: Occasion, state: &mut Buffer, settings: &mut Table) -> Result<(), EnvError> {
+        let Some(senses) = &mut self.senses else { return Ok(()) };
+        senses.announce(occasion, settings)?;
+        if matches!(occasion, Occasion::Restored) { Ok(()) } else { senses.scan(state, settings) }
+    }
+
+    fn photograph(
+        &mut self,
+        state: &Buffer,
+        settings: &Table,
+        out: &mut Step,
+        last: bool,
+    ) -> Result<(), EnvError> {
+        self.senses.iter_mut().try_for_each(|senses| senses.photograph(state, settings, out, last))?;
+        self.streets.iter_mut().try_for_each(|streets| streets.draw(state, settings, out, last))
     }
 
     /// Judges the step that physics has taken. If that `is_last` in its chunk, it then begins the episodes that
@@ -48,19 +80,19 @@ impl Sensed {
         out: &mut Step,
         is_last: bool,
     ) -> Result<(), EnvError> {
-        self.senses.announce(Occasion::Stepped, settings)?;
-        self.senses.scan(state, settings)?;
-        run(&mut self.judge, (state, settings), out)?;
+        self.drive(Cause::Step, state, settings)?;
+        self.scan(Occasion::Stepped, state, settings)?;
+        run(&mut self.judge, (state, settings), None, out)?;
         if !is_last {
             return Ok(());
         }
-        self.senses.photograph(state, settings, out, true)?;
+        self.photograph(state, settings, out, true)?;
 
-        run(&mut self.renew, (state, settings), out)?;
-        self.senses.announce(Occasion::Settled, settings)?;
-        self.senses.scan(state, settings)?;
-        run(&mut self.greet, (state, settings), out)?;
-        self.senses.photograph(state, settings, out, false)
+        self.drive(Cause::Renewal, state, settings)?;
+        run(&mut self.renew, (state, settings), self.streets.as_ref(), out)?;
+        self.scan(Occasion::Settled, state, settings)?;
+        run(&mut self.greet, (state, settings), None, out)?;
+        self.photograph(state, settings, out, false)
     }
 
     /// Observes every world, after a reset has done what `requests` asked or the state has been restored.
@@ -71,13 +103,10 @@ impl Sensed {
         requests: &Buffer,
         out: &mut Step,
     ) -> Result<(), EnvError> {
-        self.senses.announce(occasion, settings)?;
-        if matches!(occasion, Occasion::Reset) {
-            self.senses.scan(state, settings)?;
-        }
-        let (worlds, results) = (state.worlds(), Bind::Write(&mut out.values));
+        self.scan(occasion, state, settings)?;
+        let (columns, results) = (state.worlds(), Bind::Write(&mut out.values));
         self.arrive
-            .run(worlds, [results, Bind::Read(requests), Bind::Write(state), Bind::Table(settings)])?;
-        self.senses.photograph(state, settings, out, false)
+            .run(columns, [results, Bind::Read(requests), Bind::Write(state), Bind::Table(settings)])?;
+        self.photograph(state, settings, out, false)
     }
 }

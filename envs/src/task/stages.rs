@@ -1,7 +1,7 @@
 //! The stages of a task's programs. A control step is: act, physics, settle.
 
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Int, Ints, Mask, Real, Stage, Stream, Trace};
+use rollcage_kernels::{Context, Int, Ints, Mask, Real, Stage, Stream, Trace, purpose};
 
 use super::Chunk;
 use super::watch::{Moment, copy};
@@ -108,12 +108,23 @@ impl TaskModel {
 
     /// The first part of [`settle`](Self::settle), which leaves a world as its episode ended.
     pub(super) fn judge_alone(&self) -> Stage {
-        Stage::recorded("judge", |k| self.while_running(k, || self.conclude(k, || ())))
+        Stage::recorded("judge", |k| {
+            let (Some(car), out) = (self.robot.car(), &self.step_layout) else {
+                return self.while_running(k, || self.conclude(k, || ()));
+            };
+            let is_first = self.chunk.as_ref().map_or(true.into(), |chunk| chunk.is_first(k));
+            k.when(is_first & car.is_done(k), || self.clear_outcome(k));
+            self.while_running(k, || self.conclude(k, || car.finish(k)));
+            k.set(out.active, 0, (!car.is_done(k)).to_real());
+        })
     }
 
     /// The second, which begins the next episodes.
     pub(super) fn renew(&self) -> Stage {
-        Stage::recorded("renew", |k| k.when(self.has_ended(k), || self.begin_episode(k, NEXT.into())))
+        Stage::recorded("renew", |k| {
+            let is_due = self.robot.car().map_or_else(|| self.has_ended(k), |car| car.is_renewed(k));
+            k.when(is_due, || self.begin_episode(k, NEXT.into()));
+        })
     }
 
     /// The third, which observes those once their sensors have looked.
@@ -151,10 +162,26 @@ impl TaskModel {
             begin(request);
             self.advance_observations(&Scope::new(k, &self.vocabulary), true);
         });
-        let out = &self.step_layout;
-        [out.reward, out.terminated, out.truncated].into_iter().for_each(|field| k.set(field, 0, 0.0));
+        self.clear_outcome(k);
         // A restored world may be unsound. Its next step ends it as diverged.
         self.observe(&Scope::new(k, &self.vocabulary), !self.watch.is_unsound(k));
+    }
+
+    fn clear_outcome(&self, k: &Context<Trace>) {
+        let out = &self.step_layout;
+        [out.reward, out.terminated, out.truncated].into_iter().for_each(|field| k.set(field, 0, 0.0));
+    }
+
+    /// The stream of the episode that a request asks of a world, before that has been counted.
+    pub(super) fn episode_stream(
+        &self,
+        k: &Context<Trace>,
+        world: Int<Trace>,
+        request: Int<Trace>,
+    ) -> Stream<Trace> {
+        let (begun, numbered) = (k.get(self.episodes, 0), request.ge(0));
+        let seed = Stream { key: [k.lookup(self.seed, 0), k.lookup(self.seed, 1)] };
+        seed.derive(numbered.select_int(request, world), numbered.select_int(EVALUATION, begun))
     }
 
     fn moment(&self, k: &Context<Trace>) -> Moment {
@@ -163,12 +190,12 @@ impl TaskModel {
 
     /// Sets an episode's rows anew, so that nothing of the last one is left once its observations have begun.
     fn begin_episode(&self, k: &Context<Trace>, request: Int<Trace>) {
-        let (begun, numbered) = (k.get(self.episodes, 0), request.ge(0));
-        let seed = Stream { key: [k.lookup(self.seed, 0), k.lookup(self.seed, 1)] };
-        let stream =
-            seed.derive(numbered.select_int(request, k.world()), numbered.select_int(EVALUATION, begun));
+        let stream = match self.robot.car().map(|car| car.seat(k)) {
+            Some([world, car]) => self.episode_stream(k, world, request).derive(car, purpose("car")),
+            None => self.episode_stream(k, k.world(), request),
+        };
         self.clock.restart(k, stream);
-        k.set(self.episodes, 0, begun + 1);
+        k.set(self.episodes, 0, k.get(self.episodes, 0) + 1);
 
         let curricula = Scope::new(k, &self.vocabulary);
         let strength = |key: &str| {
@@ -205,7 +232,11 @@ impl TaskModel {
             let number = scope.get(&format!("texts.{}", text.name)).and_then(|number| number.number());
             k.set(self.step_layout.texts, row, checked(number));
         }
-        k.set(self.step_layout.active, 0, 1.0);
+        k.set(
+            self.step_layout.active,
+            0,
+            self.robot.car().map_or(1.0.into(), |car| (!car.is_done(k)).to_real()),
+        );
         k.when(sound, || self.watch.inspect(k, &all, self.moment(k)));
     }
 }

@@ -3,6 +3,7 @@
 mod articulated;
 mod control;
 mod course;
+mod driving;
 mod episodes;
 mod expressions;
 mod manipulation;

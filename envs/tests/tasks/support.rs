@@ -66,7 +66,7 @@ impl Rig {
     /// Takes steps with an action that is repeated to fill the worlds.
     pub(crate) fn hold(&mut self, action: &[f64], steps: usize) {
         let field = self.task.layout().action;
-        let all: Vec<f64> = action.iter().copied().cycle().take(field.len() * self.task.worlds()).collect();
+        let all: Vec<f64> = action.iter().copied().cycle().take(field.len() * self.task.columns()).collect();
         self.actions.write(field, &all).unwrap();
         (0..steps).for_each(|_| self.task.step(&self.actions, &mut self.out).unwrap());
     }
@@ -96,7 +96,7 @@ impl Rig {
 
     /// Overwrites a field of one world's state.
     pub(crate) fn put(&mut self, world: usize, name: &str, values: &[f64]) {
-        let (mut state, shape) = (self.task.save().unwrap(), [self.task.worlds(), values.len()]);
+        let (mut state, shape) = (self.task.save().unwrap(), [self.task.columns(), values.len()]);
         let mut all = state.reals(name, &shape).unwrap();
         all[world * values.len()..][..values.len()].copy_from_slice(values);
         state.insert(name, &shape, Values::F64(all));

@@ -22,6 +22,7 @@ pub(crate) struct CpuScript {
     runner: Runner,
     order: Vec<usize>,
     private: Option<Private>,
+    pub(crate) chunk: usize,
 }
 
 enum Runner {
@@ -58,6 +59,7 @@ impl CpuScript {
             runner: Runner::new(target, name, &script),
             order: script.order,
             private: script.private,
+            chunk: script.chunk,
         })
     }
 

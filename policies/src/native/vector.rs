@@ -59,7 +59,7 @@ impl VectorJob for Product<'_> {
                 (32.., 4..) => self.strip::<L, 4, 4>(rows, depth, line),
                 (32.., 2..) => self.strip::<L, 8, 2>(rows, depth, line),
                 (32.., _) => self.strip::<L, 8, 1>(rows, depth, line),
-                (8.., _) => self.strip::<L, 4, 1>(rows, depth, line),
+                (8.., _) => self.strip::<L, 6, 1>(rows, depth, line),
                 _ => self.strip::<L, 2, 1>(rows, depth, line),
             };
         }
@@ -79,6 +79,7 @@ impl Product<'_> {
         while row < rows {
             row += match rows - row {
                 left if left >= ROWS => self.block::<L, ROWS, LINES>(depth, row, line),
+                4.. => self.block::<L, 4, LINES>(depth, row, line),
                 2.. => self.block::<L, 2, LINES>(depth, row, line),
                 _ => self.block::<L, 1, LINES>(depth, row, line),
             };
@@ -106,18 +107,19 @@ impl Product<'_> {
             }
         }
 
-        for step in 0..depth {
+        // With pointers, a build that checks for overflow has no check in this loop.
+        let (mut factors, mut entries) = (left.values[row * left.row..].as_ptr(), right[line..].as_ptr());
+        for _ in 0..depth {
             for (offset, sums) in sums.iter_mut().enumerate() {
                 // SAFETY: `run` checked the last row and column of `left`.
-                let factor = Real::splat(unsafe {
-                    *left.values.get_unchecked((row + offset) * left.row + step * left.column)
-                });
+                let factor = Real::splat(unsafe { *factors.add(offset.wrapping_mul(left.row)) });
                 for (across, sum) in sums.iter_mut().enumerate() {
                     // SAFETY: `right` has `depth` rows of `width` lines, and the strip is within the width.
-                    let entry = unsafe { right.get_unchecked(step * width + line + across) };
+                    let entry = unsafe { &*entries.add(across) };
                     *sum = Real::load(&entry.0).mul_add(factor, *sum);
                 }
             }
+            (factors, entries) = (factors.wrapping_add(left.column), entries.wrapping_add(width));
         }
 
         for (offset, sums) in sums.iter().enumerate() {

@@ -54,6 +54,11 @@ impl Source {
         std::fs::read(path).map(Cow::Owned).map_err(|error| unreadable(&error))
     }
 
+    /// The content of a text file, in any usual encoding and with any line ends.
+    pub fn text(&self, path: &Path) -> Result<String, Error> {
+        decode(&self.read(path)?).ok_or_else(|| Origin::file(path).error("it is not a text file"))
+    }
+
     /// One spelling for all the paths that lead to a file.
     pub(crate) fn identity(&self, path: &Path) -> PathBuf {
         self.is_disk().then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| tidy(path))
@@ -99,7 +104,7 @@ impl Files {
     }
 
     pub(crate) fn text(&self, path: &Path) -> Result<String, Error> {
-        decode(&self.bytes(path)?).ok_or_else(|| Origin::file(path).error("it is not a text file"))
+        self.source.text(path).inspect(|_| self.note(path))
     }
 }
 

@@ -11,7 +11,7 @@ pub mod scene;
 pub mod scenery;
 mod sensors;
 mod urdf;
-mod xml;
+pub mod xml;
 
 pub use error::{Error, Origin};
 pub use files::Source;

@@ -20,20 +20,23 @@ const MOST_ATTRIBUTES: usize = 256;
 /// No number may be larger, so that products of several stay finite in single precision.
 const LARGEST: f64 = 1e30;
 
+/// An element, with all that is within it.
 #[derive(Clone, Debug)]
-pub(crate) struct Element {
+pub struct Element {
     /// With its namespace prefix, if it has one.
-    pub(crate) tag: String,
+    pub tag: String,
     pub(crate) attributes: Vec<(String, String)>,
-    pub(crate) children: Vec<Element>,
+    /// In the file's order.
+    pub children: Vec<Element>,
     /// The text directly within it.
-    pub(crate) text: String,
-    pub(crate) origin: Origin,
+    pub text: String,
+    /// Where it is written.
+    pub origin: Origin,
 }
 
 impl Element {
     /// The root of a document. `path` is for messages.
-    pub(crate) fn parse(text: &str, path: &Path) -> Result<Self, Error> {
+    pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let file: Arc<Path> = path.into();
         let breaks: Vec<u64> = text.match_indices('\n').map(|(at, _)| at as u64).collect();
         let origin = |at: u64| {
@@ -104,22 +107,22 @@ impl Element {
     }
 
     /// The value of an attribute.
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+    pub fn get(&self, name: &str) -> Option<&str> {
         self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
     /// The value of an attribute that must be there.
-    pub(crate) fn required(&self, name: &str) -> Result<&str, Error> {
+    pub fn required(&self, name: &str) -> Result<&str, Error> {
         self.get(name).ok_or_else(|| self.origin.error(format!("the attribute `{name}` is missing")))
     }
 
     /// The children that have a tag.
-    pub(crate) fn all<'a>(&'a self, tag: &'a str) -> impl Iterator<Item = &'a Self> {
+    pub fn all<'a>(&'a self, tag: &'a str) -> impl Iterator<Item = &'a Self> {
         self.children.iter().filter(move |child| child.tag == tag)
     }
 
     /// However many finite numbers an attribute holds.
-    pub(crate) fn list(&self, name: &str) -> Result<Option<Vec<f64>>, Error> {
+    pub fn list(&self, name: &str) -> Result<Option<Vec<f64>>, Error> {
         let number = |word: &str| match word.parse::<f64>() {
             Ok(value) if value.abs() <= LARGEST => Ok(value),
             Ok(_) => {
@@ -135,7 +138,7 @@ impl Element {
     }
 
     /// An attribute of exactly `N` numbers.
-    pub(crate) fn numbers<const N: usize>(&self, name: &str) -> Result<Option<[f64; N]>, Error> {
+    pub fn numbers<const N: usize>(&self, name: &str) -> Result<Option<[f64; N]>, Error> {
         let wrong = |list: Vec<f64>| {
             let plural = if N == 1 { "" } else { "s" };
             self.origin.error(format!("`{name}` needs {N} number{plural}, and has {}", list.len()))
@@ -144,7 +147,7 @@ impl Element {
     }
 
     /// An attribute of one number.
-    pub(crate) fn number(&self, name: &str) -> Result<Option<f64>, Error> {
+    pub fn number(&self, name: &str) -> Result<Option<f64>, Error> {
         Ok(self.numbers(name)?.map(|[value]| value))
     }
 }

@@ -32,6 +32,11 @@ impl Shelf {
         !self.folders.is_empty()
     }
 
+    /// Where `file` is read from: the first of `shelves` that has it, or else the disk.
+    pub fn source_of(file: &Path, shelves: &[Self]) -> Source {
+        Self::with(file, shelves).source
+    }
+
     /// The first of `shelves` that has a file, or else the disk.
     pub(super) fn with(file: &Path, shelves: &[Self]) -> Self {
         shelves.iter().find(|shelf| shelf.source.has(file)).cloned().unwrap_or_default()

@@ -10,7 +10,7 @@ use super::Shelf;
 impl Shelf {
     /// Reads a picture from the first of `shelves` that has it, or else from the disk, and says from where.
     pub fn texture(file: &Path, shelves: &[Self]) -> Result<(Texture, Source), Error> {
-        let source = Self::with(file, shelves).source;
+        let source = Self::source_of(file, shelves);
         Ok((read_texture(file, &source)?, source))
     }
 }

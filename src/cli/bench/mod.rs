@@ -71,7 +71,8 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     let speeds = device.keep_awake(|| {
         measure(&mut Task::new(scenario.model(), &device, worlds, seed)?, seed, arguments.seconds())
     });
-    let [physics, env] = speeds.into_diagnostic().wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
+    let [physics, env, agents] =
+        speeds.into_diagnostic().wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
 
     let (name, device) = (scenario.name(), device.description());
     let frames = env * scenario.model().frames_per_step();
@@ -84,15 +85,19 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if chunk > 1 {
         text += &format!(", each a chunk of {chunk}");
     }
+    if scenario.model().contract().agents > 1 {
+        text += &format!("\n  active agents  {:>8} steps/s", count(agents));
+    }
     if frames > 0.0 {
         text += &format!("\n  its cameras    {:>8} frames/s", count(frames));
     }
-    let json = json!({ "device": device, "worlds": worlds, "physics_steps_per_s": physics, "env_steps_per_s": env, "frames_per_s": frames });
+    let json = json!({ "device": device, "worlds": worlds, "physics_steps_per_s": physics, "env_steps_per_s": env, "agent_steps_per_s": agents, "frames_per_s": frames });
     Ok(Outcome::new(json, text))
 }
 
-/// Steps a second: of physics alone, with every world reset at the time limit, and of the whole task.
-fn measure(task: &mut Task, seed: u64, seconds: f64) -> std::result::Result<[f64; 2], EnvError> {
+/// Steps a second: of physics alone, with every world reset at the time limit; of the whole task; and of the agents
+/// that took part in those.
+fn measure(task: &mut Task, seed: u64, seconds: f64) -> std::result::Result<[f64; 3], EnvError> {
     let (actions, (_, mut step)) = (random_actions(task, seed, DRAWS)?, task.buffers()?);
     let (starts, limit) = (vec![Start::Next; task.worlds()], task.time_limit());
     let physics = speed(task, seconds, |task, number| {
@@ -102,13 +107,25 @@ fn measure(task: &mut Task, seed: u64, seconds: f64) -> std::result::Result<[f64
         task.step_physics(&actions[number % DRAWS])
     })?;
     task.reset(&starts, &mut step)?;
-    let env =
-        speed(task, seconds, |task, number| task.step(&actions[number % DRAWS], &mut step).map(|()| 1))?;
+    let mut shares = Vec::new();
+    let env = speed(task, seconds, |task, number| {
+        if task.contract().agents > 1 {
+            shares.push(step.values.read(task.layout().active)?.iter().sum::<f64>() / task.worlds() as f64);
+        }
+        task.step(&actions[number % DRAWS], &mut step).map(|()| 1)
+    })?;
+    let timed = shares.get(burst_length(task)..).filter(|timed| !timed.is_empty()).unwrap_or(&[1.0]);
+    let agents = env * timed.iter().sum::<f64>() / timed.len() as f64;
     // Speed does not depend on what the terms come to, but contacts that were dropped would flatter it.
     match task.check() {
-        Ok(()) | Err(EnvError::NotFinite { .. }) => Ok([physics, env]),
+        Ok(()) | Err(EnvError::NotFinite { .. }) => Ok([physics, env, agents]),
         Err(error) => Err(error),
     }
+}
+
+/// The calls that are timed together. A step with cameras is long enough to be timed alone.
+fn burst_length(task: &Task) -> usize {
+    if task.contract().images.is_empty() { 20 } else { 1 }
 }
 
 /// Times `advance`, which returns the steps that it took in each world, after a few calls to warm up.
@@ -117,8 +134,7 @@ fn speed(
     seconds: f64,
     mut advance: impl FnMut(&mut Task, usize) -> std::result::Result<usize, EnvError>,
 ) -> std::result::Result<f64, EnvError> {
-    // A step with cameras is long enough to be timed alone.
-    let (mut numbers, length) = (0.., if task.contract().images.is_empty() { 20 } else { 1 });
+    let (mut numbers, length) = (0.., burst_length(task));
     let mut burst = |task: &mut Task| -> std::result::Result<usize, EnvError> {
         let steps = numbers
             .by_ref()
@@ -151,9 +167,9 @@ pub(super) fn random_actions(
             k.set(layout.action, row, stream.uniform_pair(k.world(), row)[0] * 2.0 - 1.0)
         });
     })])?;
-    device.check_room((count * layout.action.len() * task.worlds()) as u64)?;
+    device.check_room((count * layout.action.len() * task.columns()) as u64)?;
     let draw = |number: usize| {
-        let mut actions = device.buffer(&layout.actions, task.worlds())?;
+        let mut actions = device.buffer(&layout.actions, task.columns())?;
         table.write(
             key,
             &Stream::of_seed(seed)
@@ -161,7 +177,7 @@ pub(super) fn random_actions(
                 .key
                 .map(|word| word.value()),
         )?;
-        program.run(task.worlds(), [Bind::Table(&table), Bind::Write(&mut actions)])?;
+        program.run(task.columns(), [Bind::Table(&table), Bind::Write(&mut actions)])?;
         Ok(actions)
     };
     (0..count).map(draw).collect()

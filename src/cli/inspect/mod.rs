@@ -1,6 +1,7 @@
 //! `rollcage inspect`.
 
 mod dataset;
+pub(super) mod map;
 mod model;
 
 use std::path::{Path, PathBuf};
@@ -20,7 +21,7 @@ use crate::scenario::Subject;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A model, a scenario file, a shipped model's or scenario's name, a run's folder, a checkpoint or a dataset's folder
+    /// A model, a scenario file, a shipped model's or scenario's name, a road map, a run's folder, a checkpoint or a dataset's folder
     file: PathBuf,
     /// Write the whole scene as one MJCF file, for MuJoCo
     #[arg(long, value_name = "OUT")]
@@ -35,6 +36,12 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
             bail!("a checkpoint has no scene for --mjcf to write; name its run");
         }
         return checkpoint(path);
+    }
+    if let Some(map) = map::open(path, options)? {
+        if arguments.mjcf.is_some() {
+            bail!("a map has no scene for --mjcf to write");
+        }
+        return Ok(map::run(&map));
     }
     if Dataset::is_at(path) {
         options.refuse_overrides("inspect DATASET")?;
@@ -66,7 +73,9 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
 
 fn write_mjcf(subject: &Subject, path: &PathBuf, out: &Path) -> Result<()> {
     let Some(scene) = subject.scene() else {
-        bail!("--mjcf is for a robot from a file; a quadrotor's rotors have no form in MJCF");
+        bail!(
+            "--mjcf is for a robot from a file; a quadrotor's rotors and a car's tyres have no form in MJCF"
+        );
     };
     refuse_to_replace(out, scene.files.keys().chain([path]))?;
     write_whole(out, scene.to_mjcf().as_bytes())?;
@@ -179,6 +188,9 @@ fn describe(contract: &Contract) -> String {
             Some(Encoding::Distance { far_m, .. }) => format!(", 0 to {} m", figure(*far_m)),
             Some(Encoding::Labels { names }) => {
                 format!(", 0 for a miss and 1 to {} for a shape", names.len())
+            }
+            Some(Encoding::Layers { names, pixel_m, .. }) => {
+                format!(", at {} m a pixel: {}", figure(*pixel_m), names.join(", "))
             }
             _ => String::new(),
         };

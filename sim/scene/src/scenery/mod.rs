@@ -210,3 +210,20 @@ pub enum Sky {
     /// A texture of [`Mapping::Cube`], in the world's axes.
     Cube(usize),
 }
+
+impl Light {
+    /// A high sun of this colour, which casts shadows.
+    pub fn sun(color: [f64; 3]) -> Self {
+        Self {
+            name: "sun".to_owned(),
+            frame: 0,
+            follow: Follow::Fixed,
+            position: Vector::new(0.0, 0.0, 10.0),
+            direction: Vector::new(0.35, 0.25, -1.0).normalize(),
+            beam: Beam::Parallel,
+            color,
+            attenuation: [1.0, 0.0, 0.0],
+            shadows: true,
+        }
+    }
+}

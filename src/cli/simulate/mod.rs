@@ -1,31 +1,34 @@
 //! `rollcage simulate`.
 
+mod traffic;
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use rollcage_contract::{Start, StepLayout, VecEnv};
+use rollcage_driving::OpenRoad;
 use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Device, Stream};
 use rollcage_sim::articulated::{Batch, Job};
 use serde_json::{Value, json};
 
 use super::drive::{self, Plan};
-use super::{Options, Outcome, Target};
+use super::{Options, Outcome, Target, inspect, tell};
 use crate::Scenario;
 use crate::files::{failure, refuse_to_replace, write_with};
 use crate::report::figure;
-use crate::scenario::{Setup, Subject};
+use crate::scenario::{Setup, Subject, open_road};
 
 /// How many steps may pass before a fault is looked for, when no row is written.
 const PATIENCE: u64 = 100;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// An MJCF, URDF or xacro file, a scenario file, or a shipped model's or scenario's name
-    #[arg(value_name = "MODEL|SCENARIO")]
+    /// An MJCF, URDF or xacro file, a scenario file, a shipped model's or scenario's name, or a road map to run traffic on
+    #[arg(value_name = "MODEL|SCENARIO|MAP")]
     subject: PathBuf,
-    /// Physics steps of a model, or control steps of a scenario [default: the rows of --controls, or one episode]
+    /// Physics steps of a model, or control steps of a scenario or a map [default: the rows of --controls, one episode, or 6000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 31))]
     steps: Option<u64>,
     /// How many worlds. With several, each row starts with its world's number
@@ -38,10 +41,18 @@ pub(super) struct Arguments {
     drive: drive::Arguments,
 }
 
+enum Simulated {
+    Robot(Subject),
+    /// With its counts of cars and pedestrians.
+    Map(Box<(OpenRoad, [usize; 2])>),
+}
+
 /// Where the rows go, if anywhere.
 struct Table<'a> {
     file: Option<&'a mut dyn Write>,
     arguments: &'a Arguments,
+    /// How many rows a world has for each step.
+    agents: usize,
 }
 
 impl Table<'_> {
@@ -52,8 +63,9 @@ impl Table<'_> {
 
     /// Each group is a name and a size. A group with no size is one column, with no number.
     fn header(&mut self, groups: &[(&str, Option<usize>)]) -> Result<()> {
+        let agent = if self.agents > 1 { "agent," } else { "" };
         self.write(|file, worlds| {
-            write!(file, "{}time", if worlds > 1 { "world," } else { "" })?;
+            write!(file, "{}{agent}time", if worlds > 1 { "world," } else { "" })?;
             for (name, size) in groups {
                 match size {
                     Some(size) => (0..*size).try_for_each(|at| write!(file, ",{name}_{at}"))?,
@@ -64,17 +76,19 @@ impl Table<'_> {
         })
     }
 
-    /// Each group has all of world 0's values first. A number is written so that it reads back exactly.
+    /// Each group has all of column 0's values first. A number is written so that it reads back exactly.
     fn rows(&mut self, time: f64, groups: &[Vec<f64>]) -> Result<()> {
+        let agents = self.agents;
         self.write(|file, worlds| {
-            for world in 0..worlds {
-                if worlds > 1 {
-                    write!(file, "{world},")?;
+            for (world, agent) in (0..worlds).flat_map(|world| (0..agents).map(move |agent| (world, agent))) {
+                for (number, _) in [(world, worlds), (agent, agents)].iter().filter(|(_, count)| *count > 1) {
+                    write!(file, "{number},")?;
                 }
                 write!(file, "{time:?}")?;
+                let (column, columns) = (agent * worlds + world, agents * worlds);
                 for value in groups
                     .iter()
-                    .flat_map(|group| &group[world * (group.len() / worlds)..][..group.len() / worlds])
+                    .flat_map(|group| &group[column * (group.len() / columns)..][..group.len() / columns])
                 {
                     write!(file, ",{value:?}")?;
                 }
@@ -86,20 +100,32 @@ impl Table<'_> {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
-    let subject = options.subject(&arguments.subject, terms)?;
+    let (path, overrides): (_, Vec<&str>) =
+        (&arguments.subject, options.overrides.iter().map(String::as_str).collect());
+    let subject = match inspect::map::is_named(path) {
+        true => Simulated::Map(open_road(path, &overrides)?.into()),
+        false => Simulated::Robot(options.subject(path, terms)?),
+    };
     let (device, seed) =
         (options.devices(options.target(Target::default()))?.worlds, options.seed.unwrap_or(0));
     let simulate = |file: Option<&mut dyn Write>| {
-        let table = Table { file: file.map(|file| file as &mut dyn Write), arguments };
+        let table = Table { file: file.map(|file| file as &mut dyn Write), arguments, agents: 1 };
         match &subject {
-            Subject::Model(setup) => model(setup, arguments, &device, seed, table),
-            Subject::Scenario(scenario) => task(scenario, arguments, &device, seed, table),
+            Simulated::Robot(Subject::Model(setup)) => model(setup, arguments, &device, seed, table),
+            Simulated::Robot(Subject::Scenario(scenario)) => task(scenario, arguments, &device, seed, table),
+            Simulated::Map(map) => {
+                map.0.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
+                traffic::run(map, arguments, &device, seed, table)
+            }
         }
     };
     let mut json = match &arguments.out {
         Some(path) => {
-            let inputs = subject.scene().into_iter().flat_map(|scene| scene.files.keys());
-            refuse_to_replace(path, inputs.chain([&arguments.subject]).chain(&arguments.drive.controls))?;
+            let inputs = if let Simulated::Robot(subject) = &subject { subject.files() } else { Vec::new() };
+            refuse_to_replace(
+                path,
+                inputs.iter().chain([&arguments.subject]).chain(&arguments.drive.controls),
+            )?;
             write_with(path, |file| simulate(Some(file)))?
         }
         None => simulate(None)?,
@@ -121,6 +147,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         .out
         .as_ref()
         .map_or(" To keep them, add --out CSV".to_owned(), |path| format!(" Wrote {}", path.display()));
+    text += &traffic::describe(&json["traffic"]);
     (json["worlds"], json["device"]) = (worlds.into(), device.description().into());
     json["out"] = json!(arguments.out.as_ref().map(|path| path.to_string_lossy()));
     Ok(Outcome::new(json, text))
@@ -200,7 +227,7 @@ fn task(
     if arguments.drive.keyframe.is_some() {
         bail!("--keyframe is for a model; a scenario takes --set start.keyframe=NAME");
     }
-    let (model, worlds) = (&arguments.drive.task(scenario)?, arguments.worlds as usize);
+    let (model, worlds) = (&drive::task(scenario, arguments.drive.expert)?, arguments.worlds as usize);
     let (action, layout) = (&model.contract().action, model.step_layout());
     let ranges = vec![Some([-1.0, 1.0]); action.names.len()];
     let plan = arguments.drive.plan(&action.names, &action.neutral, &ranges, 0.0, arguments.steps)?;
@@ -211,20 +238,22 @@ fn task(
     let (mut actions, mut out) = task.buffers().into_diagnostic()?;
     task.reset(&vec![Start::Next; worlds], &mut out).into_diagnostic()?;
 
+    let columns = task.columns();
+    table.agents = model.contract().agents;
     let (mut probes, mut groups) = (Vec::new(), Vec::new());
     for name in model.state_names() {
         let mut probe = task.probe(name).into_diagnostic()?;
         groups.push((
             name.trim_start_matches("state."),
-            Some(probe.read(&task).into_diagnostic()?.len() / worlds),
+            Some(probe.read(&task).into_diagnostic()?.len() / columns),
         ));
         probes.push(probe);
     }
     table.header(&[&groups[..], &[("reward", None), ("terminated", None), ("truncated", None)]].concat())?;
     let time = |steps: u64| steps as f64 / model.contract().rate_hz;
-    // The reward and the two ends of the chunk so far. Only a world's first episode is counted, since the short
+    // The reward and the two ends of the chunk so far. Only a column's first episode is counted, since the short
     // ones would be too many among the later.
-    let (mut so_far, mut outcomes) = ([const { Vec::new() }; 3], vec![None; worlds]);
+    let (mut so_far, mut outcomes) = ([const { Vec::new() }; 3], vec![None; columns]);
     for step in 1..=steps {
         let part = (step - 1) as usize % action.chunk;
         let mut advice = Vec::new();
@@ -232,16 +261,16 @@ fn task(
             task.advise(&mut actions).into_diagnostic()?;
             advice = actions.read(layout.action).into_diagnostic()?;
         }
-        let of_world = |world: usize| {
-            let stream = Stream::of_seed(seed).derive(world as i32, ((step - 1) / plan.hold) as i32);
+        let of_column = |column: usize| {
+            let stream = Stream::of_seed(seed).derive(column as i32, ((step - 1) / plan.hold) as i32);
             let draws = (0..).map(move |value| 2.0 * stream.uniform_pair(0, value)[0].value() - 1.0);
-            let row = advice.chunks(action.size()).nth(world).unwrap_or(plan.row(step - 1));
+            let row = advice.chunks(action.size()).nth(column).unwrap_or(plan.row(step - 1));
             let values =
                 row.iter().zip(&plan.noise).zip(draws).map(|((value, noise), draw)| value + noise * draw);
             values.cycle().take(action.size())
         };
         actions
-            .write(layout.action, &(0..worlds).flat_map(of_world).collect::<Vec<_>>())
+            .write(layout.action, &(0..columns).flat_map(of_column).collect::<Vec<_>>())
             .into_diagnostic()?;
         task.step_part(part, &actions, &mut out).into_diagnostic()?;
         let mut results = Vec::new();
@@ -249,13 +278,13 @@ fn task(
             [layout.reward, layout.terminated, layout.truncated].into_iter().zip(&mut so_far)
         {
             let total = out.values.read(field).into_diagnostic()?;
-            let own = |world: usize| if part == 0 { total[world] } else { total[world] - earlier[world] };
-            results.push((0..worlds).map(own).collect::<Vec<f64>>());
+            let own = |column: usize| if part == 0 { total[column] } else { total[column] - earlier[column] };
+            results.push((0..columns).map(own).collect::<Vec<f64>>());
             *earlier = total;
         }
         let success = out.values.read(layout.summary.slice(StepLayout::SUCCESS, 1)).into_diagnostic()?;
-        for world in (0..worlds).filter(|world| results[1][*world] + results[2][*world] > 0.0) {
-            outcomes[world].get_or_insert(success[world] > 0.0);
+        for column in (0..columns).filter(|column| results[1][*column] + results[2][*column] > 0.0) {
+            outcomes[column].get_or_insert(success[column] > 0.0);
         }
         if table.file.is_some() {
             let state = probes.iter_mut().map(|probe| probe.read(&task).into_diagnostic());

@@ -1,5 +1,7 @@
 //! The built-in terms.
 
+mod driving;
+
 use std::f64::consts::PI;
 
 use rollcage_contract::settings::{Bound, Invalid};
@@ -27,6 +29,8 @@ builtin! {
     "tracking" => Tracking,
     "too_far" => TooFar,
     "tilted" => Tilted,
+    "route_completion" => driving::RouteCompletion,
+    "infraction" => driving::Infraction,
 }
 
 fn squared_distance(world: &Scope<'_>, value: &str, target: &str) -> Result<Real<Trace>, Invalid> {
