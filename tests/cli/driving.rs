@@ -1,5 +1,6 @@
 //! Driving scenarios, from the command line.
 
+use crate::films::gif_frames;
 use crate::support::Folder;
 
 const TINY: &str = "--set eval.episodes=4 --set train.worlds=16 --set train.minibatch=256";
@@ -43,7 +44,7 @@ fn a_run_keeps_its_map_and_resumes_exactly() {
 
     std::fs::rename(folder.path("straight"), folder.path("moved")).unwrap();
     assert_eq!(folder.json("eval moved --video laps.gif")["mean_return"], straight["eval"]["mean_return"]);
-    assert!(image::open(folder.path("laps.gif")).unwrap().width() > 100);
+    assert!(gif_frames(&folder.read("laps.gif")).len() > 5);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::support::Folder;
 const THROUGH_EYE: &str = "--camera eye --size 120x80 --bare --quality draft";
 
 /// What a viewer shows, and for how many hundredths of a second.
-fn gif_frames(bytes: &[u8]) -> Vec<(RgbImage, u16)> {
+pub(crate) fn gif_frames(bytes: &[u8]) -> Vec<(RgbImage, u16)> {
     let mut options = gif::DecodeOptions::new();
     options.set_color_output(gif::ColorOutput::RGBA);
     let decoder = options.read_info(bytes).unwrap();

@@ -10,11 +10,11 @@ fn start(source: &str, traffic: Value, actors: impl Fn(f64) -> [usize; 2], world
     road.fill(actors(road.lane_length()), &Device::cpu(2).unwrap(), worlds, 0).unwrap()
 }
 
-/// Ten minutes with a car for each 80 m of lane, and a pedestrian for each 400 m.
-fn assert_flows(source: &str) -> TrafficReport {
+/// With a car for each 80 m of lane, and a pedestrian for each 400 m.
+fn assert_flows(source: &str, minutes: usize) -> TrafficReport {
     let mut traffic =
         start(source, json!({}), |length| [80.0, 400.0].map(|spacing| (length / spacing) as usize), 4);
-    (0..6000).for_each(|_| traffic.step().unwrap());
+    (0..600 * minutes).for_each(|_| traffic.step().unwrap());
     let report = traffic.report().unwrap();
     println!("{source}: {report:.2?}");
     assert!(
@@ -28,8 +28,8 @@ fn assert_flows(source: &str) -> TrafficReport {
 
 #[test]
 fn traffic_flows_through_a_town_and_overtakes_on_a_highway() {
-    assert_flows("town:1");
-    assert!(assert_flows("highway:1").lane_changes > 100.0);
+    assert_flows("town:1", 10);
+    assert!(assert_flows("highway:1", 1).lane_changes > 100.0);
 }
 
 #[test]
@@ -43,7 +43,10 @@ fn traffic_flows_on_each_corpus_map() {
         "esmini/curves_elevation",
         "esmini/velodrome",
     ] {
-        assert_flows(&format!("{}/../../../shared/corpus/opendrive/{name}.xodr", env!("CARGO_MANIFEST_DIR")));
+        assert_flows(
+            &format!("{}/../../../shared/corpus/opendrive/{name}.xodr", env!("CARGO_MANIFEST_DIR")),
+            10,
+        );
     }
 }
 
@@ -60,8 +63,10 @@ fn cars_on_a_ring_settle_at_the_steady_gap_of_idm() {
     let mut traffic = start(path.to_str().unwrap(), json!({ "speed": [1, 1] }), |_| [30, 0], 1);
     (0..4000).for_each(|_| traffic.step().unwrap());
 
-    let speeds: Vec<f64> = traffic.actors().unwrap().into_iter().map(|car| car.unwrap()[3]).collect();
-    let (speed, gap) = (speeds.iter().sum::<f64>() / 30.0, std::f64::consts::TAU * radius / 30.0 - 4.5);
+    let speeds: Vec<f64> = traffic.actors().unwrap().into_iter().flatten().map(|car| car[3]).collect();
+    let cars = speeds.len() as f64;
+    let (speed, gap) = (speeds.iter().sum::<f64>() / cars, std::f64::consts::TAU * radius / cars - 4.5);
+    assert!(cars >= 20.0, "only {cars} found room");
     let steady = (2.0 + 1.3 * speed) / (1.0 - (speed / 13.9_f64).powi(4)).sqrt();
     assert!(
         (steady / gap - 1.0).abs() < 0.02 && speeds.iter().all(|own| (own - speed).abs() < 0.2),

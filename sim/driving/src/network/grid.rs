@@ -152,3 +152,28 @@ struct Stamp {
     outside: f32,
     node: u32,
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::atlas::Atlas;
+    use crate::config::{DriverConfig, MapConfig, TrafficConfig};
+    use crate::network::{Network, Users};
+
+    #[test]
+    fn the_index_finds_road_under_every_part_of_every_lane() {
+        let (traffic, driver) = (&TrafficConfig::default(), &DriverConfig::default());
+        let users =
+            Users { traffic, driver, size: [4.5, 1.8], speed_limit: 13.9, route: 0.0, road_points: 0 };
+        for source in ["town:0", "town:6", "track:0"] {
+            let network =
+                Network::new(Atlas::new(&MapConfig::of(source), 0.0, &[]).unwrap(), &users).unwrap();
+            let pairs = network.nodes.windows(2).filter(|pair| pair[0].lane == pair[1].lane);
+            for (pair, step) in pairs.flat_map(|pair| (0..15).map(move |step| (pair, step))) {
+                let aside = pair[0].left() * pair[0].half_width * f64::from(step % 3 - 1) * 0.8;
+                let point = pair[0].place.lerp(&pair[1].place, f64::from(step) / 14.0) + aside;
+                let holds = |node: usize| network.nodes[node].holds(point, pair[0].height, 1.0);
+                assert!(network.grid.nodes_at(point).any(holds), "{source} has a crack at {point}");
+            }
+        }
+    }
+}

@@ -83,7 +83,8 @@ pub(super) fn sample(strip: &Strip, (lane, surface): (usize, Surface), unit: f64
     };
     let (count, span) = ((length / unit).ceil() as usize, (2.0 * unit).min(0.5 * length));
     let node = |number: usize| {
-        let before = length * number as f64 / count as f64;
+        // Dividing first leaves exactly nothing after the last, by which the index knows it.
+        let before = length * (number as f64 / count as f64);
         // The arc through three points, which shift inwards at the lane's ends.
         let middle = before.clamp(span, length - span);
         let [back, here, front] = [middle - span, middle, middle + span].map(|distance| at(distance).0);
