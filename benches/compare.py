@@ -164,14 +164,20 @@ def compare_with_osmesa(binary: str, title: str, scenario: Path, job: list[str])
 
 
 def driving(binary: str) -> None:
-    def measure(maps: str, key: str) -> float:
-        arguments = [str(Path(__file__).with_name("scenes") / "driving.toml"), "--worlds", "256", "--seconds", "3"]
-        return float(ours(binary, "bench", arguments, [f"map.source={maps}"])[key])
+    scenario = str(Path(__file__).with_name("scenes") / "driving.toml")
 
-    measures = {"Agent steps in 16 towns": lambda: measure("town:0-15", "agent_steps_per_s")}
+    def measure(worlds: int, maps: str = "town:0-15") -> dict[str, Any]:
+        return ours(binary, "bench", [scenario, "--worlds", str(worlds), "--seconds", "3"], [f"map.source={maps}"])
+
+    measures = {
+        "Agent steps, 64 worlds": lambda: float(measure(64)["agent_steps_per_s"]),
+        "Agent steps, 256 worlds": lambda: float(measure(256)["agent_steps_per_s"]),
+    }
     compare(measures, "highway-env", "highway_peer.py", [])
     for maps in ("town:0", "town:0-63"):
-        print(f"  {maps}: {measure(maps, 'agent_steps_per_s') / 1e6:.2f} M/s in {measure(maps, 'peak_mb'):.0f} MB")
+        for worlds in (64, 1024):
+            result = measure(worlds, maps)
+            print(f"  {maps}, {worlds} worlds: {result['agent_steps_per_s'] / 1e6:.2f} M/s, {result['peak_mb']:.0f} MB")
 
 
 def ppo(binary: str) -> None:
