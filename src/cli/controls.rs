@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use miette::{Result, bail, miette};
+use rollcage_sim::scene::cells::{is_failure, number};
 
 use crate::files::{failure, read_text};
 
@@ -74,19 +75,6 @@ pub(super) fn read(path: &Path, names: &[String], steps: Option<u64>) -> Result<
         )),
         _ => Ok(rows),
     }
-}
-
-/// A decimal comma counts as a point. It can be in a cell only if it does not part the cells.
-fn number(cell: &str) -> Option<f64> {
-    cell.replace(',', ".").replace('−', "-").parse().ok()
-}
-
-/// Whether a cell is what a spreadsheet shows for a formula that failed, such as `#DIV/0!` or `#N/A`.
-fn is_failure(text: &str) -> bool {
-    let cell = text.split([',', ';', '\t', ' ']).next().unwrap_or(text);
-    cell.starts_with('#')
-        && cell.len() > 2
-        && (cell.ends_with(['!', '?']) || ["#N/A", "#NV", "#N/D"].contains(&cell))
 }
 
 fn is_word(cell: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Robots and their surroundings: read from files into a [`Scene`], and compiled to a flat [`Model`].
 
+pub mod cells;
 mod compile;
 mod error;
 mod files;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
+use rollcage_scene::cells::{is_failure, number};
 use rollcage_scene::model::Vector;
 use rollcage_scene::{Error, Origin};
 
@@ -28,7 +29,7 @@ struct Line {
 
 impl Line {
     fn is_comment(&self) -> bool {
-        self.cells.get(0).is_some_and(|cell| cell.starts_with('#'))
+        self.cells.get(0).is_some_and(|cell| cell.starts_with('#') && !is_failure(cell))
     }
 
     fn numbers(&self) -> usize {
@@ -48,11 +49,6 @@ impl Line {
             names.enumerate().filter_map(|(at, name)| Column::named(at, name)).collect();
         find(&columns, Meaning::X).and(find(&columns, Meaning::Y)).map(|_| columns)
     }
-}
-
-/// With a decimal point or a decimal comma.
-fn number(cell: &str) -> Option<f64> {
-    cell.replace(',', ".").replace('−', "-").parse().ok()
 }
 
 fn lines(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
@@ -83,8 +79,9 @@ pub(crate) fn read(text: &str, path: &Path) -> Result<Track, Error> {
 
     // Titles and notes may come before the header, and between it and the numbers.
     let header = lines.iter().take(SAMPLE).enumerate().find_map(|(at, line)| Some((at, line.header()?)));
-    let first =
-        (header.as_ref().map_or(0, |(at, _)| at + 1)..lines.len()).find(|at| lines[*at].numbers() >= 2);
+    let is_row =
+        |line: &Line| line.numbers() >= 2 || (!line.is_comment() && line.cells.iter().any(is_failure));
+    let first = (header.as_ref().map_or(0, |(at, _)| at + 1)..lines.len()).find(|at| is_row(&lines[*at]));
     let first = first.ok_or_else(|| origin.error("it has no row of numbers").help(LAYOUT))?;
     let filled = lines[first].filled();
     let (source, columns) = match header {
