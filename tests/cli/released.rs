@@ -34,6 +34,12 @@ fn an_articulated_run_of_format_1_evaluates_as_it_did_and_trains_on() {
     assert_opens("1-articulated", 160);
 }
 
+/// Its maps are a track's file and one of each generator, so it also holds those to their seeds.
+#[test]
+fn a_driving_run_of_format_1_evaluates_as_it_did_and_trains_on() {
+    assert_opens("1-driving", 640);
+}
+
 #[cfg(feature = "torch")]
 #[test]
 fn a_run_of_format_1_with_attention_and_memory_evaluates_as_it_did_and_trains_on() {
