@@ -124,7 +124,9 @@ fn listed(scenario: &str, wanted: impl Fn(&str) -> bool) -> String {
 fn quantities() -> String {
     let of_quadrotor = |group: &str| ["base", "rotors", "air", "sensor"].contains(&group);
     let mut page = format!(
-        "\n## Quantities\n\nA real robot can know those that are marked on board. Sizes are for four rotors.\n\n{}\
+        "\n## Quantities\n\nA real robot can know those that are marked on board. Sizes are for four rotors.\n\
+         Those that come with an [end effector](articulated.md#quantities), a [tabletop](tabletop.md#the-catalogue),\n\
+         [obstacles](courses.md#obstacles) or [gates](courses.md#gates) are listed on their pages.\n\n{}\
          | `robot.KEY` | | | | | This world's value of any number in a quadrotor's `robot`, of one that a car can randomise, or of an articulated robot's `randomize.KEY`. |\n\
          | `curriculum.NAME` | 1 | | | | The curriculum's present value. |\n\
          | `failed`, `succeeded` | 1 | | | | Conditions, for rewards and metrics only: the episode has just ended that way. |\n\
