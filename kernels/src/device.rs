@@ -53,9 +53,13 @@ impl Device {
     }
 
     /// The CUDA source without a GPU: NVRTC must accept it for `sm_90`, and then it is built with the
-    /// host's C++ compiler and run one thread after another.
+    /// host's C++ compiler and run one thread after another. With `ROLLCAGE_TEST_GPU=1` it is the first
+    /// real GPU instead, so that the same tests check the driver.
     #[cfg(feature = "cuda-on-host")]
     pub fn cuda_on_host() -> Result<Self> {
+        if std::env::var_os("ROLLCAGE_TEST_GPU").is_some_and(|value| value == "1") {
+            return Self::cuda(0);
+        }
         Ok(Self::on_gpu(gpu::CudaOnHost::open()?))
     }
 

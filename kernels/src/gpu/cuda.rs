@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{self, CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr, DeviceRepr};
 use cudarc::driver::{DriverError, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 
-use super::nvrtc::Nvrtc;
+use super::cuda_graph::Graphs;
+use super::nvrtc::{Nvrtc, symbol};
 use super::source::{CudaC, Dialect};
 use super::{GROUP, Gpu, Handle, Launch, SURVIVORS, Shape, open};
 use crate::{Error, Result, SLOTS};
@@ -14,12 +16,17 @@ use crate::{Error, Result, SLOTS};
 // SAFETY: `Shape` is plain integers, laid out as the prelude's struct of that name.
 unsafe impl DeviceRepr for Shape {}
 
+/// Fewer launches than this gain nothing from a graph.
+const LEAST_REPLAYED: usize = 3;
+
 /// All work goes to the default stream, in order.
 pub(crate) struct Cuda {
     stream: Arc<CudaStream>,
     nvrtc: Nvrtc,
     name: String,
     capability: (i32, i32),
+    /// Whether launches are replayed as graphs.
+    replays: bool,
 }
 
 fn fault(error: DriverError) -> Error {
@@ -35,19 +42,45 @@ impl Cuda {
         }
         let context =
             CudaContext::new(ordinal).map_err(|error| unavailable(format!("GPU {ordinal}: {error}")))?;
-        // SAFETY: there is one stream, so there is nothing for events to order.
+        // SAFETY: all work runs on one stream, so there is nothing for events to order.
         unsafe { context.disable_event_tracking() };
         Ok(Self {
             nvrtc: Nvrtc::load()?,
             name: context.name().map_err(fault)?,
             capability: context.compute_capability().map_err(fault)?,
             stream: context.default_stream(),
+            replays: std::env::var_os("ROLLCAGE_CUDA_GRAPHS").is_none_or(|value| value != "0"),
         })
     }
 }
 
 fn open_mut(memory: &mut Handle) -> &mut CudaSlice<f32> {
     memory.downcast_mut().expect("a backend is given only its own handles")
+}
+
+fn queue(
+    stream: &CudaStream,
+    launches: &[Launch<'_>],
+    shape: &Shape,
+    addresses: &[CUdeviceptr; SLOTS + 1],
+) -> std::result::Result<(), DriverError> {
+    for launch in launches {
+        if launch.clears_survivors {
+            // SAFETY: the list is at least one word long.
+            unsafe {
+                driver::result::memset_d8_async(addresses[SURVIVORS], 0, size_of::<i32>(), stream.cu_stream())
+            }?;
+        }
+        let mut call = stream.launch_builder(open::<CudaFunction>(launch.kernel));
+        call.arg(shape);
+        for &slot in launch.bindings {
+            call.arg(&addresses[slot]);
+        }
+        let grid_dim = (launch.threads.div_ceil(GROUP), 1, 1);
+        // SAFETY: the arguments are those that the source declares, and it clamps every index.
+        unsafe { call.launch(LaunchConfig { grid_dim, block_dim: (GROUP, 1, 1), shared_mem_bytes: 0 }) }?;
+    }
+    Ok(())
 }
 
 impl Gpu for Cuda {
@@ -93,7 +126,7 @@ impl Gpu for Cuda {
     fn compile(&self, name: &str, source: &str) -> Result<Handle> {
         let code = Ptx::from_binary(self.nvrtc.compile(name, source, self.capability)?);
         let module = self.stream.context().load_module(code).map_err(fault)?;
-        Ok(Box::new(module.load_function("stage").map_err(fault)?))
+        Ok(Box::new(module.load_function(&symbol(name)).map_err(fault)?))
     }
 
     fn submit(
@@ -101,31 +134,18 @@ impl Gpu for Cuda {
         launches: &[Launch<'_>],
         shape: &Shape,
         memory: &[Option<&Handle>; SLOTS + 1],
+        kept: &mut Option<Handle>,
     ) -> Result<()> {
-        let buffer = |slot: usize| {
-            open::<CudaSlice<f32>>(memory[slot].expect("the launch was checked against its bindings"))
-        };
         self.stream.context().bind_to_thread().map_err(fault)?;
-        for launch in launches {
-            if launch.clears_survivors {
-                let (list, _use) = buffer(SURVIVORS).device_ptr(&self.stream);
-                // SAFETY: the list is at least one word long.
-                unsafe {
-                    driver::result::memset_d8_async(list, 0, size_of::<i32>(), self.stream.cu_stream())
-                }
-                .map_err(fault)?;
-            }
-            let mut call = self.stream.launch_builder(open::<CudaFunction>(launch.kernel));
-            call.arg(shape);
-            for &slot in launch.bindings {
-                call.arg(buffer(slot));
-            }
-            let grid_dim = (launch.threads.div_ceil(GROUP), 1, 1);
-            // SAFETY: the arguments are those that the source declares, and it clamps every index.
-            unsafe { call.launch(LaunchConfig { grid_dim, block_dim: (GROUP, 1, 1), shared_mem_bytes: 0 }) }
-                .map_err(fault)?;
+        let address = |memory: &Handle| open::<CudaSlice<f32>>(memory).device_ptr(&self.stream).0;
+        let addresses = memory.map(|memory| memory.map_or(0, address));
+        let queue = |stream: &CudaStream| queue(stream, launches, shape, &addresses);
+        if launches.len() < LEAST_REPLAYED || !self.replays {
+            return queue(&self.stream).map_err(fault);
         }
-        Ok(())
+        let graphs = kept.get_or_insert_with(|| Box::new(Graphs::default())).downcast_mut::<Graphs>();
+        let graphs = graphs.expect("a backend is given only its own handles");
+        graphs.launch(&self.stream, (*shape, addresses), queue).map_err(fault)
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -86,6 +86,7 @@ impl Gpu for CudaOnHost {
         launches: &[Launch<'_>],
         shape: &Shape,
         memory: &[Option<&Handle>; SLOTS + 1],
+        _: &mut Option<Handle>,
     ) -> Result<()> {
         let addresses =
             memory.map(|memory| memory.map_or(std::ptr::null(), |memory| open::<Memory>(memory).as_ptr()));

@@ -1,6 +1,7 @@
 //! The GPU targets. Launching is shared; a backend supplies memory, a compiler and a queue.
 
 mod cuda;
+mod cuda_graph;
 #[cfg(feature = "cuda-on-host")]
 mod cuda_on_host;
 mod nvrtc;
@@ -32,7 +33,7 @@ const GROUP: u32 = 64;
 const SURVIVORS: usize = SLOTS;
 
 /// The sizes of a launch. They are arguments, so that one compiled kernel serves any number of worlds.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Shape {
     /// The worlds launched, the same rounded up to whole tiles, and two zeros.
@@ -66,12 +67,14 @@ pub(crate) trait Gpu: Send + Sync {
         None
     }
     fn compile(&self, name: &str, source: &str) -> Result<Handle>;
-    /// Queues the launches in order. `memory` has every binding that they declare.
+    /// Queues the launches in order. `memory` has every binding that they declare. `kept` is the
+    /// backend's own, and lasts as long as these kernels do.
     fn submit(
         &self,
         launches: &[Launch<'_>],
         shape: &Shape,
         memory: &[Option<&Handle>; SLOTS + 1],
+        kept: &mut Option<Handle>,
     ) -> Result<()>;
     fn synchronize(&self) -> Result<()>;
 }

@@ -40,7 +40,11 @@ impl Nvrtc {
     /// a minor version older than NVRTC.
     pub(super) fn compile(&self, name: &str, source: &str, (major, minor): (i32, i32)) -> Result<Vec<u8>> {
         // Only the multiply-adds that the kernel asks for are fused, as on the CPU.
-        let options = [format!("--gpu-architecture=sm_{major}{minor}"), "--fmad=false".to_owned()];
+        let options = [
+            format!("--gpu-architecture=sm_{major}{minor}"),
+            "--fmad=false".to_owned(),
+            format!("-Dstage={}", symbol(name)),
+        ];
         let key = Sha256::digest(format!("{:?} {options:?} {source}", self.version));
         let entry = self.cache.as_ref().map(|folder| folder.join(format!("{key:x}.cubin")));
         if let Some(code) = entry.as_deref().and_then(read_entry) {
@@ -55,6 +59,11 @@ impl Nvrtc {
         }
         Ok(code)
     }
+}
+
+/// What a kernel is called in its module, and so in a profiler.
+pub(super) fn symbol(name: &str) -> String {
+    format!("rollcage_{}", name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_"))
 }
 
 /// An entry is the code followed by its digest. A damaged one is passed over and made again.

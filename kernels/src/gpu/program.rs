@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::{Gpu, Handle, Launch, SURVIVORS, Shape, source};
 use crate::buffer::MOST_WORDS;
 use crate::cpu::{Slot, check_usage};
@@ -22,6 +24,8 @@ struct CompiledPass {
 /// Launches that see the same memory: those of one routine, or of the other stages in a row.
 #[derive(Default)]
 struct Sequence {
+    /// What the backend keeps between launches. It is dropped before the kernels that it may refer to.
+    kept: Option<Handle>,
     passes: Vec<CompiledPass>,
     order: Vec<usize>,
     owned: Option<Owned>,
@@ -68,9 +72,8 @@ impl GpuProgram {
                 None => sequences.pop_if(|last| last.owned.is_none()).unwrap_or_default(),
             };
             sequence.order.extend(order.iter().map(|number| number + sequence.passes.len()));
-            for (name, pass) in passes {
-                sequence.passes.push(CompiledPass::new(&**gpu, name, &pass)?);
-            }
+            let compiled = passes.into_par_iter().map(|(name, pass)| CompiledPass::new(&**gpu, name, &pass));
+            sequence.passes.extend(compiled.collect::<Result<Vec<_>>>()?);
             sequences.push(sequence);
         }
         Ok(Self { gpu: Arc::clone(gpu), sequences, survivors: Growing::default() })
@@ -102,7 +105,7 @@ impl GpuProgram {
             }
         }
 
-        for sequence in &self.sequences {
+        for sequence in &mut self.sequences {
             let slots = sequence.slots(slots);
             let shape = Shape {
                 launch: [worlds as i32, padded as i32, 0, 0],
@@ -123,7 +126,7 @@ impl GpuProgram {
                 })
                 .filter(|launch| launch.threads > 0)
                 .collect();
-            self.gpu.submit(&launches, &shape, &memory)?;
+            self.gpu.submit(&launches, &shape, &memory, &mut sequence.kept)?;
         }
         Ok(())
     }

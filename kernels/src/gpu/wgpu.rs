@@ -37,12 +37,9 @@ impl Wgpu {
         Ok(Self { info: adapter.get_info(), device, queue, shape, fault })
     }
 
-    fn take_fault(&self) -> Option<String> {
-        self.fault.lock().unwrap_or_else(PoisonError::into_inner).take()
-    }
-
     fn check(&self) -> Result<()> {
-        self.take_fault().map_or(Ok(()), |fault| Err(Error::Driver(fault)))
+        let fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner).take();
+        fault.map_or(Ok(()), |fault| Err(Error::Driver(fault)))
     }
 
     fn run(&self, commands: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
@@ -136,7 +133,9 @@ impl Gpu for Wgpu {
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Handle> {
-        self.check()?;
+        // A scope belongs to its thread, so kernels that are compiled side by side keep their errors apart.
+        let scopes = [wgpu::ErrorFilter::Internal, wgpu::ErrorFilter::Validation]
+            .map(|filter| self.device.push_error_scope(filter));
         let source = wgpu::ShaderSource::Wgsl(source.into());
         let module =
             self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: Some(name), source });
@@ -148,9 +147,11 @@ impl Gpu for Wgpu {
             compilation_options: Default::default(),
             cache: None,
         });
-        match self.take_fault() {
-            Some(log) => Err(Error::Compile { kernel: name.to_owned(), log }),
-            None => Ok(Box::new(pipeline)),
+        let errors: Vec<_> =
+            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        match errors.first() {
+            Some(error) => Err(Error::Compile { kernel: name.to_owned(), log: error.to_string() }),
+            None => self.check().map(|()| Box::new(pipeline) as Handle),
         }
     }
 
@@ -159,6 +160,7 @@ impl Gpu for Wgpu {
         launches: &[Launch<'_>],
         shape: &Shape,
         memory: &[Option<&Handle>; SLOTS + 1],
+        _: &mut Option<Handle>,
     ) -> Result<()> {
         let uniform = self.shape.lock().unwrap_or_else(PoisonError::into_inner);
         self.queue.write_buffer(&uniform, 0, bytemuck::bytes_of(shape));
