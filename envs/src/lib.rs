@@ -12,6 +12,7 @@ mod expert;
 mod expression;
 mod model;
 mod observation;
+mod onboard;
 mod outcome;
 mod quantity;
 mod rehearsal;
@@ -26,10 +27,16 @@ mod value;
 pub use config::TaskConfig;
 pub use expression::functions;
 pub use model::TaskModel;
+#[doc(hidden)]
+pub use onboard::{Input, Onboard};
 pub use quantity::Quantity;
+#[doc(hidden)]
+pub use robot::{Order, OrderKind};
 pub use scope::Scope;
 #[doc(hidden)]
 pub use sensing::{CameraView, LidarView};
 pub use task::{Diverged, Probe, Task};
+#[doc(hidden)]
+pub use task::{Engine, Interpreter};
 pub use term::{Term, Terms};
 pub use value::Value;

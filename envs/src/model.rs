@@ -6,7 +6,8 @@ use rollcage_contract::{Contract, ObservationGroup, StepLayout};
 use rollcage_driving::Car;
 use rollcage_kernels::{Ints, Layout, Real, Reals, Shared, TableLayout};
 use rollcage_sim::Clock;
-use rollcage_sim::articulated::{Composed, Shelf};
+use rollcage_sim::articulated::{Articulated, Composed, Shelf};
+use rollcage_sim::quadrotor::Quadrotor;
 use rollcage_sim::scene::model::SensorKind;
 
 use crate::command::Command;
@@ -195,6 +196,18 @@ impl TaskModel {
     #[doc(hidden)]
     pub fn scene(&self) -> Option<&Composed> {
         self.robot.scene()
+    }
+
+    /// Its robot, if that is articulated.
+    #[doc(hidden)]
+    pub fn articulated(&self) -> Option<&Articulated> {
+        self.robot.articulated()
+    }
+
+    /// Its robot, if that is a quadrotor.
+    #[doc(hidden)]
+    pub fn quadrotor(&self) -> Option<&Quadrotor> {
+        self.robot.quadrotor()
     }
 
     /// Whether its robot is a car.

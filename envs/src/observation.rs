@@ -60,6 +60,12 @@ impl Observation {
         })
     }
 
+    /// What it keeps from step to step.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (String, Reals)> {
+        let fields = [("filter", self.filter.map(|filter| filter.0)), ("history", self.history)];
+        fields.into_iter().filter_map(|(part, field)| Some((format!("{}.{part}", self.term.name), field?)))
+    }
+
     /// Moves the filter and the history on by a step, or fills them when an episode `begins`.
     pub(crate) fn advance(&self, scope: &Scope<'_>, begins: bool) -> Result<(), Invalid> {
         let k = scope.context();

@@ -63,6 +63,8 @@ pub use snapshot::{Snapshot, Tensor, Values};
 pub use stage::{ItemKernel, Kernel, PacketKernel, SparseKernel, Stage};
 pub use sum::Sum;
 pub use trace::Trace;
+#[doc(hidden)]
+pub use trace::{Circuit, Operation, Wire};
 
 /// Worlds are stored in tiles of this many, with the world index last: `[tile][row][world]`.
 pub const TILE: usize = 16;

@@ -13,6 +13,7 @@ mod images;
 mod native;
 mod network;
 mod normalizer;
+mod plan;
 mod policy;
 mod ppo;
 #[cfg_attr(not(feature = "torch"), path = "pretrained/absent.rs")]
@@ -32,7 +33,8 @@ pub use evaluation::{Evaluation, evaluate};
 pub use graph::{Activation, Cell, Graph, Node};
 pub use native::Native;
 pub use network::{Network, Ports};
-pub use policy::{Actor, Policy, PolicyConfig};
+pub use plan::{Move, Numbers, Plan};
+pub use policy::{Actor, Given, Policy, PolicyConfig};
 pub use ppo::{Iteration, Ppo, PpoConfig};
 #[cfg(feature = "torch")]
 pub use pretrained::{ImageModel, TextModel, tokenize};

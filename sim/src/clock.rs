@@ -80,6 +80,11 @@ impl Clock {
         k.set(self.steps, 0, self.steps(k) + 1);
     }
 
+    /// Sets that count.
+    pub fn set_steps<L: Lanes>(&self, k: &Context<L>, steps: Int<L>) {
+        k.set(self.steps, 0, steps);
+    }
+
     /// Begins an episode that draws from `stream`.
     pub fn restart<L: Lanes>(&self, k: &Context<L>, stream: Stream<L>) {
         k.set(self.key, 0, stream.key[0]);

@@ -11,6 +11,7 @@ use rollcage_kernels::{Context, Device, Ints, Layout, Quat, Real, Reals, Stage, 
 use rollcage_render::World;
 use rollcage_sim::Clock;
 use rollcage_sim::articulated::{Articulated, Carry};
+use rollcage_sim::quadrotor::Quadrotor;
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::{Pose, Vector};
 use rollcage_sim::scene::scenery::{Figure, Material, Visual, linear};
@@ -20,7 +21,7 @@ pub(crate) use self::gates::GatesConfig;
 pub(crate) use self::obstacles::ObstacleConfig;
 use self::obstacles::Obstacles;
 use crate::command::CommandConfig;
-use crate::robot::Robot;
+use crate::robot::{Order, Robot};
 use crate::scope::Vocabulary;
 use crate::{Scope, TaskConfig};
 
@@ -151,6 +152,23 @@ impl Robot for Course {
         self.robot.command(k, action, carry);
     }
 
+    fn orders(&self) -> Vec<Order> {
+        self.robot.orders()
+    }
+
+    fn translate(
+        &self,
+        k: &Context<Trace>,
+        action: &[Real<Trace>],
+        carry: Option<Carry>,
+    ) -> Vec<Real<Trace>> {
+        self.robot.translate(k, action, carry)
+    }
+
+    fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>]) {
+        self.robot.obey(k, orders);
+    }
+
     fn stage(&self, device: &Device) -> Stage {
         self.robot.stage(device)
     }
@@ -177,6 +195,10 @@ impl Robot for Course {
 
     fn articulated(&self) -> Option<&Articulated> {
         self.robot.articulated()
+    }
+
+    fn quadrotor(&self) -> Option<&Quadrotor> {
+        self.robot.quadrotor()
     }
 
     fn car(&self) -> Option<&Car> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
-use rollcage_contract::{Action, Contract, Joint};
+use rollcage_contract::{Action, Contract, Drive, Joint};
 use rollcage_kernels::{Context, Device, Ints, Layout, Real, Reals, Stage, Trace, Vec3};
 use rollcage_render::World;
 use rollcage_sim::articulated::{
@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::forces::{Force, ForceConfig, Mocap, MocapConfig};
-use super::{Parts, Robot};
+use super::{Order, OrderKind, Parts, Robot};
 use crate::quantity::check_name;
 use crate::scope::Vocabulary;
 use crate::tabletop::Tabletop;
@@ -89,7 +89,9 @@ impl ArticulatedTables {
         let tabletop = tabletop.transpose().map_err(|fault| fault.within("tabletop"))?;
         tabletop.iter().try_for_each(|tabletop| self.leave_alone(tabletop, scene))?;
         let varied = &tabletop.as_ref().map(|tabletop| tabletop.varied(&scene.model)).unwrap_or_default();
-        let demands = Demands { simulation, action, start, randomize, varied, pushes: &pushes, sensors };
+        let delay = self.robot.action_delay.unwrap_or(0.0);
+        let demands =
+            Demands { simulation, action, delay, start, randomize, varied, pushes: &pushes, sensors };
         let robot = Articulated::new(scene.clone(), demands, clock, state)?;
 
         let fields = self.forces.iter().zip(&robot.physics.state().pushes);
@@ -170,8 +172,38 @@ impl Robot for InScene {
         self.robot.command(k, action, carry);
     }
 
+    fn orders(&self) -> Vec<Order> {
+        let all = self.robot.control.orders(&self.robot.scene.model, self.robot.default_pose()).into_iter();
+        all.map(|(name, unit, Drive { kind, kp, kd, .. }, rest)| {
+            let holds = matches!(kind.into(), OrderKind::Position | OrderKind::Control);
+            Order {
+                name,
+                unit: unit.to_owned(),
+                kind: kind.into(),
+                rest,
+                stop: (!holds).then_some(0.0),
+                kp,
+                kd,
+            }
+        })
+        .collect()
+    }
+
+    fn translate(
+        &self,
+        k: &Context<Trace>,
+        action: &[Real<Trace>],
+        carry: Option<Carry>,
+    ) -> Vec<Real<Trace>> {
+        self.robot.control.translate(k, action, self.robot.physics.state(), carry)
+    }
+
+    fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>]) {
+        self.robot.obey(k, orders);
+    }
+
     fn stage(&self, device: &Device) -> Stage {
-        self.robot.physics.step(device, self.robot.substeps)
+        self.robot.stage(device)
     }
 
     fn scenery(&self) -> Result<Scenery, Invalid> {

@@ -12,7 +12,7 @@ use rollcage_sim::articulated::Carry;
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::Pose;
 
-use super::{Robot, mount_on_base};
+use super::{Order, OrderKind, Robot, mount_on_base};
 use crate::scope::Vocabulary;
 use crate::{Quantity, Scope};
 
@@ -64,7 +64,24 @@ impl Robot for OnRoad {
     }
 
     fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], _carry: Option<Carry>) {
-        self.car.command(k, action);
+        self.car.obey(k, &self.car.translate(action));
+    }
+
+    fn orders(&self) -> Vec<Order> {
+        let [steering, pedal] = [0, 1].map(|at| Order::of_value(&self.action(), at, OrderKind::Car));
+        let stop = Some(-self.car.reach()[2]);
+        vec![
+            Order { stop: None, ..steering },
+            Order { name: "acceleration".to_owned(), unit: "m/s²".to_owned(), rest: 0.0, stop, ..pedal },
+        ]
+    }
+
+    fn translate(&self, _: &Context<Trace>, action: &[Real<Trace>], _: Option<Carry>) -> Vec<Real<Trace>> {
+        self.car.translate(action).to_vec()
+    }
+
+    fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>]) {
+        self.car.obey(k, orders);
     }
 
     fn stage(&self, _: &Device) -> Stage {

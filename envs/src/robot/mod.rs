@@ -5,6 +5,7 @@ mod blueprint;
 mod car;
 mod drone;
 mod forces;
+mod order;
 mod parts;
 mod quadrotor;
 mod sensors;
@@ -16,11 +17,13 @@ use rollcage_driving::Car;
 use rollcage_kernels::{Context, Device, Ints, Real, Reals, Stage, Trace};
 use rollcage_render::World;
 use rollcage_sim::articulated::{Articulated, Carry, Composed};
+use rollcage_sim::quadrotor::Quadrotor;
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::Pose;
 
 pub(crate) use self::articulated::ArticulatedTables;
 pub(crate) use self::blueprint::Blueprint;
+pub use self::order::{Order, OrderKind};
 pub(crate) use self::parts::Parts;
 pub(crate) use self::quadrotor::QuadrotorTables;
 use crate::Scope;
@@ -55,6 +58,16 @@ pub(crate) trait Robot: Send + Sync {
 
     /// Hands over the next action, whose values are from −1 to 1.
     fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], carry: Option<Carry>);
+
+    /// What a real one would be sent.
+    fn orders(&self) -> Vec<Order>;
+
+    /// Those for such an action.
+    fn translate(&self, k: &Context<Trace>, action: &[Real<Trace>], carry: Option<Carry>)
+    -> Vec<Real<Trace>>;
+
+    /// Hands them over, in place of an action.
+    fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>]);
 
     /// The stage that takes one control step.
     fn stage(&self, device: &Device) -> Stage;
@@ -92,6 +105,11 @@ pub(crate) trait Robot: Send + Sync {
 
     /// Its model, if it is articulated.
     fn articulated(&self) -> Option<&Articulated> {
+        None
+    }
+
+    /// The quadrotor, if it is one.
+    fn quadrotor(&self) -> Option<&Quadrotor> {
         None
     }
 

@@ -14,7 +14,7 @@ use rollcage_sim::{Clock, Simulation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Robot, drone, mount_on_base};
+use super::{Order, OrderKind, Robot, drone, mount_on_base};
 use crate::command::CommandConfig;
 use crate::quantity::Quantities;
 use crate::scope::Vocabulary;
@@ -60,6 +60,14 @@ struct InFlight {
     rate: f64,
     /// The height at which the ground is drawn, in m: zero, unless a start or a goal can be as low as that.
     ground: f64,
+}
+
+impl InFlight {
+    /// Half the width of each output's range, and its middle.
+    fn lines(&self) -> impl Iterator<Item = [f64; 2]> {
+        let Action { low, high, .. } = self.action();
+        low.into_iter().zip(high).map(|(low, high)| [0.5 * (high - low), 0.5 * (high + low)])
+    }
 }
 
 impl Robot for InFlight {
@@ -110,6 +118,25 @@ impl Robot for InFlight {
 
     fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], _carry: Option<Carry>) {
         self.robot.command(k, action);
+    }
+
+    fn orders(&self) -> Vec<Order> {
+        let action = self.action();
+        let kind = if action.units[0] == "N" { OrderKind::Rates } else { OrderKind::Rotor };
+        (0..action.names.len()).map(|at| Order::of_value(&action, at, kind)).collect()
+    }
+
+    fn translate(&self, _: &Context<Trace>, action: &[Real<Trace>], _: Option<Carry>) -> Vec<Real<Trace>> {
+        action.iter().zip(self.lines()).map(|(value, [half, middle])| value.mul_add(half, middle)).collect()
+    }
+
+    fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>]) {
+        let action = orders.iter().zip(self.lines()).map(|(order, [half, middle])| (*order - middle) / half);
+        self.robot.command(k, &action.map(|value| value.clamp(-1.0, 1.0)).collect::<Vec<_>>());
+    }
+
+    fn quadrotor(&self) -> Option<&Quadrotor> {
+        Some(&self.robot)
     }
 
     fn stage(&self, _: &Device) -> Stage {
@@ -178,10 +205,34 @@ fn quantities(robot: &Quadrotor) -> Quantities {
         truths.into_iter().map(|(name, truth)| (name.to_owned(), truth.privileged())).collect();
 
     for (name, sensor, meaning, unit, frame) in [
-        ("position", Sensor::Position, "`base.position` with noise.", "m", Some("world")),
-        ("rotation", Sensor::Rotation, "`base.rotation` with noise.", "1", None),
-        ("velocity", Sensor::Velocity, "`base.velocity` with noise.", "m/s", Some("world")),
-        ("gyro", Sensor::Gyro, "`base.angular_velocity` with bias and noise.", "rad/s", Some("body")),
+        (
+            "position",
+            Sensor::Position,
+            "The estimated position: `base.position` with noise.",
+            "m",
+            Some("world"),
+        ),
+        (
+            "rotation",
+            Sensor::Rotation,
+            "The estimated rotation from body to world, row by row: `base.rotation` with noise.",
+            "1",
+            None,
+        ),
+        (
+            "velocity",
+            Sensor::Velocity,
+            "The estimated velocity: `base.velocity` with noise.",
+            "m/s",
+            Some("world"),
+        ),
+        (
+            "gyro",
+            Sensor::Gyro,
+            "The body rates: `base.angular_velocity` with bias and noise.",
+            "rad/s",
+            Some("body"),
+        ),
         (
             "accelerometer",
             Sensor::Accelerometer,

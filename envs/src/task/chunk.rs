@@ -15,7 +15,7 @@ pub(crate) struct Chunk {
     /// Which of them is being taken.
     part: Shared<i32>,
     pub(crate) layout: Layout,
-    origins: Reals,
+    pub(crate) origins: Reals,
 }
 
 impl Chunk {

@@ -3,6 +3,7 @@
 mod advice;
 mod chunk;
 mod copies;
+mod outside;
 mod probe;
 mod sensed;
 mod stages;
@@ -18,8 +19,10 @@ use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, St
 
 pub(crate) use self::chunk::Chunk;
 use self::copies::Copier;
+pub use self::outside::{Engine, Interpreter};
 pub use self::probe::Probe;
 use self::sensed::Sensed;
+pub(crate) use self::stages::checked;
 use self::stages::{KEEP, NEXT};
 use self::streets::{Cause, Streets};
 pub use self::watch::Diverged;
@@ -44,6 +47,10 @@ pub struct Task {
     step: Program,
     reset: Program,
     sensed: Option<Sensed>,
+    /// The layout of what a step is given.
+    inlet: Layout,
+    /// Physics that is not the task's own, and the rest of the step.
+    engine: Option<(Box<dyn Engine>, Program)>,
     faults: Sum,
     overflows: Option<Sum>,
     /// Made when first used: a program for physics alone, those that copy worlds and streets, one
@@ -69,13 +76,9 @@ impl Task {
         let mut layout = Layout::new(1);
         let request = layout.ints("request", 1);
         let streets = car.map(|car| Streets::new((model, car), device, worlds, request)).transpose()?;
-        let (after_physics, reset) = match (&senses, &streets) {
-            (_, Some(_)) => (None, model.restart(request)),
-            (Some(_), None) => (Some(model.keep_exposures()), model.restart(request)),
-            (None, None) => (Some(model.settle()), model.reset(request)),
-        };
         let sensed = (senses.is_some() || streets.is_some())
             .then(|| Sensed::new(model, (senses, streets), device, request));
+        let reset = if sensed.is_some() { model.restart(request) } else { model.reset(request) };
         let mut task = Self {
             model: Arc::clone(model),
             state: device.buffer(&model.state, columns)?,
@@ -84,10 +87,12 @@ impl Task {
             request,
             carried: model.chunk.as_ref().map(|chunk| device.buffer(&chunk.layout, columns)).transpose()?,
             step: device.program(
-                [model.act(), model.robot.stage(device)].into_iter().chain(after_physics).collect(),
+                [model.act(), model.robot.stage(device)].into_iter().chain(model.after_physics()).collect(),
             )?,
             reset: device.program(vec![reset])?,
             sensed: sensed.transpose()?,
+            inlet: model.step_layout.actions.clone(),
+            engine: None,
             faults: Sum::new(device, model.watch.faulted, columns)?,
             overflows: model.watch.overflow().map(|field| Sum::new(device, field, columns)).transpose()?,
             physics: None,
@@ -133,7 +138,7 @@ impl Task {
     /// `out` has the reward and the ends so far, and the images from before the chunk.
     #[doc(hidden)]
     pub fn step_part(&mut self, part: usize, actions: &Buffer, out: &mut Step) -> Result<(), EnvError> {
-        self.check_buffer("action", actions, &self.layout().actions)?;
+        self.check_buffer("action", actions, &self.inlet)?;
         self.check_step(out)?;
         self.model.chunk.iter().try_for_each(|chunk| chunk.announce(part, &mut self.settings))?;
         let (columns, is_last) = (self.columns(), part + 1 >= self.contract().action.chunk);
@@ -145,6 +150,11 @@ impl Task {
             self.carried.as_mut().map_or(Bind::Nothing, Bind::Write),
         ];
         self.step.run(columns, bindings)?;
+        if let Some((engine, rest)) = &mut self.engine {
+            engine.step(&mut self.state)?;
+            let (results, state) = (Bind::Write(&mut out.values), Bind::Write(&mut self.state));
+            rest.run(columns, [results, Bind::Read(actions), state, Bind::Table(&self.settings)])?;
+        }
         let memory = (&mut self.state, &mut self.settings);
         self.sensed.as_mut().map_or(Ok(()), |sensed| sensed.settle(memory, out, is_last))
     }

@@ -1,11 +1,12 @@
 //! Looking into running worlds from the host.
 
+use rollcage_contract::settings::Invalid;
 use rollcage_contract::{EnvError, VecEnv};
 use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Stage};
 
 use super::{Task, streets};
-use crate::Scope;
 use crate::rehearsal::rehearse;
+use crate::{Scope, Value};
 
 /// An expression that is ready to be read in every world of one task. Made by [`Task::probe`].
 pub struct Probe {
@@ -17,8 +18,18 @@ pub struct Probe {
 impl Task {
     /// Prepares to read an expression, such as `base.position`.
     pub fn probe(&self, expression: &str) -> Result<Probe, EnvError> {
+        self.probe_value(|scope| scope.get(expression))
+    }
+
+    /// The same for a quantity by the name that a contract gives it, which need not be an expression.
+    #[doc(hidden)]
+    pub fn probe_quantity(&self, name: &str) -> Result<Probe, EnvError> {
+        self.probe_value(|scope| scope.lookup(name)?.ok_or_else(|| Invalid::new(name, "is not a quantity")))
+    }
+
+    fn probe_value(&self, value: impl Fn(&Scope<'_>) -> Result<Value, Invalid>) -> Result<Probe, EnvError> {
         let vocabulary = &self.model.vocabulary;
-        let (size, names) = rehearse(vocabulary, |scope| Ok(scope.get(expression)?.size()))
+        let (size, names) = rehearse(vocabulary, |scope| Ok(value(scope)?.size()))
             .map_err(|fault| EnvError::Argument(fault.to_string()))?;
         if let Some((name, _)) = vocabulary.unmeasured(&names).first() {
             return Err(EnvError::Argument(format!(
@@ -28,8 +39,7 @@ impl Task {
         let mut layout = Layout::new(0);
         let field = layout.reals("probe", size);
         let stage = Stage::recorded("probe", |k| {
-            let values =
-                Scope::new(k, vocabulary).get(expression).into_iter().flat_map(|value| value.numbers());
+            let values = value(&Scope::new(k, vocabulary)).into_iter().flat_map(|value| value.numbers());
             values.enumerate().for_each(|(row, value)| k.set(field, row, value));
         });
         Probe::new(self, stage, &layout)

@@ -1,7 +1,7 @@
 //! The stages of a task's programs. A control step is: act, physics, settle.
 
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Int, Ints, Mask, Real, Stage, Stream, Trace, purpose};
+use rollcage_kernels::{Context, Int, Ints, Mask, Real, Reals, Stage, Stream, Trace, purpose};
 
 use super::Chunk;
 use super::watch::{Moment, copy};
@@ -14,7 +14,7 @@ pub(super) const NEXT: i32 = -2;
 /// Stands for the episode count in an evaluation episode's key, which no training episode's can equal.
 const EVALUATION: i32 = -1;
 
-pub(super) fn checked<T>(outcome: Result<T, Invalid>) -> T {
+pub(crate) fn checked<T>(outcome: Result<T, Invalid>) -> T {
     outcome.expect("every term was checked when the model was made, and a term records the same each time")
 }
 
@@ -36,6 +36,24 @@ impl TaskModel {
             });
             self.watch.before_step(k);
         })
+    }
+
+    /// The same for orders from outside, which are finite.
+    pub(super) fn act_on_orders(&self, orders: Reals) -> Stage {
+        Stage::recorded("act", |k| {
+            self.while_running(k, || {
+                checked(self.robot.disturb(&Scope::new(k, &self.vocabulary), false));
+                self.clock.tick(k);
+                self.robot.obey(k, &(0..orders.len()).map(|row| k.get(orders, row)).collect::<Vec<_>>());
+            });
+            self.watch.before_step(k);
+        })
+    }
+
+    /// What follows physics in the same program. Streets and sensors have programs of their own.
+    pub(super) fn after_physics(&self) -> Option<Stage> {
+        let stage = || if self.config.has_sensors() { self.keep_exposures() } else { self.settle() };
+        self.robot.car().is_none().then(stage)
     }
 
     /// The part of [`act`](Self::act) that physics needs.

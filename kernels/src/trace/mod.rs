@@ -2,6 +2,7 @@
 //!
 //! A recording is printed as WGSL or CUDA C, or compiled or replayed on the CPU.
 
+mod circuit;
 mod clock;
 mod functions;
 mod lanes;
@@ -9,6 +10,7 @@ mod operation;
 mod recorder;
 mod recording;
 
+pub use circuit::{Circuit, Operation, Wire};
 pub(crate) use clock::Clock;
 pub use lanes::Trace;
 pub(crate) use operation::{Function, Op, Pure, PureVisitor, Value};

@@ -7,6 +7,7 @@ mod desk;
 mod frozen;
 mod imitation;
 mod networks;
+mod portable;
 mod sampler;
 mod study;
 #[cfg(test)]

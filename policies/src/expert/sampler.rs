@@ -139,6 +139,11 @@ impl Sampler {
         self.scaling.write(&mut self.table, normalizer)
     }
 
+    /// In evaluation, the noise that each column's last flow started from.
+    pub(crate) fn noise(&self, form: &Form) -> Result<Vec<f64>> {
+        Ok(self.batch.read(form.kept(self.kept).points.slice(0, form.size))?)
+    }
+
     /// The numbers of the images that it reads.
     pub(crate) fn images(&self) -> impl Iterator<Item = usize> {
         self.images.iter().map(|image| image.0)
@@ -200,6 +205,9 @@ impl Draw {
             k.repeat(form.size, |value| {
                 k.set(at.noisy, value, self.normal(k, value, 0));
                 k.set(kept.densities, value, 0.0);
+                if form.exploration.is_none() {
+                    k.set(kept.points, value, k.get(at.noisy, value));
+                }
             });
         }
     }

@@ -4,7 +4,7 @@ use super::{Graph, Node};
 
 impl Node {
     /// The positions of the nodes that it reads.
-    pub(crate) fn inputs(&self) -> Vec<usize> {
+    pub fn inputs(&self) -> Vec<usize> {
         self.clone().inputs_mut().into_iter().map(|input| *input).collect()
     }
 
@@ -36,6 +36,21 @@ impl Node {
 }
 
 impl Graph {
+    /// For each node, the last that reads it on the way to the `wanted` ones, which are read after all. A node that
+    /// they do not depend on has none.
+    pub fn last_uses(&self, wanted: impl IntoIterator<Item = usize>) -> Vec<Option<usize>> {
+        let mut last_uses = vec![None; self.nodes.len()];
+        wanted.into_iter().for_each(|node| last_uses[node] = Some(self.nodes.len()));
+        for (position, node) in self.nodes.iter().enumerate().rev() {
+            if last_uses[position].is_some() {
+                node.inputs()
+                    .into_iter()
+                    .for_each(|input| last_uses[input] = last_uses[input].max(Some(position)));
+            }
+        }
+        last_uses
+    }
+
     /// For each node of a sound graph: whether it is frozen, which is to be used only through a [`Node::Detach`].
     pub(crate) fn frozen(&self) -> Vec<bool> {
         let (mut is_behind, mut is_reached) = (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);

@@ -102,7 +102,7 @@ pub enum Cell {
 
 impl Cell {
     /// How many vectors of the output's size the state has, and how many gates there are.
-    pub(crate) fn parts(self) -> (usize, usize) {
+    pub fn parts(self) -> (usize, usize) {
         match self {
             Self::Gru => (1, 3),
             Self::Lstm => (2, 4),

@@ -79,6 +79,14 @@ impl Actor {
         }
         Ok(self.near.iter().try_for_each(|(_, chosen)| actions.copy_from(chosen))?)
     }
+
+    /// The noise that each column's last action started from. Empty unless `policy`, which is its own, is a flow.
+    pub fn noise(&self, policy: &Policy) -> Result<Vec<f64>> {
+        match &self.kind {
+            Kind::Expert(expert) if policy.given_sizes()[2] > 0 => expert.0.noise(&Form::new(policy, None)),
+            _ => Ok(Vec::new()),
+        }
+    }
 }
 
 impl Plain {

@@ -9,6 +9,7 @@ mod encoder;
 mod head;
 mod language;
 mod memory;
+mod portable;
 #[cfg(test)]
 mod tests;
 mod vision;
@@ -21,6 +22,7 @@ pub use self::actor::Actor;
 pub(crate) use self::bins::ValueBins;
 pub use self::config::PolicyConfig;
 pub(crate) use self::memory::{MEMORY, NEXT_MEMORY, memory_size};
+pub use self::portable::Given;
 pub(crate) use self::vocabulary::Vocabulary;
 use crate::distribution::Head;
 use crate::expert::Expert;
@@ -79,12 +81,6 @@ impl Policy {
         self.contract.observations[groups(&self.contract)[0]].normalizer.as_ref()
     }
 
-    /// The numbers of each sentence's words, one sentence after another. Empty if it reads none.
-    pub(crate) fn words(&self, sentences: &[String]) -> Result<Vec<f64>> {
-        let vocabulary = self.expert.as_ref().and_then(|expert| expert.vocabulary.as_ref());
-        vocabulary.map_or(Ok(Vec::new()), |vocabulary| vocabulary.numbers(sentences))
-    }
-
     /// About how many numbers its networks hold while they learn from batches of `columns`.
     pub(crate) fn values_needed(&self, engine: Option<Engine>, columns: usize) -> u64 {
         self.graphs().map(|graph| engine::values_needed(graph, engine, columns)).fold(0, u64::saturating_add)
@@ -105,7 +101,7 @@ impl Policy {
     }
 
     /// Fails, with the differences, unless `contract` has what the actor was trained for.
-    pub(crate) fn check_fit(&self, contract: &Contract) -> Result<()> {
+    pub fn check_fit(&self, contract: &Contract) -> Result<()> {
         let differences = self.part_of(&self.contract).differences(&self.part_of(contract));
         if differences.is_empty() {
             return Ok(());

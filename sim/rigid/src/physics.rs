@@ -143,6 +143,11 @@ impl Physics {
         &self.model
     }
 
+    /// How it is run.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     /// The rows of a world's state.
     pub fn state(&self) -> &State {
         &self.state

@@ -1,6 +1,6 @@
 //! A physics step, as a list of parts.
 
-use rollcage_kernels::{Device, Part, Routine, Stage};
+use rollcage_kernels::{Context, Device, Part, Routine, Stage, Trace};
 use rollcage_scene::model::{Integrator, Vector};
 
 use crate::collision::{Detector, Variation};
@@ -13,11 +13,18 @@ use crate::sensors::Sensors;
 use crate::solver::{Problem, Solver};
 use crate::{Physics, Property, constraint, weights};
 
+type Interlude<'a> = &'a dyn Fn(&Context<Trace>, usize);
+
 impl Physics {
     /// The stage that takes `substeps` steps. It needs only the state bound, and takes slots 5 and 6 for
     /// itself. The sensors are read in the last step.
     pub fn step(&self, device: &Device, substeps: usize) -> Stage {
-        let (routine, order) = self.routine(device, substeps);
+        self.step_with(device, substeps, None)
+    }
+
+    /// The same with something to do `before` each step, whose number it is given.
+    pub fn step_with(&self, device: &Device, substeps: usize, before: Option<Interlude<'_>>) -> Stage {
+        let (routine, order) = self.routine(device, substeps, before);
         Stage::routine("physics", routine, order)
     }
 
@@ -27,10 +34,15 @@ impl Physics {
         if device.instruction_set().is_some() || device.epsilon() < f64::from(f32::EPSILON) {
             return 0;
         }
-        self.routine(device, 1).0.reals(0).start()
+        self.routine(device, 1, None).0.reals(0).start()
     }
 
-    fn routine(&self, device: &Device, substeps: usize) -> (Routine, Vec<Part>) {
+    fn routine(
+        &self,
+        device: &Device,
+        substeps: usize,
+        before: Option<Interlude<'_>>,
+    ) -> (Routine, Vec<Part>) {
         let (model, epsilon, mut routine) = (self.model(), device.epsilon(), Routine::new());
         let (detector, contacts) = self.contacts(device, &mut routine).unzip();
         let solver = Solver::new(self, contacts, epsilon, &mut routine);
@@ -62,6 +74,7 @@ impl Physics {
             solver.begin(world.k);
         })];
         for substep in 1..=substeps {
+            order.extend(before.map(|before| part("interlude", &|world| before(world.k, substep - 1))));
             for (stage, advance) in advances.iter().enumerate() {
                 order.extend(&forward);
                 order.extend((substep == substeps && stage == 0).then_some(sense));

@@ -61,6 +61,10 @@ pub struct RobotConfig {
     pub base_body: Option<String>,
     /// The site or body that the `imu.*` quantities are measured at, if not the base.
     pub imu: Option<String>,
+    /// The time from an action to its effect, in s: a whole number of physics steps. `randomize.action_delay` draws
+    /// it, and rounds the draw to one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action_delay: Option<f64>,
     /// Changes to the actuators, which apply in order.
     #[serde(default)]
     pub actuators: IndexMap<String, ActuatorConfig>,

@@ -226,8 +226,31 @@ impl Control {
         self.action.drives[at].clip.map_or(command, |[low, high]| command.clamp(low, high))
     }
 
-    /// Sets the controls from outputs that are from −1 to 1.
-    pub fn command(&self, k: &Context<Trace>, outputs: &[Real<Trace>], state: &State, carry: Option<Carry>) {
+    /// The joints and actuators that take orders, after any twist.
+    fn channels(&self) -> impl Iterator<Item = &Channel> {
+        let singles = self.outputs.iter().filter_map(|output| match output {
+            Output::Single(channel) => Some(channel),
+            _ => None,
+        });
+        self.followers.iter().chain(singles)
+    }
+
+    /// Each order's name, unit and drive, and its value in a keyframe: a twist, then joints and actuators.
+    pub fn orders(&self, model: &Model, key: &Keyframe) -> Vec<(String, &'static str, Drive, f64)> {
+        let twist = wheels::outputs(&self.action.wheels).into_iter();
+        let twist = twist.map(|(name, about)| (name.to_owned(), about, 0.0));
+        let others = self.channels().map(|one| (one.name.clone(), one.describe(model), one.rest(model, key)));
+        twist.chain(others).map(|(name, (unit, _, drive), rest)| (name, unit, drive, rest)).collect()
+    }
+
+    /// The orders for outputs that are from −1 to 1.
+    pub fn translate(
+        &self,
+        k: &Context<Trace>,
+        outputs: &[Real<Trace>],
+        state: &State,
+        carry: Option<Carry>,
+    ) -> Vec<Real<Trace>> {
         let (mut commands, mut target) = (Vec::new(), [[Real::from(0.0); 3]; 2]);
         for (at, mut origin) in self.measured(k, state).into_iter().enumerate() {
             let carried = carry.zip(self.action.drives[at].relative);
@@ -240,21 +263,24 @@ impl Control {
                 k.set(origins, at, if relative == Relative::Step { command } else { origin });
             }
             match &self.outputs[at] {
-                Output::Twist => commands.push(command),
                 Output::Tool(part, axis) => target[*part][*axis] = command,
-                Output::Single(channel) => channel.set(k, command, state.ctrl),
+                Output::Twist | Output::Single(_) => commands.push(command),
             }
-        }
-        for (channel, wheel) in self.wheels.iter().zip(&self.action.wheels) {
-            channel.set(k, commands[0].mul_add(wheel.per_speed, commands[1] * wheel.per_turn), state.ctrl);
         }
         if let Some(tool) = self.tool.as_ref().filter(|_| !self.followers.is_empty()) {
             let positions = tool.solve(k, state.qpos, target.map(|[x, y, z]| Vec3 { x, y, z }));
-            self.followers
-                .iter()
-                .zip(positions)
-                .for_each(|(joint, position)| joint.set(k, position, state.ctrl));
+            commands.splice(self.arm.start..self.arm.start, positions);
         }
+        commands
+    }
+
+    /// Sets the controls from orders.
+    pub(super) fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>], state: &State) {
+        let (twist, others) = orders.split_at(self.arm.start);
+        for (channel, wheel) in self.wheels.iter().zip(&self.action.wheels) {
+            channel.set(k, twist[0].mul_add(wheel.per_speed, twist[1] * wheel.per_turn), state.ctrl);
+        }
+        self.channels().zip(others).for_each(|(channel, order)| channel.set(k, *order, state.ctrl));
     }
 
     /// The names of the outputs that do not move the tool.

@@ -6,6 +6,7 @@ mod batch;
 mod compose;
 mod config;
 mod control;
+mod delay;
 mod hidden_friction;
 mod objects;
 mod randomize;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Layout, Real, Reals, Trace};
+use rollcage_kernels::{Context, Device, Layout, Real, Reals, Stage, Trace};
 use rollcage_rigid::{Physics, Property, Push, Varied};
 use rollcage_scene::model::{Frame, Keyframe, Pose, Sensor, SensorKind, Shape, Site, Vector};
 
@@ -31,6 +32,7 @@ pub use self::batch::{Bare, Batch, Faults, Job, is_unsound};
 pub use self::compose::{Composed, collides};
 pub use self::config::{ObjectConfig, RobotConfig, SceneConfig};
 pub use self::control::{Aim, Carry, Control};
+use self::delay::Delay;
 pub use self::objects::is_mesh;
 use self::randomize::Randomizer;
 pub use self::randomize::{Draw, PARAMETERS};
@@ -49,6 +51,8 @@ pub struct Demands<'a> {
     pub simulation: &'a SimulationConfig,
     /// What the policy commands.
     pub action: &'a ActionConfig,
+    /// The time from an action to its effect, in s.
+    pub delay: f64,
     /// How an episode begins.
     pub start: &'a StartConfig,
     /// What an episode draws anew.
@@ -79,6 +83,7 @@ pub struct Articulated {
     pub control: Control,
     /// In the order of physics' fields for them.
     varied: Vec<Property>,
+    delay: Option<Delay>,
     start: Start,
     randomizer: Randomizer,
     clock: Clock,
@@ -102,8 +107,10 @@ impl Articulated {
         tool.iter_mut().for_each(|tool| tool.rest_at(&start.key));
         let control = Control::new(demands.action, (tool, channels), &scene.model, &start.key)
             .map_err(within("action"))?;
-        let randomizer = Randomizer::new(demands.randomize, demands.varied, &scene, layout)
-            .map_err(within("randomize"))?;
+        let mut tables = demands.randomize.clone();
+        let delay = (demands.delay, tables.shift_remove(delay::NAME));
+        let randomizer =
+            Randomizer::new(&tables, demands.varied, &scene, layout).map_err(within("randomize"))?;
 
         let mut model = scene.model.clone();
         let mut add_site = |(body, pose): (usize, Pose)| {
@@ -122,7 +129,9 @@ impl Articulated {
         let varied = settings.varied.iter().map(|varied| varied.property).collect();
         let physics = Physics::new(Arc::new(model), &settings, layout)
             .map_err(|error| Invalid::new("robot.file", error))?;
+        let pace = (scene.model.options.timestep, substeps);
         Ok(Self {
+            delay: Delay::new((delay.0, delay.1.as_ref()), pace, physics.state().ctrl, layout)?,
             scene,
             physics,
             control_rate,
@@ -170,7 +179,28 @@ impl Articulated {
 
     /// Hands over the next action, whose values are from −1 to 1.
     pub fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], carry: Option<Carry>) {
-        self.control.command(k, action, self.physics.state(), carry);
+        self.obey(k, &self.control.translate(k, action, self.physics.state(), carry));
+    }
+
+    /// Hands over what [`Control::translate`] gives.
+    pub fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>]) {
+        self.control.obey(k, orders, self.physics.state());
+        self.delay.iter().for_each(|delay| delay.push(k));
+    }
+
+    /// The stage that takes one control step.
+    pub fn stage(&self, device: &Device) -> Stage {
+        match &self.delay {
+            Some(delay) => {
+                self.physics.step_with(device, self.substeps, Some(&|k, step| delay.deliver(k, step)))
+            }
+            None => self.physics.step(device, self.substeps),
+        }
+    }
+
+    /// Where there is a delay, the stage that sets the controls for one physics step of a control step.
+    pub fn delivery(&self, substep: usize) -> Option<Stage> {
+        self.delay.as_ref().map(|delay| Stage::recorded("deliver", |k| delay.deliver(k, substep)))
     }
 
     /// Draws the parameters and a start state, after the clock has restarted. `strength` gives that of a
@@ -188,5 +218,6 @@ impl Articulated {
             );
         }
         self.start.draw(k, model, state, stream, strength("start"));
+        self.delay.iter().for_each(|delay| delay.reset(k, stream, strength("randomize.action_delay")));
     }
 }

@@ -10,6 +10,8 @@ use super::Parameters;
 pub(super) struct Airframe {
     /// For each rotor, its thrust for a unit of total thrust and of roll, pitch and yaw torque.
     pub(super) mixer: Vec<[f64; 4]>,
+    /// For each rotor, those four for a unit of its thrust.
+    pub(super) wrenches: Vec<[f64; 4]>,
     /// Whether the rotors can set those four apart.
     pub(super) controllable: bool,
     /// One rotor's least and greatest thrust, in N.
@@ -45,6 +47,10 @@ impl Airframe {
         let thrust = |speed: f64| curve[0] + (curve[1] + curve[2] * speed) * speed;
         let mut airframe = Self {
             mixer: inverse.row_iter().map(|row| [row[0], row[1], row[2], row[3]]).collect(),
+            wrenches: allocation
+                .column_iter()
+                .map(|column| [column[0], column[1], column[2], column[3]])
+                .collect(),
             controllable: allocation.rank(1e-9) == 4,
             thrust_range: [thrust(speeds[0]), thrust(speeds[1])],
             speed_range: [speeds[0], speeds[1]],

@@ -96,16 +96,22 @@ impl Quadrotor {
         self.set_body(k, end);
     }
 
-    pub(super) fn semi_implicit_euler<L: Lanes>(&self, k: &Context<L>) {
+    /// Advances the rotors by a physics step, and gives what they do at its end, or else `midway` through it.
+    pub(super) fn spin_rotors<L: Lanes>(&self, k: &Context<L>, midway: bool) -> Thrust<L> {
         let (mut thrust, curve, dt) = (Thrust::none(), self.parameters.thrust_curve.vec3(k, 0), self.dt);
         for number in 0..self.spins.len() {
             // The trapezoidal rule, which keeps the lag's time constant at any step that is allowed.
             let (speed, target, lag) = self.motor(k, number);
             let speed = (target - speed).mul_add(dt / (lag + 0.5 * dt), speed);
-            thrust.add(&self.rotor(k, number, curve), speed);
+            let felt = if midway { (k.get(self.state.rotor_speeds, number) + speed) * 0.5 } else { speed };
+            thrust.add(&self.rotor(k, number, curve), felt);
             k.set(self.state.rotor_speeds, number, speed);
         }
+        thrust
+    }
 
+    pub(super) fn semi_implicit_euler<L: Lanes>(&self, k: &Context<L>) {
+        let (thrust, dt) = (self.spin_rotors(k, false), self.dt);
         let (body, inertial) = (self.body(k), self.inertial(k));
         let (force, torque) = self.surroundings(k).wrench(&body, &thrust);
         let velocity = inertial.acceleration(force).mul_add(dt, body.velocity);

@@ -136,6 +136,32 @@ impl Quadrotor {
         Stage::worlds("quadrotor", self.clone())
     }
 
+    /// For another engine: the stage that takes one physics step of all but the rigid body. It fills `loads` with
+    /// the force in the world frame, the torque in the body frame, the mass, the three moments, and gravity.
+    pub fn loads(&self, substep: usize, loads: Reals) -> Stage {
+        Stage::recorded("loads", |k| {
+            if substep == 0 {
+                self.stir_air(k);
+            }
+            self.set_rotor_targets(k, substep.into());
+            let (force, torque) = self.surroundings(k).wrench(&self.body(k), &self.spin_rotors(k, true));
+            let Parameters { mass, inertia, gravity, .. } = &self.parameters;
+            let values = [force, torque].into_iter().flat_map(|vector| vector.to_array());
+            let values = values.chain([mass.get(k, 0)]).chain(inertia.vec3(k, 0).to_array());
+            values.chain([gravity.get(k, 0)]).enumerate().for_each(|(row, value)| k.set(loads, row, value));
+        })
+    }
+
+    /// For each nominal rotor: the force along z and the three torques that a newton of its thrust gives.
+    pub fn wrenches(&self) -> &[[f64; 4]] {
+        &self.airframe.wrenches
+    }
+
+    /// One physics step, in s.
+    pub fn timestep(&self) -> f64 {
+        self.dt
+    }
+
     /// What the policy commands.
     pub fn action(&self) -> Action {
         self.control.action(&self.airframe)

@@ -16,9 +16,15 @@ pub struct LidarView {
     pub frame: usize,
     /// The direction of each value of a reading, which is that of the middle of its pool.
     pub beams: Vec<Vector>,
-    pose: Pose,
+    /// The direction of each ray of a level fan, in rad. Empty if it has rays that are not level.
+    pub azimuths: Vec<f64>,
+    /// How many control steps a reading lasts.
+    pub period: usize,
+    /// The least that it reads, in m.
+    pub near: f64,
     /// What a miss reads, in m.
-    far: f64,
+    pub far: f64,
+    pose: Pose,
 }
 
 impl LidarView {
@@ -47,6 +53,9 @@ impl TaskModel {
                 frame: view.place.frame,
                 beams,
                 pose: view.place.pose,
+                azimuths: if elevations[..] == [0.0] { azimuths.clone() } else { Vec::new() },
+                period: view.period,
+                near: limits[0],
                 far: limits[1],
             })
         };

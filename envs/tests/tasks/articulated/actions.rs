@@ -54,6 +54,24 @@ fn a_servo_that_takes_torques_is_a_plain_motor_with_the_same_limit() {
     );
 }
 
+#[test]
+fn a_delayed_torque_begins_to_act_after_exactly_that_many_physics_steps() {
+    for (substeps, late) in [(1, 1), (2, 3), (4, 4), (4, 1), (3, 7)] {
+        let delay = 0.002 * f64::from(late);
+        for setting in [
+            format!("robot.action_delay = {delay}"),
+            format!("randomize.action_delay.uniform = [{delay}, {}]", delay + 5e-4),
+        ] {
+            let mut rig = exact("wheel.xml", &[&setting, &format!("simulation.substeps = {substeps}")]);
+            for step in 1..=5 {
+                rig.hold(&[0.25], 1);
+                let driven = 0.002 * f64::from((step * substeps - late).max(0));
+                assert_near(&rig.get("joints.velocity"), &[25.0 * driven], 1e-9);
+            }
+        }
+    }
+}
+
 /// Pitfall P10.
 #[test]
 fn a_motor_curve_bounds_the_torque() {

@@ -25,6 +25,15 @@ fn each_quantity_has_its_own_point_and_frame() {
     }
 }
 
+/// Pitfall E3. A free joint's angular velocity is in its body's frame, so the world's is checked too.
+#[test]
+fn a_yawed_gyro_reads_a_spin_about_the_world_x_axis_on_its_own_y_axis() {
+    let (mut rig, half) = (exact("puck.xml", &[]), 0.5_f64.sqrt());
+    rig.put(0, "physics.qpos", &[0.0, 0.0, 0.0, half, 0.0, 0.0, half, 0.0]);
+    rig.put(0, "physics.qvel", &[0.0, 0.0, 0.0, 0.0, -2.0, 0.0, 0.0]);
+    assert_near(&rig.get("[base.world_angular_velocity, imu.gyro]"), &[2.0, 0.0, 0.0, 0.0, -2.0, 0.0], 1e-12);
+}
+
 #[test]
 fn the_contract_says_what_a_real_robot_can_know() {
     let terms = "[observations.actor]\njoints.expr = 'joints.position'\ngyro.expr = \"sensor['rim gyro']\"\n\

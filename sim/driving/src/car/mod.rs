@@ -110,7 +110,7 @@ impl Car {
     }
 
     /// What outputs of 1 ask for: a steering angle, an acceleration and a deceleration.
-    fn reach(&self) -> [f64; 3] {
+    pub fn reach(&self) -> [f64; 3] {
         let Config { robot, action, .. } = &self.roads.config;
         let [throttle, brake] =
             [action.throttle, action.brake].map(|most| most.unwrap_or(robot.max_acceleration));
@@ -126,14 +126,20 @@ impl Car {
         action
     }
 
-    /// Hands over the next action, whose values are from −1 to 1.
-    pub fn command(&self, k: &Context<Trace>, action: &[Real<Trace>]) {
+    /// The steering angle and the acceleration for an action whose values are from −1 to 1.
+    pub fn translate(&self, action: &[Real<Trace>]) -> [Real<Trace>; 2] {
         let ([steering, throttle, brake], pedal) = (self.reach(), action[1]);
+        [action[0] * steering, pedal * pedal.gt(0.0).select(throttle, brake)]
+    }
+
+    /// Hands those over. It does no more than an action could ask for.
+    pub fn obey(&self, k: &Context<Trace>, orders: &[Real<Trace>]) {
+        let [steering, throttle, brake] = self.reach();
         store(
             k,
             self.state.controls,
             0,
-            [action[0] * steering, pedal * pedal.gt(0.0).select(throttle, brake)],
+            [orders[0].clamp(-steering, steering), orders[1].clamp(-brake, throttle)],
         );
     }
 
