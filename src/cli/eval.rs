@@ -7,9 +7,10 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use rollcage_envs::{Task, TaskModel, Terms};
 use rollcage_kernels::{Device, Snapshot};
 use rollcage_policies::{Actor, Evaluation, Policy, Ppo, evaluate};
+use rollcage_sim2real::rapier;
 use serde_json::json;
 
-use super::{Options, Outcome, Target, drive, film, tell};
+use super::{Devices, Options, Outcome, Target, drive, film, sweep, tell};
 use crate::Scenario;
 use crate::pictures::Player;
 use crate::report::{Summary, figure};
@@ -18,13 +19,15 @@ use crate::scenario::{EvalConfig, OF_TRAINING, STAGES};
 
 /// Episodes that run side by side, at most. The results do not depend on it.
 const WORLDS: usize = 4096;
+/// The same on Rapier, where each world is a whole scene.
+const RAPIER_WORLDS: usize = 256;
 /// The values that they take together, at most, unless training had more.
 const VALUES: usize = 1 << 27;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// A run's folder, or one of its checkpoints; with --expert, also a scenario
-    run: PathBuf,
+    pub(super) run: PathBuf,
     /// Evaluate the scenario's expert, such as a car's rule-based driver, instead of a policy
     #[arg(long)]
     expert: bool,
@@ -34,8 +37,24 @@ pub(super) struct Arguments {
     /// Evaluate on one of the scenario's splits
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
+    /// With rapier, evaluate on both engines and show them side by side
+    #[arg(long, default_value = "native")]
+    pub(super) engine: Engine,
+    /// Evaluate at each value of a setting: robot.mass=0.02,0.03,0.04, or FROM:TO:COUNT
+    #[arg(long, value_name = "KEY=VALUES", conflicts_with = "video")]
+    sweep: Option<String>,
+    /// Where the sweep's plot goes [default: sweep-KEY.svg]
+    #[arg(long, value_name = "SVG", requires = "sweep")]
+    pub(super) plot: Option<PathBuf>,
     #[command(flatten)]
     film: film::Arguments,
+}
+
+/// What moves the bodies.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Engine {
+    Native,
+    Rapier,
 }
 
 /// A run's policy.
@@ -89,41 +108,99 @@ impl Trained {
     }
 }
 
+/// What is evaluated, and how.
+pub(super) struct Trial {
+    scenario: Scenario,
+    model: Arc<TaskModel>,
+    /// Without a policy, the expert acts.
+    trained: Option<Trained>,
+    settings: EvalConfig,
+}
+
+impl Trial {
+    pub(super) fn open(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Self> {
+        let (mut scenario, mut trained) = match arguments.expert {
+            false => Trained::open(&arguments.run, options, terms)
+                .map(|(scenario, trained)| (scenario, Some(trained)))?,
+            true => (options.scenario_or_runs(&arguments.run, terms)?, None),
+        };
+        if let Some(name) = &arguments.split {
+            scenario = scenario.split(name, terms)?;
+            trained = trained.map(|trained| trained.set_for(&scenario)).transpose()?;
+        }
+        let settings = EvalConfig {
+            episodes: arguments
+                .episodes
+                .map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),
+            seed: options.seed.unwrap_or(scenario.settings.eval.seed),
+            ..scenario.settings.eval
+        };
+        Ok(Self { model: drive::task(&scenario, arguments.expert)?, scenario, trained, settings })
+    }
+
+    fn score(&self, devices: &Devices, engine: Engine) -> Result<Evaluation> {
+        let player = self.trained.as_ref().map(|trained| trained.player(&devices.networks));
+        score((&self.scenario, &self.model), player, (&devices.worlds, engine), &self.settings)
+    }
+
+    pub(super) fn summary(&self, devices: &Devices, engine: Engine) -> Result<Summary> {
+        Ok(summarise(&self.score(devices, engine)?, self.settings.seed))
+    }
+}
+
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     if let (None, Some(flag)) = (&arguments.film.video, arguments.film.view.given().next()) {
         bail!("{flag} would do nothing without --video");
     }
-    let path = &arguments.run;
-    let (mut scenario, mut trained) = match arguments.expert {
-        false => Trained::open(path, options, terms).map(|(scenario, trained)| (scenario, Some(trained)))?,
-        true if Run::is_at(path) => (options.scenario(&Run::open(path)?.0.scenario_file(), terms)?, None),
-        true => (options.scenario(path, terms)?, None),
-    };
-    if let Some(name) = &arguments.split {
-        scenario = scenario.split(name, terms)?;
-        trained = trained.map(|trained| trained.set_for(&scenario)).transpose()?;
+    if let Some(sweep) = &arguments.sweep {
+        return sweep::run(sweep, arguments, options, terms);
     }
-    let model = drive::task(&scenario, arguments.expert)?;
-    let settings = EvalConfig {
-        episodes: arguments.episodes.map_or(scenario.settings.eval.episodes, |episodes| episodes as usize),
-        seed: options.seed.unwrap_or(scenario.settings.eval.seed),
-        ..scenario.settings.eval
-    };
+    let trial = Trial::open(arguments, options, terms)?;
     let devices = options.devices(options.target(Target::default()))?;
-    let player = trained.as_ref().map(|trained| trained.player(&devices.networks));
-    let score = || score((&scenario, &model), player, &devices.worlds, &settings);
+    if arguments.engine == Engine::Rapier {
+        if arguments.film.video.is_some() {
+            bail!("--video films only the native engine");
+        }
+        let rapier = trial.summary(&devices, Engine::Rapier)?;
+        return Ok(side_by_side(&trial.summary(&devices, Engine::Native)?, &rapier));
+    }
+    let player = trial.trained.as_ref().map(|trained| trained.player(&devices.networks));
+    let score = || trial.score(&devices, Engine::Native);
     let (evaluation, film) = match &arguments.film.video {
-        Some(path) => (arguments.film.film(path, (&model, player), &devices, &settings, score))
+        Some(path) => (arguments.film.film(path, (&trial.model, player), &devices, &trial.settings, score))
             .map(|(evaluation, film)| (evaluation, Some(film)))?,
         None => (score()?, None),
     };
-    let summary = summarise(&evaluation, settings.seed);
+    let summary = summarise(&evaluation, trial.settings.seed);
     let mut outcome = Outcome::new(json!(summary), describe(&summary));
     if let Some(film) = film {
         outcome.text += &film::describe(&film);
         outcome.json["video"] = film;
     }
     Ok(outcome)
+}
+
+fn side_by_side(native: &Summary, rapier: &Summary) -> Outcome {
+    let row = |name: &str, cell: &dyn Fn(&Summary) -> String| {
+        format!("  {name:<24} {:<26} {}\n", cell(native), cell(rapier))
+    };
+    let gap = rapier.success_rate - native.success_rate;
+    let mut text = format!(
+        "On Rapier, success changes by {:+.1} points in the same {} episodes.\n",
+        100.0 * gap,
+        rapier.episodes
+    );
+    text += &format!("  {:<24} {:<26} rapier\n", "", "native");
+    text += &(row("success (95% interval)", &Summary::success)
+        + &row("mean return", &|summary| figure(summary.mean_return)));
+    text.extend(native.metrics.keys().map(|name| row(name, &|summary| figure(summary.metrics[name]))));
+    let ends = native.ends.keys().filter(|name| native.ends[*name] + rapier.ends[*name] > 0.0);
+    text.extend(ends.map(|name| {
+        row(&format!("ended by {name}"), &|summary| format!("{:.1}%", 100.0 * summary.ends[name]))
+    }));
+    let mut json = json!(rapier);
+    (json["native"], json["success_gap"]) = (json!(native), gap.into());
+    Outcome::new(json, text)
 }
 
 pub(super) fn measure(
@@ -134,29 +211,38 @@ pub(super) fn measure(
     settings: &EvalConfig,
 ) -> Result<Summary> {
     let player = Some(Player { policy, weights, networks });
-    Ok(summarise(&score((scenario, scenario.model()), player, worlds, settings)?, settings.seed))
+    Ok(summarise(
+        &score((scenario, scenario.model()), player, (worlds, Engine::Native), settings)?,
+        settings.seed,
+    ))
 }
 
 /// Without a player, the expert acts.
 fn score(
     (scenario, model): (&Scenario, &Arc<TaskModel>),
     player: Option<Player<'_>>,
-    worlds: &Device,
+    (worlds, engine): (&Device, Engine),
     settings: &EvalConfig,
 ) -> Result<Evaluation> {
     let room = (VALUES / model.values_per_world()).max(scenario.settings.train.worlds);
+    let count = settings.episodes.min(WORLDS).min(room);
     let evaluation = player.map_or(worlds, |player| player.networks).install(|| {
-        let mut task = Task::new(model, worlds, settings.episodes.min(WORLDS).min(room), settings.seed)?;
+        let mut task = match engine {
+            Engine::Native => Task::new(model, worlds, count, settings.seed)?,
+            Engine::Rapier => rapier::task(model, worlds, count.min(RAPIER_WORLDS), settings.seed)?,
+        };
         let Some(Player { policy, weights, networks }) = player else {
-            return evaluate(&mut task, settings.episodes, |task, _, actions| Ok(task.advise(actions)?));
+            return Ok(evaluate(&mut task, settings.episodes, |task, _, actions| Ok(task.advise(actions)?))?);
         };
         let mut actor = Actor::new(policy, weights, &task, networks)?;
-        evaluate(&mut task, settings.episodes, |_, step, actions| actor.act(step, actions))
+        Ok::<_, rollcage_sim2real::Error>(evaluate(&mut task, settings.episodes, |_, step, actions| {
+            actor.act(step, actions)
+        })?)
     });
     evaluation.into_diagnostic().wrap_err("cannot evaluate the policy")
 }
 
-fn summarise(evaluation: &Evaluation, seed: u64) -> Summary {
+pub(super) fn summarise(evaluation: &Evaluation, seed: u64) -> Summary {
     let summary = Summary::new(evaluation, seed);
     if let Some(share) = summary.ends.get("diverged").filter(|share| **share > 0.0) {
         let count = (share * summary.episodes as f64).round();
@@ -169,12 +255,18 @@ fn summarise(evaluation: &Evaluation, seed: u64) -> Summary {
 
 pub(super) fn describe(summary: &Summary) -> String {
     let [low, high] = summary.success_interval.map(|bound| 100.0 * bound);
-    let mut text = format!(
+    let text = format!(
         "Success in {:.1}% of {} episodes (95% interval {low:.1}% to {high:.1}%), with a mean return of {}.\n",
         100.0 * summary.success_rate,
         summary.episodes,
         figure(summary.mean_return),
     );
+    text + &figures(summary)
+}
+
+/// The metrics and the ends, a line each.
+pub(super) fn figures(summary: &Summary) -> String {
+    let mut text = String::new();
     let ends = summary
         .ends
         .iter()

@@ -1,12 +1,15 @@
 //! The command line.
 
 mod bench;
+mod bridge;
 mod collect;
 mod controls;
 mod doctor;
 mod drive;
 mod eval;
+mod export;
 mod film;
+mod identify;
 mod init;
 mod inspect;
 mod progress;
@@ -15,6 +18,7 @@ mod resume;
 mod signals;
 mod simulate;
 mod stages;
+mod sweep;
 mod torch;
 mod train;
 mod verdict;
@@ -31,6 +35,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Scenario;
+use crate::run::Run;
 use crate::scenario::Subject;
 
 /// A robot simulator and reinforcement-learning trainer.
@@ -49,6 +54,12 @@ enum Command {
     Train(train::Arguments),
     /// Evaluate a run's policy on fixed start states, and film it
     Eval(eval::Arguments),
+    /// Write a run's policy as ONNX, as C, or as a ROS 2 package
+    Export(export::Arguments),
+    /// Put a scenario's simulated robot on ROS 2 topics
+    Bridge(bridge::Arguments),
+    /// Fit a quadrotor's or a joint's parameters to its logs
+    Identify(identify::Arguments),
     /// Record a scenario's expert as a LeRobot dataset
     Collect(collect::Arguments),
     /// Step a model, a scenario or traffic on a map, and write its states as CSV
@@ -65,7 +76,7 @@ enum Command {
     Doctor,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Common options")]
 struct Options {
     /// The seed: of training for `train`, and of the start states otherwise
@@ -159,12 +170,28 @@ impl Options {
         Ok(scenario)
     }
 
+    /// The same for what may be a run.
+    fn scenario_or_runs(&self, path: &Path, terms: &Terms) -> Result<Scenario> {
+        match Run::is_at(path) {
+            true => self.scenario(&Run::open(path)?.0.scenario_file(), terms),
+            false => self.scenario(path, terms),
+        }
+    }
+
     /// The same for what may be a model.
     fn subject(&self, path: &Path, terms: &Terms) -> Result<Subject> {
         let overrides: Vec<&str> = self.overrides.iter().map(String::as_str).collect();
         let subject = Subject::load(path, &overrides, terms)?;
         subject.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
         Ok(subject)
+    }
+
+    /// For a command that has only one way to run.
+    fn refuse_targets(&self, command: &str) -> Result<()> {
+        match (self.device.unwrap_or_default(), self.precision.unwrap_or_default()) {
+            (DeviceKind::Cpu, Precision::F32) => Ok(()),
+            _ => bail!("--device and --precision would do nothing for `{command}`"),
+        }
     }
 
     fn refuse_overrides(&self, command: &str) -> Result<()> {
@@ -205,6 +232,9 @@ pub fn main(terms: &Terms) -> ExitCode {
     let outcome = match command {
         Command::Train(arguments) => train::run(&arguments, &options, terms),
         Command::Eval(arguments) => eval::run(&arguments, &options, terms),
+        Command::Export(arguments) => export::run(&arguments, &options, terms),
+        Command::Bridge(arguments) => bridge::run(&arguments, &options, terms),
+        Command::Identify(arguments) => identify::run(&arguments, &options, terms),
         Command::Collect(arguments) => collect::run(&arguments, &options, terms),
         Command::Simulate(arguments) => simulate::run(&arguments, &options, terms),
         Command::Render(arguments) => render::run(&arguments, &options, terms),

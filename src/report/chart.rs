@@ -10,7 +10,7 @@ use super::figure;
 pub(super) const BLUE: RGBColor = RGBColor(31, 111, 196);
 pub(super) const RED: RGBColor = RGBColor(214, 72, 48);
 pub(super) const INK: RGBColor = RGBColor(32, 36, 42);
-const GREY: RGBColor = RGBColor(96, 104, 116);
+pub(super) const GREY: RGBColor = RGBColor(96, 104, 116);
 const GRID: RGBColor = RGBColor(230, 233, 238);
 
 /// The room around the plot, in pixels.

@@ -2,6 +2,7 @@
 
 mod chart;
 mod flights;
+mod plots;
 mod splits;
 mod strip;
 mod summary;
@@ -14,6 +15,7 @@ use plotters::style::Color;
 use self::chart::{BLUE, Chart, INK, Line, RED};
 pub(crate) use self::flights::Flights;
 use self::flights::Point;
+pub(crate) use self::plots::{Curve, Panel, plots};
 pub(crate) use self::splits::{Judged, Split};
 pub(crate) use self::summary::{Summary, count, figure};
 use crate::Scenario;

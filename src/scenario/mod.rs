@@ -32,7 +32,7 @@ pub(crate) use self::traffic::open_road;
 use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig};
 
 /// The version of the scenario format.
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 /// The keys that are used up while files are laid over one another.
 const DIRECTIVES: [&str; 3] = ["format", "extends", "remove"];

@@ -102,6 +102,9 @@ impl Setup {
         if let Some((key, _)) = paces.into_iter().find(|(_, given)| *given) {
             return Err(Invalid::new(key, "would do nothing without a task").within("simulation"));
         }
+        if config.robot.action_delay.is_some() {
+            return Err(Invalid::new("robot.action_delay", "would do nothing without a task"));
+        }
         let (scene, settings) = (Composed::new(&config, &[shipped::shelf()])?, config.simulation.settings());
         let bare = Bare::new(&scene.model, &settings).map_err(|error| Invalid::new("robot.file", error))?;
         Ok(Self { name, scene, bare, iterations: settings.iterations })

@@ -140,6 +140,7 @@ eval.episodes = 2
         assert_eq!(folder.json("eval whole")["mean_return"], trained["eval"]["mean_return"]);
         let new = folder.json("eval whole --set tabletop.held_out=['phrasings']");
         assert_ne!(new["mean_return"], trained["eval"]["mean_return"]);
+        crate::export::assert_onnx_agrees(&folder, "whole", 200, 1e-4);
     }
 
     #[test]

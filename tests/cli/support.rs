@@ -84,6 +84,22 @@ impl Folder {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Runs a shell's commands in the folder, and returns whether they succeeded, and all that they printed.
+    pub(crate) fn shell(&self, script: &str) -> (bool, String) {
+        let output = Command::new("sh").args(["-ec", script]).current_dir(self.0.path()).output().unwrap();
+        (
+            output.status.success(),
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+        )
+    }
+
+    #[track_caller]
+    pub(crate) fn succeeds(&self, script: &str) -> String {
+        let (has_succeeded, said) = self.shell(script);
+        assert!(has_succeeded, "{script}: {said}");
+        said
+    }
+
     /// The header and the rows of a file that `simulate` wrote.
     pub(crate) fn table(&self, name: &str) -> (Vec<String>, Vec<Vec<f64>>) {
         let text = self.text(name);

@@ -62,7 +62,12 @@ fn test() -> Result<()> {
     // share every dependency, and only `rollcage` and its policies are compiled twice.
     let torch = Torch::find(Path::new(""))?;
     let packages = torch.packages()?;
-    let lerobot = std::thread::spawn(move || Python::borrowing("xtask/lerobot.txt", "lerobot", &packages));
+    let peers = std::thread::spawn(move || {
+        anyhow::Ok([
+            Python::borrowing("xtask/lerobot.txt", "lerobot", &packages)?,
+            Python::with("xtask/ros.txt", "ros")?,
+        ])
+    });
     let [with, without] = ["torch", "rollcage-policies/torch-dependencies"].map(|feature| {
         let torch = &torch;
         move |task: &str, options: &str| {
@@ -82,8 +87,8 @@ fn test() -> Result<()> {
 
     let mut tests = with("test", "--no-fail-fast -- --include-ignored");
     tests.env("ROLLCAGE_TEST_PYTHON", python.program()).env("PATH", python.search_path()?);
-    let lerobot = lerobot.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    tests.env("ROLLCAGE_LEROBOT_PYTHON", lerobot.program());
+    let [lerobot, ros] = peers.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    tests.env("ROLLCAGE_LEROBOT_PYTHON", lerobot.program()).env("ROLLCAGE_ROS_PYTHON", ros.program());
     tests.env("LD_LIBRARY_PATH", python.library_path(torch.folder().join("lib"))?);
     // A cache of its own, so that the tests leave the developer's alone.
     tests.env("ROLLCAGE_CACHE", setup::target()?.join("cache"));

@@ -10,9 +10,18 @@ use anyhow::{Context, Result};
 use crate::run;
 
 /// Software Vulkan for wgpu, a compiler for the CUDA source and libtorch's shim, Python's virtual
-/// environments, videos, and MuJoCo's renderer.
-const PACKAGES: [&str; 6] =
-    ["mesa-vulkan-drivers", "libvulkan1", "g++", "python3-venv", "ffmpeg", "libosmesa6"];
+/// environments, videos, MuJoCo's renderer, a microcontroller's compiler and library, and `ip`.
+const PACKAGES: [&str; 9] = [
+    "mesa-vulkan-drivers",
+    "libvulkan1",
+    "g++",
+    "python3-venv",
+    "ffmpeg",
+    "libosmesa6",
+    "gcc-arm-none-eabi",
+    "libnewlib-arm-none-eabi",
+    "iproute2",
+];
 
 /// Adds a folder to those in which Python looks for packages.
 const BORROWED: &str = "borrowed.pth";

@@ -1,0 +1,12 @@
+//! ROS 2: the topics of a task's robot, and a simulated robot on them.
+
+mod bridge;
+mod commands;
+mod link;
+pub(crate) mod messages;
+mod sensors;
+mod wiring;
+
+pub use self::bridge::{Bridge, Pace};
+pub use self::link::Network;
+pub(crate) use self::wiring::Wiring;
