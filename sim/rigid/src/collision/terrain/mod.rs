@@ -3,6 +3,7 @@
 mod bends;
 mod cloud;
 mod ground;
+mod tops;
 mod triangle;
 mod walk;
 
@@ -17,8 +18,9 @@ use super::carriers::Carriers;
 use super::convex::{Convex, Shapes};
 use super::narrow::Meeting;
 use super::solid::{Kind, Solid};
-use super::vectors::{abs, least, relative};
-use crate::math::{Real, Transform, Vec3};
+use super::storage::Int;
+use super::vectors::{abs, least, relative, zip};
+use crate::math::{Mask, Real, Transform, Vec3};
 
 /// The share of a solid's least half width by which a point must rise above a deeper one's plane to count.
 const RISE: f64 = 1e-4;
@@ -51,11 +53,25 @@ impl Terrain {
         let region = Region { origin: seen.position, center: seen.rotation * block.center, half };
         let wanted = |[a, b, c]: [Vec3; 3]| {
             let normal = (b - a).cross(c - b);
-            ((region.center - a).dot(normal) - width(normal)).lt((radius + margin) * normal.norm())
+            let is_near =
+                ((region.center - a).dot(normal) - width(normal)).lt((radius + margin) * normal.norm());
+            if kinds[1] == [Kind::Sphere] {
+                return is_near;
+            }
+            // The plane that faces the triangle's middle often parts the two. What has sunk in stays wanted.
+            let middle = seen.rotation.transpose() * ((a + b + c) * (1.0 / 3.0) - region.center);
+            let outwards =
+                seen.rotation * zip(middle, block.half, |place, half| place - place.clamp(-half, half));
+            let nearest = least(Vec3::from_fn(|corner| ([a, b, c][corner] - region.center).dot(outwards)));
+            let is_apart = (nearest - width(outwards)).gt((radius + margin + slack) * outwards.norm());
+            let inside = seen.rotation * block.inside;
+            let [low, high] = [Real::min, Real::max].map(|pick| zip(zip(a, b, pick), c, pick) - inside);
+            let is_over = low.x.max(low.y).le(2.0 * slack) & high.x.min(high.y).ge(-2.0 * slack);
+            is_near & (!is_apart | is_over & (inside - a).dot(normal).lt(0.0))
         };
 
         let cloud = Cloud::new(k, &self.storage, margin);
-        self.grounds.walk(k, (ground.geom, is_field), &region, wanted, |is_found, corners, number| {
+        let touch = |is_found: Mask, corners: [Vec3; 3], number: Int| {
             k.when(is_found, || {
                 let triangle = Triangle::new(corners, self.grounds.bends.row(k, number)[0], is_field);
                 if kinds[1] == [Kind::Sphere] {
@@ -72,7 +88,10 @@ impl Terrain {
             k.when(!is_found | cloud.is_full(), || {
                 cloud.thin(solid.is(&[Kind::Sphere, Kind::Ellipsoid]), scale, scale.mul_add(RISE, slack));
             });
+        };
+        k.when(self.grounds.may_reach(k, (ground.geom, is_field), &region), || {
+            self.grounds.walk(k, (ground.geom, is_field), &region, wanted, touch);
+            cloud.each(|slot, touch| meeting.put(slot, touch));
         });
-        cloud.each(|slot, touch| meeting.put(slot, touch));
     }
 }

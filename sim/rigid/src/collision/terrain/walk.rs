@@ -5,6 +5,7 @@ use rollcage_scene::Model;
 
 use super::bends::bends;
 use super::ground::{Ground, Lookup, spacing};
+use super::tops::{SIZES, tops};
 use crate::collision::carriers::Carriers;
 use crate::collision::storage::{Int, Table, VectorCell};
 use crate::collision::vectors::{abs, leading, zip};
@@ -16,6 +17,9 @@ pub(super) struct Grounds {
     /// By geom: a field's half extents, the widths of its cells, its last cell each way, and its base.
     grids: Table<f64, 7>,
     heights: Table<f64, 1>,
+    /// By geom: where its [`tops`] begin, and how many there are of each size.
+    top_ranges: Table<i32, 2>,
+    tops: Table<f64, 1>,
     /// By node: its centre and half widths.
     boxes: Table<f64, 6>,
     /// By node, counted within its mesh: the node to skip to, and the range of its triangles.
@@ -48,6 +52,7 @@ impl Grounds {
         let (mut ranges, mut grids) = (vec![[0; 4]; model.geoms.len()], vec![[0.0; 7]; model.geoms.len()]);
         let (mut heights, mut boxes, mut nodes) = (Vec::new(), Vec::new(), Vec::new());
         let (mut corners, mut all_bends, mut extent) = (Vec::new(), Vec::new(), 0.0);
+        let (mut top_ranges, mut all_tops) = (vec![[0; 2]; model.geoms.len()], Vec::new());
         for (geom, mount, ground) in &grounds {
             let (first, count) = (all_bends.len(), ground.triangles.len());
             let others = grounds.iter().filter(|(_, other, _)| other.carrier == mount.carrier);
@@ -63,6 +68,9 @@ impl Grounds {
                     grids[*geom] =
                         [x, y, across, along, field.columns as f64 - 2.0, field.rows as f64 - 2.0, base];
                     heights.extend(ground.vertices.iter().map(|vertex| [vertex.z]));
+                    let tops = tops(field);
+                    top_ranges[*geom] = [all_tops.len(), tops.len() / SIZES];
+                    all_tops.extend(tops.into_iter().map(|top| [top]));
                 }
                 Lookup::Tree(tree) => {
                     ranges[*geom] = [first, count, nodes.len(), tree.len()];
@@ -83,12 +91,51 @@ impl Grounds {
             ranges: Table::ints(routine, ranges),
             grids: Table::reals(routine, grids),
             heights: Table::reals(routine, heights),
+            top_ranges: Table::ints(routine, top_ranges),
+            tops: Table::reals(routine, all_tops),
             boxes: Table::reals(routine, boxes),
             nodes: Table::ints(routine, nodes),
             corners: Table::reals(routine, corners),
             bends: Table::ints(routine, all_bends.into_iter().map(|bends| [bends])),
             extent,
         }
+    }
+
+    /// The first and the last of a field's cells that are under `region`, along x and along y.
+    fn cells(&self, k: &K, geom: Index, region: &Region) -> [(Int, Int); 2] {
+        let [x, y, across, along, last_column, last_row, _] = self.grids.row(k, geom);
+        let center = region.origin + region.center;
+        let cells = |center: Real, half: Real, width: Real, last: Real| {
+            let [low, high] = [center - half, center + half].map(|place| (place * (1.0 / width)).floor());
+            (low.max(0.0).to_int(), high.min(last).to_int())
+        };
+        [
+            cells(center.x + x, region.half.x, across, last_column),
+            cells(center.y + y, region.half.y, along, last_row),
+        ]
+    }
+
+    /// False only if all of `region` is above the ground.
+    pub(super) fn may_reach(&self, k: &K, (geom, is_field): (Index, Mask), region: &Region) -> Mask {
+        let ([first, points], reaches) = (self.top_ranges.indices(k, geom), k.cell(1.0));
+        k.when(is_field & !points.eq(0), || {
+            let ([(left, right), (near, far)], columns) =
+                (self.cells(k, geom, region), self.ranges.indices(k, geom)[3]);
+            let span = (right - left).max(far - near) + 1;
+            let (start, side) =
+                (1..SIZES as i32).fold((first.to_int(), Int::from(2)), |(start, side), size| {
+                    let is_wider = span.gt(2 << size);
+                    (is_wider.select_int(start + points, start), is_wider.select_int(2 << size, side))
+                });
+            let ends = |low: Int, high: Int| [low, (high + 1 - side).max(low)];
+            let corners = ends(near, far).map(|row| {
+                ends(left, right).map(|column| self.tops.row(k, row * columns + column + start)[0])
+            });
+            let top = corners[0][0].max(corners[0][1]).max(corners[1][0].max(corners[1][1]));
+            let is_clear = span.le(2 << SIZES) & (top - region.origin.z).le(region.center.z - region.half.z);
+            reaches.set((!is_clear).to_real());
+        });
+        reaches.get().gt(0.0)
     }
 
     /// Runs `body` with each triangle in `region` that is `wanted`, and then once more with none.
@@ -136,14 +183,9 @@ impl Grounds {
         is_found: impl Fn() -> Mask,
     ) {
         let [_, count, first, columns] = self.ranges.indices(k, geom);
-        let [x, y, across, along, last_column, last_row, base] = self.grids.row(k, geom);
+        let [x, y, across, along, .., base] = self.grids.row(k, geom);
         let center = region.origin + region.center;
-        let cells = |center: Real, half: Real, width: Real, last: Real| {
-            let [low, high] = [center - half, center + half].map(|place| (place * (1.0 / width)).floor());
-            (low.max(0.0).to_int(), high.min(last).to_int())
-        };
-        let (left, right) = cells(center.x + x, region.half.x, across, last_column);
-        let (near, far) = cells(center.y + y, region.half.y, along, last_row);
+        let [(left, right), (near, far)] = self.cells(k, geom, region);
         let is_over =
             left.le(right) & (center.z + region.half.z).gt(-base) & (center.x + center.y).is_finite();
         let goes_on = |_| is_over & !is_found() & (near + places[1].get()).le(far);
