@@ -2,7 +2,7 @@
 
 use rollcage_kernels::{Buffer, Device, Snapshot};
 
-use crate::{Contract, Step, StepLayout};
+use crate::{Contract, Mirror, Step, StepLayout};
 
 /// Many worlds that step together on one device.
 ///
@@ -48,6 +48,11 @@ pub trait VecEnv: Send {
     /// Makes each world `w` a copy of world `sources[w]`, and writes the observations. A copy has the
     /// same randomised parameters and noise until the episode ends, and its own episodes after that.
     fn copy_worlds(&mut self, sources: &[usize], out: &mut Step) -> Result<(), EnvError>;
+
+    /// The mirror image of each observation group, and then that of the action.
+    fn mirrors(&self) -> Result<Vec<Mirror>, EnvError> {
+        Err(EnvError::Argument("the environment has no mirror image".to_owned()))
+    }
 
     /// How many columns a step's buffers have.
     fn columns(&self) -> usize {

@@ -5,6 +5,7 @@ mod action;
 mod contract;
 mod env;
 mod image;
+mod mirror;
 pub mod settings;
 mod step;
 
@@ -15,4 +16,5 @@ pub use contract::{
 };
 pub use env::{EnvError, Progress, Start, VecEnv};
 pub use image::{Encoding, Image, ImageKind, Intrinsics, Mount};
+pub use mirror::Mirror;
 pub use step::{Step, StepLayout};

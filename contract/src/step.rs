@@ -26,7 +26,8 @@ pub struct StepLayout {
     pub truncated: Reals,
     /// Whether the agent takes part in the next step. Where it does not, its action is ignored.
     pub active: Reals,
-    /// The figures of the episode that ended. They are set only where one did.
+    /// The figures of the episode that ended. They are set only where one did. A length of zero marks an episode
+    /// that went on from a saved state, and is not to be counted.
     pub summary: Reals,
     /// The name of each figure: `return`, `length` (in steps), `success`, then the environment's own.
     pub summary_names: Vec<String>,

@@ -1,6 +1,7 @@
 //! A task as a scenario describes it.
 
 use indexmap::IndexMap;
+use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_sim::Randomization;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,11 @@ use crate::curriculum::CurriculumConfig;
 use crate::expert::ExpertConfig;
 use crate::robot::{ArticulatedTables, Parts, QuadrotorTables};
 use crate::sensing::{CameraConfig, HeightScanConfig, LidarConfig, TexturesConfig};
+use crate::swarm::SwarmConfig;
 use crate::tabletop::TabletopConfig;
+use crate::task::ReplayConfig;
+use crate::term::Formula;
+use crate::walking::{FeetConfig, TerrainConfig, TwistConfig};
 
 pub(crate) type Params = serde_json::Map<String, serde_json::Value>;
 
@@ -83,6 +88,26 @@ pub struct TaskConfig {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "TabletopConfig")]
     pub(crate) tabletop: Option<TabletopConfig>,
+    /// A [commanded velocity](legged.md), drawn uniformly. It gives `twist.linear` and `twist.angular`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "TwistConfig")]
+    pub(crate) twist: Option<TwistConfig>,
+    /// The [feet](legged.md#feet) of an articulated robot, which give the quantities `feet.*`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "FeetConfig")]
+    pub(crate) feet: Option<FeetConfig>,
+    /// [Generated ground](legged.md#terrain) in place of the floor, with a curriculum. It gives `terrain.*`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "TerrainConfig")]
+    pub(crate) terrain: Option<TerrainConfig>,
+    /// [Several quadrotors](swarms.md) in a room with pillars. It gives `swarm.*`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "SwarmConfig")]
+    pub(crate) swarm: Option<SwarmConfig>,
+    /// Has training [go back](swarms.md#replay) to states from shortly before something went wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "ReplayConfig")]
+    pub(crate) replay: Option<ReplayConfig>,
     /// Numbers that move as training goes on. Each gives the quantity `curriculum.NAME`.
     #[serde(default)]
     pub(crate) curriculum: IndexMap<String, CurriculumConfig>,
@@ -177,6 +202,9 @@ pub(crate) struct Recipe<'a> {
 }
 
 term_table!(ObservationConfig {
+    /// The standard deviation of noise on the value. An export adds none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    noise: Option<f64>,
     /// The time constant of a low-pass filter on the value, in s. It starts at the episode's first value.
     filter: Option<f64>,
     /// A factor on the value.
@@ -191,6 +219,10 @@ term_table!(ObservationConfig {
     unit: Option<String>,
     /// The frame, for the contract. A term that is one quantity has that quantity's.
     frame: Option<String>,
+    /// For `train.symmetry`, where the image does not follow from the term: the position that each value comes
+    /// from, counted from 1, and negative if its sign changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mirror: Option<Vec<i32>>,
 });
 
 term_table!(RewardConfig {
@@ -220,6 +252,17 @@ fn one<T: From<u8>>() -> T {
 pub(crate) enum Weight {
     Number(f64),
     Expression(String),
+}
+
+impl Weight {
+    pub(crate) fn formula(&self, key: &str) -> Result<Formula, Invalid> {
+        match self {
+            Self::Number(number) => {
+                Bound::Any.check(key, *number).and(Formula::expression(key, &format!("{number:e}")))
+            }
+            Self::Expression(text) => Formula::expression(key, text),
+        }
+    }
 }
 
 impl From<u8> for Weight {

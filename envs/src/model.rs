@@ -19,8 +19,9 @@ use crate::rehearsal::rehearse;
 use crate::robot::{Blueprint, Parts, Robot};
 use crate::scope::Vocabulary;
 use crate::sensing::{Origin, Sensing, mention_looks};
-use crate::task::{Chunk, Watch};
+use crate::task::{Chunk, Replay, Watch};
 use crate::term::Formula;
+use crate::walking::Walking;
 use crate::{Quantity, TaskConfig, Terms, expression};
 
 /// The bindings of a task's programs, after the step's results at 0 and the actions at 1.
@@ -45,6 +46,8 @@ pub struct TaskModel {
     pub(crate) clock: Clock,
     pub(crate) sensing: Sensing,
     pub(crate) commands: Vec<Command>,
+    pub(crate) walking: Walking,
+    pub(crate) replay: Option<Replay>,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) observations: Vec<Vec<Observation>>,
     pub(crate) judge: Judge,
@@ -100,6 +103,15 @@ impl TaskModel {
             .expect("no check depends on the length of a chunk")
     }
 
+    /// The same task with no noise on its observation terms, which are then what a robot computes.
+    #[doc(hidden)]
+    pub fn noiseless(&self) -> Self {
+        let (mut config, (terms, blueprint, sensors)) = (self.config.clone(), &self.recipe);
+        config.observations.values_mut().flat_map(IndexMap::values_mut).for_each(|term| term.noise = None);
+        Self::build(&config, terms, blueprint, sensors, Origin::Earlier(&self.sensing))
+            .expect("no check depends on noise")
+    }
+
     fn build(
         config: &TaskConfig,
         terms: &Terms,
@@ -143,11 +155,13 @@ impl TaskModel {
         let mut sensing =
             Sensing::new(config, (robot.as_ref(), clock), scenery, (&mut state, &mut settings))?;
         sensing.add_quantities(&mut vocabulary.quantities);
+        let walking =
+            Walking::new(config, (robot.as_ref(), clock), &mut vocabulary, (&mut state, &mut settings))?;
         add_curricula(config, curriculum, &mut vocabulary)?;
         let commands = add_commands(config, clock, dt, &mut vocabulary, &mut state)?;
         add_definitions(config, &mut vocabulary)?;
 
-        let observations = observations((config, rate), terms, &vocabulary, &mut state)?;
+        let observations = observations((config, rate, clock), terms, &vocabulary, &mut state)?;
         let groups = config.observations.keys().zip(&observations).map(|(name, group)| {
             ObservationGroup::new(name, group.iter().map(|observation| observation.term.clone()).collect())
         });
@@ -160,7 +174,10 @@ impl TaskModel {
         sensing.add_latches(robot.as_ref(), &vocabulary, &mut state)?;
 
         let episode_rows = state.rows();
+        let replay = config.replay.as_ref().map(|replay| Replay::new(replay, config, &contract, &mut state));
         Ok(Self {
+            replay: replay.transpose()?,
+            walking,
             config: config.clone(),
             step_layout: StepLayout::new(&contract, &judge.figure_names()),
             strengths: strengths(config, robot.start_strength())?,
@@ -257,7 +274,12 @@ impl TaskModel {
             self.config.episode.success.is_some() || self.config.terminations.values().any(|end| end.success);
         let hopeless =
             "no episode can succeed; set `episode.success`, or mark a termination with `success = true`";
-        let odd = self.robot.warnings().into_iter().chain(self.sensing.warnings());
+        let odd = self
+            .robot
+            .warnings()
+            .into_iter()
+            .chain(self.sensing.warnings())
+            .chain(self.walking.warnings.clone());
         odd.chain((!can_succeed).then(|| hopeless.to_owned())).collect()
     }
 
@@ -363,7 +385,7 @@ fn check_new_name(table: &str, name: &str, vocabulary: &Vocabulary) -> Result<()
 }
 
 fn observations(
-    (config, rate): (&TaskConfig, f64),
+    (config, rate, clock): (&TaskConfig, f64, Clock),
     terms: &Terms,
     vocabulary: &Vocabulary,
     state: &mut Layout,
@@ -374,7 +396,8 @@ fn observations(
         let (key, mut observations, mut size) = (format!("observations.{group}"), Vec::new(), 0);
         for name in tables.keys() {
             check_name(&key, name)?;
-            let observation = Observation::new([group, name], (config, rate), terms, vocabulary, state)?;
+            let observation =
+                Observation::new([group, name], (config, rate, clock), terms, vocabulary, state)?;
             size += observation.term.size * observation.term.history.length;
             observations.push(observation);
         }

@@ -1,8 +1,9 @@
-//! Observation terms: filtered, scaled, clipped and stacked.
+//! Observation terms: given noise, filtered, scaled, clipped and stacked.
 
 use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_contract::{ObservationTerm, Source};
-use rollcage_kernels::{Layout, Real, Reals, Trace};
+use rollcage_contract::{Mirror, ObservationTerm, Source};
+use rollcage_kernels::{Layout, Real, Reals, Trace, purpose};
+use rollcage_sim::Clock;
 
 use crate::config::ObservationConfig;
 use crate::rehearsal::rehearse;
@@ -15,7 +16,11 @@ const LONGEST_HISTORY: usize = 1024;
 pub(crate) struct Observation {
     pub(crate) key: String,
     pub(crate) term: ObservationTerm,
-    formula: Formula,
+    pub(crate) formula: Formula,
+    /// The image of one step's values, if the scenario gives it.
+    pub(crate) mirror: Option<Mirror>,
+    /// The deviation of the noise, and what keys it.
+    noise: Option<(f64, Clock)>,
     /// The filter's output, and the share of its gap to the input that a step closes.
     filter: Option<(Reals, f64)>,
     /// The stacked steps, where there are several.
@@ -25,7 +30,7 @@ pub(crate) struct Observation {
 impl Observation {
     pub(crate) fn new(
         [group, name]: [&str; 2],
-        (task, rate): (&TaskConfig, f64),
+        (task, rate, clock): (&TaskConfig, f64, Clock),
         terms: &Terms,
         vocabulary: &Vocabulary,
         state: &mut Layout,
@@ -50,7 +55,10 @@ impl Observation {
         term.history.length = config.history;
 
         let pace = |time: f64| 1.0 - (-1.0 / (rate * time)).exp();
+        let mirror = config.mirror.as_ref().map(|places| mirror(places, size));
         Ok(Self {
+            mirror: mirror.transpose().map_err(|fault| fault.within(&key))?,
+            noise: config.noise.filter(|noise| *noise > 0.0).map(|noise| (noise, clock)),
             filter: config.filter.map(|time| (state.reals(&format!("{key}.filter"), size), pace(time))),
             history: (config.history > 1)
                 .then(|| state.reals(&format!("{key}.history"), size * config.history)),
@@ -70,7 +78,7 @@ impl Observation {
     pub(crate) fn advance(&self, scope: &Scope<'_>, begins: bool) -> Result<(), Invalid> {
         let k = scope.context();
         if let Some((field, pace)) = self.filter {
-            for (row, input) in self.formula.value(scope)?.numbers().into_iter().enumerate() {
+            for (row, input) in self.input(scope)?.into_iter().enumerate() {
                 k.set(
                     field,
                     row,
@@ -93,10 +101,17 @@ impl Observation {
         self.history.map_or_else(|| self.present(scope), |field| Ok(stored(scope, field)))
     }
 
+    fn input(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
+        let (k, values) = (scope.context(), self.formula.value(scope)?.numbers());
+        let Some((noise, clock)) = self.noise else { return Ok(values) };
+        let draw = |entry: usize| clock.stream(k).normal(clock.steps(k), purpose(&self.key), entry);
+        Ok(values.into_iter().enumerate().map(|(entry, value)| draw(entry).mul_add(noise, value)).collect())
+    }
+
     fn present(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
         let values = match self.filter {
             Some((field, _)) => stored(scope, field),
-            None => self.formula.value(scope)?.numbers(),
+            None => self.input(scope)?,
         };
         let scaled = values.into_iter().map(|value| value * self.term.scale);
         Ok(scaled.map(|value| self.term.clip.map_or(value, |clip| value.clamp(-clip, clip))).collect())
@@ -107,7 +122,26 @@ fn stored(scope: &Scope<'_>, field: Reals) -> Vec<Real<Trace>> {
     (0..field.len()).map(|row| scope.context().get(field, row)).collect()
 }
 
+/// From positions that count from 1, and are negative where the sign changes.
+fn mirror(places: &[i32], size: usize) -> Result<Mirror, Invalid> {
+    let entry =
+        |place: &i32| ((place.unsigned_abs() as usize).wrapping_sub(1), f64::from(place.signum()), 0.0);
+    let mirror: Mirror = places.iter().map(entry).collect();
+    let values: Vec<f64> = (1..=size).map(|place| place as f64).collect();
+    if places.len() != size || mirror.sources.iter().any(|source| *source >= size) {
+        return Err(Invalid::new(
+            "mirror",
+            format!("must be {size} positions from 1 to {size}, each with a sign"),
+        ));
+    }
+    if mirror.apply(&mirror.apply(&values)) != values {
+        return Err(Invalid::new("mirror", "does not give the term back when it is applied twice"));
+    }
+    Ok(mirror)
+}
+
 fn check(config: &ObservationConfig) -> Result<(), Invalid> {
+    Bound::NonNegative.check_all("noise", config.noise.as_slice())?;
     Bound::Positive.check_all("filter", config.filter.as_slice())?;
     Bound::Positive.check_all("clip", config.clip.as_slice())?;
     Bound::Any.check("scale", config.scale)?;

@@ -271,6 +271,9 @@ impl TaskModel {
             .contract()
             .group("actor")
             .ok_or_else(|| Invalid::new("observations", "has no `actor` group"))?;
+        if self.config.observations[group].values().any(|term| term.noise.is_some()) {
+            return self.noiseless().onboard();
+        }
         let mut wiring = Wiring::new(self, &self.observations[group]);
         wiring.find_inputs();
         let refusal =

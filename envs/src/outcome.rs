@@ -1,10 +1,10 @@
 //! Judging a step: whether the episode ends, what the step earns, and the episode's figures.
 
 use rollcage_contract::StepLayout;
-use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Int, Layout, Mask, Real, Reals, Trace};
 
-use crate::config::{Reduction, Weight};
+use crate::config::Reduction;
 use crate::quantity::check_name;
 use crate::term::Formula;
 use crate::{Scope, TaskConfig, Terms};
@@ -64,14 +64,8 @@ impl Judge {
         let mut judge =
             Self { rewards: Vec::new(), metrics: Vec::new(), terminations: Vec::new(), success, time_limit };
         for (name, reward) in &config.rewards {
-            let key = format!("rewards.{name}.weight");
-            let weight = match &reward.weight {
-                Weight::Number(number) => Bound::Any.check(&key, *number).map(|()| format!("{number:e}"))?,
-                Weight::Expression(text) => text.clone(),
-            };
-            judge
-                .rewards
-                .push((tallied("rewards", name, reward.recipe())?, Formula::expression(&key, &weight)?));
+            let weight = reward.weight.formula(&format!("rewards.{name}.weight"))?;
+            judge.rewards.push((tallied("rewards", name, reward.recipe())?, weight));
         }
         for (name, metric) in &config.metrics {
             judge.metrics.push((tallied("metrics", name, metric.recipe())?, metric.reduce));

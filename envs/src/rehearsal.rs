@@ -14,6 +14,7 @@ impl TaskModel {
     pub(crate) fn check_terms(&self) -> Result<BTreeSet<String>, Invalid> {
         let ((), used) = rehearse(&self.vocabulary, |scope| {
             self.robot.disturb(scope, false)?;
+            self.walking.follow(scope);
             self.advice(scope)?;
             let tracked = Formula::expression("episode.track", self.tracked())?.value(scope)?;
             tracked.vec3().map_err(|fault| fault.within("episode.track"))?;
@@ -22,8 +23,22 @@ impl TaskModel {
                 .flatten()
                 .try_for_each(|term| term.advance(scope, true).and(term.values(scope).map(drop)))?;
             self.strengths.values().try_for_each(|strength| strength.number(scope).map(drop))?;
-            self.judge.judge(scope, 0.into(), self.clock.steps(scope.context()).lt(0)).map(drop)
+            self.judge.judge(scope, 0.into(), self.clock.steps(scope.context()).lt(0))?;
+            self.replay.iter().try_for_each(|replay| replay.check(scope))?;
+            self.walking.grade(scope)
         })?;
+        if let Some(replay) = &self.replay {
+            let (_, names) = rehearse(&self.vocabulary, |scope| replay.share().number(scope).map(drop))?;
+            if let Some(name) = names
+                .iter()
+                .find(|name| !name.starts_with("curriculum.") && self.vocabulary.get(name).is_some())
+            {
+                return Err(Invalid::new(
+                    "replay.share",
+                    format!("can read only curricula, and not `{name}`"),
+                ));
+            }
+        }
         for (key, strength) in &self.strengths {
             let (constant, names) =
                 rehearse(&self.vocabulary, |scope| Ok(strength.number(scope)?.constant()))?;
@@ -64,7 +79,8 @@ impl TaskModel {
         let solids = obstacles.map(|name| format!("obstacles.{name}"));
         let solids = solids.chain(self.config.gates.iter().map(|_| "gates".to_owned()));
         let unseen = solids.filter(|_| !self.config.has_sensors()).map(|key| (key.clone(), key));
-        match curricula.chain(commands).chain(unseen).find(|(_, name)| !is_used(name)) {
+        let twist = self.config.twist.iter().map(|_| ("twist".to_owned(), "twist".to_owned()));
+        match curricula.chain(commands).chain(twist).chain(unseen).find(|(_, name)| !is_used(name)) {
             Some((key, name)) => {
                 Err(Invalid::new(&key, format!("would do nothing, since no term reads `{name}`")))
             }

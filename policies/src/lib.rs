@@ -35,7 +35,7 @@ pub use native::Native;
 pub use network::{Network, Ports};
 pub use plan::{Move, Numbers, Plan};
 pub use policy::{Actor, Given, Policy, PolicyConfig};
-pub use ppo::{Iteration, Ppo, PpoConfig};
+pub use ppo::{DistillConfig, Iteration, Ppo, PpoConfig};
 #[cfg(feature = "torch")]
 pub use pretrained::{ImageModel, TextModel, tokenize};
 #[cfg(feature = "torch")]

@@ -1,8 +1,8 @@
 //! An environment for tests, worked out on the host.
 
 use rollcage_contract::{
-    Action, Contract, EnvError, Image, ObservationGroup, ObservationTerm, Progress, Start, Step, StepLayout,
-    VecEnv,
+    Action, Contract, EnvError, Image, Mirror, ObservationGroup, ObservationTerm, Progress, Start, Step,
+    StepLayout, VecEnv,
 };
 use rollcage_kernels::{Buffer, Device, Snapshot, Stream, Values};
 
@@ -22,6 +22,8 @@ pub(crate) struct Rules {
     pub(crate) agents: usize,
     pub(crate) chunk: usize,
     pub(crate) observe: fn(Moment) -> f64,
+    /// What a group `critic` has in the place of that, if there is to be one.
+    pub(crate) tells: Option<fn(Moment) -> f64>,
     /// How many entities the term `entities` has, if there is to be one, and the two values of each.
     pub(crate) entities: usize,
     pub(crate) entity: fn(Moment, usize) -> [f64; 2],
@@ -42,6 +44,7 @@ pub(crate) const COPY: Rules = Rules {
     agents: 1,
     chunk: 1,
     observe: shown,
+    tells: None,
     entities: 0,
     entity: |_, _| [0.0; 2],
     paint: None,
@@ -90,6 +93,8 @@ impl Toy {
         let terms = [("shown", 1), ("entities", 2 * rules.entities)].into_iter().filter(|term| term.1 > 0);
         let terms = terms.map(|(name, size)| ObservationTerm::new(name, name, size)).collect();
         let mut contract = Contract::new(1.0, vec![ObservationGroup::new("actor", terms)], action);
+        let told = || ObservationGroup::new("critic", vec![ObservationTerm::new("shown", "shown", 1)]);
+        contract.observations.extend(rules.tells.map(|_| told()));
         contract.images.extend(rules.paint.map(|_| Image::new("eye", IMAGE)));
         contract.agents = rules.agents;
         let agents =
@@ -121,6 +126,12 @@ impl Toy {
         let observations: Vec<f64> = moments.iter().flat_map(|moment| rules.observation(*moment)).collect();
         let active: Vec<f64> = moments.iter().map(|moment| (rules.is_active)(*moment).into()).collect();
         out.values.write(self.layout.observations[0], &observations)?;
+        if let Some(tells) = rules.tells {
+            out.values.write(
+                self.layout.observations[1],
+                &moments.iter().copied().map(tells).collect::<Vec<_>>(),
+            )?;
+        }
         out.values.write(self.layout.active, &active)?;
         self.paint(&moments, false, out)
     }
@@ -141,6 +152,9 @@ impl VecEnv for Toy {
     }
     fn time_limit(&self) -> usize {
         self.rules.time_limit
+    }
+    fn mirrors(&self) -> Result<Vec<Mirror>> {
+        Ok(vec![[(0, -1.0, 0.0)].into_iter().collect(); 2])
     }
     fn check(&mut self) -> Result {
         Ok(())

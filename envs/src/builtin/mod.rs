@@ -1,6 +1,7 @@
 //! The built-in terms.
 
 mod driving;
+mod legged;
 
 use std::f64::consts::PI;
 
@@ -29,6 +30,11 @@ builtin! {
     "tracking" => Tracking,
     "too_far" => TooFar,
     "tilted" => Tilted,
+    "air_time" => legged::AirTime,
+    "swing_height" => legged::SwingHeight,
+    "foot_clearance" => legged::FootClearance,
+    "foot_slip" => legged::FootSlip,
+    "joint_limits" => legged::JointLimits,
     "route_completion" => driving::RouteCompletion,
     "infraction" => driving::Infraction,
 }

@@ -23,6 +23,7 @@ use self::obstacles::Obstacles;
 use crate::command::CommandConfig;
 use crate::robot::{Order, Robot};
 use crate::scope::Vocabulary;
+use crate::swarm::Swarm;
 use crate::{Scope, TaskConfig};
 
 /// The group of the goals' markers, which sensors do not show.
@@ -199,6 +200,10 @@ impl Robot for Course {
 
     fn quadrotor(&self) -> Option<&Quadrotor> {
         self.robot.quadrotor()
+    }
+
+    fn swarm(&self) -> Option<&Swarm> {
+        self.robot.swarm()
     }
 
     fn car(&self) -> Option<&Car> {

@@ -57,6 +57,8 @@ impl Blueprint {
             Kind::Articulated => {
                 let tables: Box<ArticulatedTables> = resolve(config)?;
                 let scene = Composed::furnished(&tables.scene_config(), shelves, |scene| {
+                    let terrain = config.terrain.iter().try_for_each(|terrain| terrain.furnish(scene));
+                    terrain.map_err(|fault| fault.within("terrain"))?;
                     config.tabletop.iter().try_for_each(|tabletop| tabletop.furnish(scene))
                 })?;
                 Ok(Self::Articulated(tables, scene.into()))
@@ -85,7 +87,7 @@ impl Blueprint {
         (state, settings): (&mut Layout, &mut TableLayout),
     ) -> Result<Box<dyn Robot>, Invalid> {
         let robot = match self {
-            Self::Quadrotor(tables) => tables.build(config, clock, state),
+            Self::Quadrotor(tables) => tables.build(config, clock, (state, settings)),
             Self::Articulated(tables, scene) => tables.build(scene, config, sensors, clock, state),
             Self::Car(roads) => {
                 let car = Car::new(roads, &config.randomize, config.has_sensors(), (state, settings))?;
@@ -111,6 +113,8 @@ impl Kind {
             ("forces", !config.forces.is_empty()),
             ("mocap", !config.mocap.is_empty()),
             ("tabletop", config.tabletop.is_some()),
+            ("feet", config.feet.is_some()),
+            ("terrain", config.terrain.is_some()),
         ];
         let of_car = [
             ("map", !config.map.is_empty()),
@@ -124,12 +128,15 @@ impl Kind {
             ("commands", !config.commands.is_empty()),
             ("obstacles", !config.obstacles.is_empty()),
             ("gates", config.gates.is_some()),
+            ("twist", config.twist.is_some()),
+            ("replay", config.replay.is_some()),
             ("expert", config.expert.is_some()),
         ];
         let name = ["a quadrotor", "an articulated robot", "a car"][self as usize];
         for (tables, is_foreign, help) in [
             (&of_scene[..], self != Self::Articulated, "it is for a robot from a `file`"),
             (&of_car, self != Self::Car, "it is for a car, such as `robot.preset = \"sedan\"`"),
+            (&[("swarm", config.swarm.is_some())], self != Self::Quadrotor, "it is for a quadrotor"),
             (&of_course, self == Self::Car, "a car has `route`, `traffic` and `driver`"),
         ] {
             if let Some((key, _)) = tables.iter().find(|(_, is_given)| is_foreign && *is_given) {

@@ -28,6 +28,7 @@ pub(crate) use self::parts::Parts;
 pub(crate) use self::quadrotor::QuadrotorTables;
 use crate::Scope;
 use crate::scope::Vocabulary;
+use crate::swarm::Swarm;
 
 /// What a task's stages need of its robot.
 pub(crate) trait Robot: Send + Sync {
@@ -110,6 +111,11 @@ pub(crate) trait Robot: Send + Sync {
 
     /// The quadrotor, if it is one.
     fn quadrotor(&self) -> Option<&Quadrotor> {
+        None
+    }
+
+    /// Its swarm, if it is in one.
+    fn swarm(&self) -> Option<&Swarm> {
         None
     }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Device, Layout, Real, Reals, Stage, Trace, Vec3};
+use rollcage_contract::{Action, Contract};
+use rollcage_kernels::{Context, Device, Layout, Real, Reals, Stage, TableLayout, Trace, Vec3};
 use rollcage_render::{Frame, World};
 use rollcage_sim::articulated::Carry;
 use rollcage_sim::quadrotor::{ActionConfig, Quadrotor, QuadrotorConfig, Sensor, StartConfig};
@@ -18,6 +18,7 @@ use super::{Order, OrderKind, Robot, drone, mount_on_base};
 use crate::command::CommandConfig;
 use crate::quantity::Quantities;
 use crate::scope::Vocabulary;
+use crate::swarm::Swarm;
 use crate::{Quantity, Scope, TaskConfig, Value};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -37,7 +38,7 @@ impl QuadrotorTables {
         &self,
         config: &TaskConfig,
         clock: Clock,
-        state: &mut Layout,
+        (state, settings): (&mut Layout, &mut TableLayout),
     ) -> Result<Box<dyn Robot>, Invalid> {
         let robot =
             Quadrotor::new(&self.robot, &self.action, &self.simulation, &config.randomize, clock, state)?;
@@ -48,13 +49,28 @@ impl QuadrotorTables {
             .values()
             .map(CommandConfig::lowest)
             .fold(start.position[2] - start.position_range[2], f64::min);
-        let ground = if lowest > 0.0 { 0.0 } else { lowest - 1.0 };
-        Ok(Box::new(InFlight { robot, start, clock, rate: self.simulation.control_rate, ground }))
+        let ground = if lowest > 0.0 || config.swarm.is_some() { 0.0 } else { lowest - 1.0 };
+        let apart = [
+            ("start.position", start.position != [0.0; 3]),
+            ("start.position_range", start.position_range != [0.0; 3]),
+            ("cameras", !config.cameras.is_empty()),
+            ("lidars", !config.lidars.is_empty()),
+            ("height_scans", !config.height_scans.is_empty()),
+            ("obstacles", !config.obstacles.is_empty()),
+            ("gates", config.gates.is_some()),
+        ];
+        if let Some((key, _)) = apart.iter().find(|(_, is_given)| *is_given && config.swarm.is_some()) {
+            return Err(Invalid::new(key, "cannot be combined with `swarm`"));
+        }
+        let swarm = config.swarm.as_ref().map(|swarm| Swarm::new(swarm, &robot, clock, (state, settings)));
+        let swarm = swarm.transpose().map_err(|fault| fault.within("swarm"))?;
+        Ok(Box::new(InFlight { robot, swarm, start, clock, rate: self.simulation.control_rate, ground }))
     }
 }
 
 struct InFlight {
     robot: Quadrotor,
+    swarm: Option<Swarm>,
     start: StartConfig,
     clock: Clock,
     rate: f64,
@@ -81,6 +97,7 @@ impl Robot for InFlight {
 
     fn name_quantities(&self, vocabulary: &mut Vocabulary) {
         vocabulary.quantities.extend(quantities(&self.robot));
+        self.swarm.iter().for_each(|swarm| swarm.add_quantities(&mut vocabulary.quantities));
     }
 
     fn moving_parts(&self) -> Vec<(&'static str, Reals)> {
@@ -113,7 +130,9 @@ impl Robot for InFlight {
         for parameter in self.robot.parameters.all() {
             parameter.draw(k, self.clock.stream(k), strength(&format!("randomize.{}", parameter.name())));
         }
-        self.robot.reset(k, &self.start, strength("start"))
+        let action = self.robot.reset(k, &self.start, strength("start"));
+        self.swarm.iter().for_each(|swarm| swarm.reset(k));
+        action
     }
 
     fn command(&self, k: &Context<Trace>, action: &[Real<Trace>], _carry: Option<Carry>) {
@@ -139,18 +158,29 @@ impl Robot for InFlight {
         Some(&self.robot)
     }
 
+    fn swarm(&self) -> Option<&Swarm> {
+        self.swarm.as_ref()
+    }
+
+    fn describe(&self, contract: &mut Contract) {
+        contract.agents = self.swarm.as_ref().map_or(1, Swarm::count);
+    }
+
     fn stage(&self, _: &Device) -> Stage {
         self.robot.stage()
     }
 
     fn scenery(&self) -> Result<Scenery, Invalid> {
-        Ok(drone::scenery(&self.robot.parameters, self.start.position, self.ground))
+        let mut scenery = drone::scenery(&self.robot.parameters, self.start.position, self.ground);
+        self.swarm.iter().for_each(|swarm| swarm.draw(&mut scenery));
+        Ok(scenery)
     }
 
     fn pose(&self, scope: &Scope<'_>, _: &Scenery, world: &mut World) {
         let (k, state) = (scope.context(), self.robot.state);
         world.frames[drone::FRAME] =
             Frame { position: k.get_vec3(state.position), rotation: k.get_quat(state.orientation) };
+        self.swarm.iter().for_each(|swarm| swarm.pose(k, world));
     }
 
     fn mount(&self, name: &str) -> Result<(usize, Pose), Invalid> {
@@ -208,14 +238,14 @@ fn quantities(robot: &Quadrotor) -> Quantities {
         (
             "position",
             Sensor::Position,
-            "The estimated position: `base.position` with noise.",
+            "The estimated position: `base.position` with jumps and noise.",
             "m",
             Some("world"),
         ),
         (
             "rotation",
             Sensor::Rotation,
-            "The estimated rotation from body to world, row by row: `base.rotation` with noise.",
+            "The estimated rotation from body to world, row by row: `base.rotation` with bias and noise.",
             "1",
             None,
         ),

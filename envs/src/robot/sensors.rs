@@ -6,10 +6,15 @@ use rollcage_sim::articulated::collides;
 use rollcage_sim::scene::model::{Frame, SensorKind};
 
 use super::Parts;
-use super::parts::{Entry, Numbers};
+use super::parts::{Entry, Numbers, OF_CONTACT};
 use crate::{Quantity, Scope};
 
 impl Parts {
+    /// The contact force on each set of geoms, from anything.
+    pub(crate) fn contact_forces(&self, sets: Vec<Vec<usize>>) -> Result<Quantity, Invalid> {
+        self.contacts(&OF_CONTACT[0], sets, None)
+    }
+
     /// The contact force on each set of geoms.
     pub(super) fn contacts(
         &self,

@@ -62,10 +62,10 @@ impl TaskModel {
         (k.get(self.step_layout.terminated, 0) + k.get(self.step_layout.truncated, 0)).gt(0.0)
     }
 
-    /// Runs `body` where no earlier step of this chunk has ended the episode, and no car waits for the others.
+    /// Runs `body` where no earlier step of this chunk has ended the episode, and no agent waits for the others.
     pub(super) fn while_running(&self, k: &Context<Trace>, body: impl Fn()) {
-        match (self.robot.car(), &self.chunk) {
-            (Some(car), _) => k.when(!car.is_done(k), body),
+        match (self.team(), &self.chunk) {
+            (Some(team), _) => k.when(!team.is_done(k), body),
             (None, Some(chunk)) => k.when(chunk.is_first(k) | !self.has_ended(k), body),
             (None, None) => body(),
         }

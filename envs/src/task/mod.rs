@@ -5,15 +5,17 @@ mod chunk;
 mod copies;
 mod outside;
 mod probe;
+mod replay;
 mod sensed;
 mod stages;
 mod stills;
 mod streets;
+mod team;
 mod watch;
 
 use std::sync::Arc;
 
-use rollcage_contract::{Contract, EnvError, Progress, Start, Step, StepLayout, VecEnv};
+use rollcage_contract::{Contract, EnvError, Mirror, Progress, Start, Step, StepLayout, VecEnv};
 use rollcage_driving::Car;
 use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, Stream, Sum, Table};
 
@@ -21,6 +23,7 @@ pub(crate) use self::chunk::Chunk;
 use self::copies::Copier;
 pub use self::outside::{Engine, Interpreter};
 pub use self::probe::Probe;
+pub(crate) use self::replay::{Replay, ReplayConfig};
 use self::sensed::Sensed;
 pub(crate) use self::stages::checked;
 use self::stages::{KEEP, NEXT};
@@ -76,8 +79,8 @@ impl Task {
         let mut layout = Layout::new(1);
         let request = layout.ints("request", 1);
         let streets = car.map(|car| Streets::new((model, car), device, worlds, request)).transpose()?;
-        let sensed = (senses.is_some() || streets.is_some())
-            .then(|| Sensed::new(model, (senses, streets), device, request));
+        let sensed =
+            model.is_staged().then(|| Sensed::new(model, (senses, streets), (device, columns), request));
         let reset = if sensed.is_some() { model.restart(request) } else { model.reset(request) };
         let mut task = Self {
             model: Arc::clone(model),
@@ -103,6 +106,8 @@ impl Task {
         };
         task.settings.write(model.seed, &Stream::key_of(seed))?;
         car.iter().try_for_each(|car| car.fill(&mut task.settings, worlds))?;
+        model.robot.swarm().iter().try_for_each(|swarm| swarm.fill(&mut task.settings, worlds))?;
+        model.walking.fill(&mut task.settings)?;
         task.set_progress(Progress::Finished)?;
         Ok(task)
     }
@@ -312,6 +317,10 @@ impl VecEnv for Task {
             self.settings.write(self.model.curriculum, &values)?;
         }
         Ok(())
+    }
+
+    fn mirrors(&self) -> Result<Vec<Mirror>, EnvError> {
+        self.model.mirrors().map_err(|fault| EnvError::Argument(fault.to_string()))
     }
 
     fn save(&self) -> Result<Snapshot, EnvError> {

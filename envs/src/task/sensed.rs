@@ -1,9 +1,10 @@
-//! The order of work in a task that has sensors or streets, which run between its stages.
+//! The order of work in a task that has sensors, streets or a swarm, which run between its stages.
 
 use rollcage_contract::{EnvError, Step};
 use rollcage_kernels::{Bind, Buffer, Device, Ints, Program, Table};
 
 use super::streets::{self, Cause, Streets};
+use super::team::{Flock, Round};
 use crate::TaskModel;
 use crate::sensing::{Occasion, Senses};
 
@@ -11,6 +12,7 @@ use crate::sensing::{Occasion, Senses};
 pub(super) struct Sensed {
     senses: Option<Senses>,
     pub(super) streets: Option<Streets>,
+    flock: Option<Flock>,
     judge: Program,
     renew: Program,
     greet: Program,
@@ -31,26 +33,40 @@ impl Sensed {
     pub(super) fn new(
         model: &TaskModel,
         (senses, streets): (Option<Senses>, Option<Streets>),
-        device: &Device,
+        (device, columns): (&Device, usize),
         request: Ints,
     ) -> Result<Self, EnvError> {
         Ok(Self {
             senses,
             streets,
+            flock: model
+                .robot
+                .swarm()
+                .map(|swarm| Flock::new((model, swarm), device, columns))
+                .transpose()?,
             judge: device.program(vec![model.judge_alone()])?,
-            renew: device.program(vec![model.renew()])?,
+            renew: device.program(model.renew())?,
             greet: device.program(vec![model.greet()])?,
             arrive: device.program(vec![model.arrive(request)])?,
         })
     }
 
-    /// Runs the streets, if there are any.
+    fn confer(&mut self, round: Round, state: &mut Buffer, settings: &Table) -> Result<(), EnvError> {
+        self.flock.as_mut().map_or(Ok(()), |flock| flock.run(round, state, settings))
+    }
+
+    /// Runs the streets or the swarm, if there is either.
     pub(super) fn drive(
         &mut self,
         cause: Cause<'_>,
         state: &mut Buffer,
         settings: &Table,
     ) -> Result<(), EnvError> {
+        match cause {
+            Cause::Step => self.confer(Round::Moved, state, settings)?,
+            Cause::Renewal => self.confer(Round::Judged, state, settings)?,
+            Cause::Requests(_) => {}
+        }
         self.streets.as_mut().map_or(Ok(()), |streets| streets.run(cause, state, settings))
     }
 
@@ -90,6 +106,7 @@ impl Sensed {
 
         self.drive(Cause::Renewal, state, settings)?;
         run(&mut self.renew, (state, settings), self.streets.as_ref(), out)?;
+        self.confer(Round::Begun, state, settings)?;
         self.scan(Occasion::Settled, state, settings)?;
         run(&mut self.greet, (state, settings), None, out)?;
         self.photograph(state, settings, out, false)
@@ -103,6 +120,7 @@ impl Sensed {
         requests: &Buffer,
         out: &mut Step,
     ) -> Result<(), EnvError> {
+        self.confer(Round::Begun, state, settings)?;
         self.scan(occasion, state, settings)?;
         let (columns, results) = (state.worlds(), Bind::Write(&mut out.values));
         self.arrive

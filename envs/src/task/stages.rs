@@ -1,7 +1,8 @@
 //! The stages of a task's programs. A control step is: act, physics, settle.
 
+use rollcage_contract::StepLayout;
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Int, Ints, Mask, Real, Reals, Stage, Stream, Trace, purpose};
+use rollcage_kernels::{Context, Int, Ints, Mask, Real, Reals, Stage, Stream, Trace};
 
 use super::Chunk;
 use super::watch::{Moment, copy};
@@ -50,9 +51,14 @@ impl TaskModel {
         })
     }
 
-    /// What follows physics in the same program. Streets and sensors have programs of their own.
+    /// Whether something must run between judging a step, renewing the episodes and observing them.
+    pub(super) fn is_staged(&self) -> bool {
+        self.config.has_sensors() || self.team().is_some() || self.replay.is_some()
+    }
+
+    /// What follows physics in the same program. Teams and sensors have programs of their own.
     pub(super) fn after_physics(&self) -> Option<Stage> {
-        let stage = || if self.config.has_sensors() { self.keep_exposures() } else { self.settle() };
+        let stage = || if self.is_staged() { self.keep_exposures() } else { self.settle() };
         self.robot.car().is_none().then(stage)
     }
 
@@ -93,7 +99,13 @@ impl TaskModel {
         let (out, steps) = (&self.step_layout, self.clock.steps(k));
         let diverged = self.watch.after_step(k, self.moment(k));
         let scope = Scope::new(k, &self.vocabulary);
-        let verdict = checked(self.judge.judge(&scope, steps, diverged));
+        self.walking.follow(&scope);
+        // An episode that goes on from a kept state has the whole time limit again.
+        let resumed_at = self.replay.as_ref().map_or(0.into(), |replay| replay.resumed_at(k));
+        let verdict = checked(self.judge.judge(&scope, steps - resumed_at, diverged));
+        checked(
+            self.walking.grade(&scope).and(self.replay.iter().try_for_each(|replay| replay.watch(&scope))),
+        );
         let so_far = |chunk: &Chunk| verdict.reward + chunk.is_first(k).select(0.0, k.get(out.reward, 0));
         k.set(out.reward, 0, self.chunk.as_ref().map_or(verdict.reward, so_far));
         k.set(out.terminated, 0, verdict.terminated.to_real());
@@ -112,6 +124,7 @@ impl TaskModel {
                 (0..last.len()).for_each(|row| k.set(*last, row, diverged.select(0.0, k.get(*present, row))));
             }
             self.judge.summarise(k, &verdict, steps.to_real(), out.summary);
+            k.when(resumed_at.gt(0), || k.set(out.summary, StepLayout::LENGTH, 0.0));
             next();
         });
     }
@@ -127,29 +140,43 @@ impl TaskModel {
     /// The first part of [`settle`](Self::settle), which leaves a world as its episode ended.
     pub(super) fn judge_alone(&self) -> Stage {
         Stage::recorded("judge", |k| {
-            let (Some(car), out) = (self.robot.car(), &self.step_layout) else {
+            let (Some(team), out) = (self.team(), &self.step_layout) else {
                 return self.while_running(k, || self.conclude(k, || ()));
             };
             let is_first = self.chunk.as_ref().map_or(true.into(), |chunk| chunk.is_first(k));
-            k.when(is_first & car.is_done(k), || self.clear_outcome(k));
-            self.while_running(k, || self.conclude(k, || car.finish(k)));
-            k.set(out.active, 0, (!car.is_done(k)).to_real());
+            k.when(is_first & team.is_done(k), || self.clear_outcome(k));
+            self.while_running(k, || self.conclude(k, || team.finish(k)));
+            k.set(out.active, 0, (!team.is_done(k)).to_real());
         })
     }
 
     /// The second, which begins the next episodes.
-    pub(super) fn renew(&self) -> Stage {
-        Stage::recorded("renew", |k| {
-            let is_due = self.robot.car().map_or_else(|| self.has_ended(k), |car| car.is_renewed(k));
+    pub(super) fn renew(&self) -> Vec<Stage> {
+        let renew = Stage::recorded("renew", |k| {
+            let is_due = self.team().map_or_else(|| self.has_ended(k), |team| team.is_renewed(k));
             k.when(is_due, || self.begin_episode(k, NEXT.into()));
-        })
+        });
+        let Some(replay) = &self.replay else { return vec![renew] };
+        let resume = Stage::recorded("resume", |k| {
+            k.when(replay.is_fresh(k), || {
+                let stream = self.robot.swarm().map_or_else(|| self.clock.stream(k), |swarm| swarm.stream(k));
+                replay.resume(&Scope::new(k, &self.vocabulary), stream, || self.clock.steps(k));
+            });
+        });
+        vec![Stage::recorded("remember", |k| replay.remember(k)), renew, resume]
     }
 
     /// The third, which observes those once their sensors have looked.
     pub(super) fn greet(&self) -> Stage {
         Stage::recorded("greet", |k| {
-            k.when(self.clock.steps(k).eq(0), || {
-                self.advance_observations(&Scope::new(k, &self.vocabulary), true);
+            let begins = self.clock.steps(k).eq(0);
+            k.when(self.replay.as_ref().map_or(begins, |replay| replay.is_fresh(k)), || {
+                let advance = || self.advance_observations(&Scope::new(k, &self.vocabulary), true);
+                if self.replay.is_some() {
+                    k.when(begins, advance)
+                } else {
+                    advance()
+                }
                 self.observe(&Scope::new(k, &self.vocabulary), true.into());
             });
         })
@@ -208,11 +235,10 @@ impl TaskModel {
 
     /// Sets an episode's rows anew, so that nothing of the last one is left once its observations have begun.
     fn begin_episode(&self, k: &Context<Trace>, request: Int<Trace>) {
-        let stream = match self.robot.car().map(|car| car.seat(k)) {
-            Some([world, car]) => self.episode_stream(k, world, request).derive(car, purpose("car")),
-            None => self.episode_stream(k, k.world(), request),
-        };
-        self.clock.restart(k, stream);
+        let of_world = |world: Int<Trace>| self.episode_stream(k, world, request);
+        self.clock
+            .restart(k, self.team().map_or_else(|| of_world(k.world()), |team| team.begin(k, of_world)));
+        let is_first = k.get(self.episodes, 0).eq(0);
         k.set(self.episodes, 0, k.get(self.episodes, 0) + 1);
 
         let curricula = Scope::new(k, &self.vocabulary);
@@ -224,6 +250,8 @@ impl TaskModel {
         for (row, value) in self.robot.reset(k, &strength).into_iter().enumerate() {
             self.actions.iter().for_each(|action| k.set(*action, row, value));
         }
+        self.walking.reset(k, [is_first, request.ge(0)]);
+        self.replay.iter().for_each(|replay| replay.reset(k));
         checked(self.robot.disturb(&Scope::new(k, &self.vocabulary), true));
         self.judge.reset(k);
         self.expose(k);
@@ -253,7 +281,7 @@ impl TaskModel {
         k.set(
             self.step_layout.active,
             0,
-            self.robot.car().map_or(1.0.into(), |car| (!car.is_done(k)).to_real()),
+            self.team().map_or(1.0.into(), |team| (!team.is_done(k)).to_real()),
         );
         k.when(sound, || self.watch.inspect(k, &all, self.moment(k)));
     }

@@ -10,6 +10,8 @@ mod manipulation;
 mod physics;
 mod randomness;
 mod refusals;
+mod replay;
 mod sensing;
 mod support;
+mod swarm;
 mod terms;

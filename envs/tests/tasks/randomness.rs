@@ -174,3 +174,23 @@ fn curricula_move_weights_starts_and_randomisation() {
         );
     }
 }
+
+#[test]
+fn the_estimate_jumps_for_its_share_of_the_time_and_the_attitude_is_off_by_its_bias() {
+    let faults = "robot = { position_jump = 0.2, position_jump_interval = 0.5, position_jump_share = 0.3, attitude_bias = [0, 0, 0.1] }";
+    let mut rig = Rig::new(4000, &[faults, "start.max_angle = 1"]);
+    let errors = rig.get("(sensor.position - base.position)[1]");
+    let jumps: Vec<f64> = errors.iter().copied().filter(|error| *error != 0.0).collect();
+    assert_near(&[jumps.len() as f64 / 4000.0, mean_and_deviation(&jumps)[1]], &[0.3, 0.2], 0.02);
+    let ahead = rig.get("unrotate(base.rotation, rotate(sensor.rotation, [1, 0, 0]))");
+    assert_near(&ahead, &[0.1_f64.cos(), 0.1_f64.sin(), 0.0].repeat(4000), 1e-5);
+    // After 0.05 s of a jump's 0.15 s, two thirds are still on.
+    rig.hold(&rig.neutral(), 5);
+    let later = rig.get("(sensor.position - base.position)[1]");
+    let held = errors
+        .iter()
+        .zip(later)
+        .filter(|(first, later)| **first != 0.0 && (*first - later).abs() < 1e-6)
+        .count();
+    assert_near(&[held as f64 / jumps.len() as f64], &[2.0 / 3.0], 0.04);
+}

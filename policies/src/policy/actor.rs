@@ -1,6 +1,6 @@
 //! Running a trained policy.
 
-use rollcage_contract::{Step, StepLayout, VecEnv};
+use rollcage_contract::{Contract, Step, StepLayout, VecEnv};
 use rollcage_kernels::{Bind, Buffer, Device, Layout, Program, Reals, Snapshot, Stage, Table, TableLayout};
 
 use super::{ACTOR, MEMORY, NEXT_MEMORY, Policy, groups, memory_size};
@@ -23,6 +23,9 @@ pub struct Actor {
     images: Vec<usize>,
     kind: Kind,
 }
+
+/// What a step means, where that is in its buffers, and how many columns they have.
+type Steps<'a> = (&'a Contract, &'a StepLayout, usize);
 
 enum Kind {
     Plain(Box<Plain>),
@@ -54,7 +57,7 @@ impl Actor {
             let networks = Networks::new(policy, weights, &placement)?;
             (sampler.images().collect(), Kind::Expert(Box::new((sampler, networks))))
         } else {
-            let plain = Plain::new(policy, placement.network(&policy.network, weights, 1)?, env, device)?;
+            let plain = Plain::new((policy, weights), (env.contract(), layout, columns), &placement)?;
             (plain.images.iter().map(|image| image.0).collect(), Kind::Plain(Box::new(plain)))
         };
         let near = || {
@@ -62,6 +65,16 @@ impl Actor {
         };
         let near = (!env.device().shares_memory(device)).then(near).transpose()?;
         Ok(Self { layout: layout.clone(), near, images, kind })
+    }
+
+    /// One that is a single network, for steps that are on its own device.
+    pub(crate) fn plain(
+        trained: (&Policy, &Snapshot),
+        steps: Steps<'_>,
+        placement: &Placement,
+    ) -> Result<Self> {
+        let kind = Kind::Plain(Box::new(Plain::new(trained, steps, placement)?));
+        Ok(Self { layout: steps.1.clone(), near: None, images: Vec::new(), kind })
     }
 
     /// Fills `actions` from the observations in `step`.
@@ -90,10 +103,14 @@ impl Actor {
 }
 
 impl Plain {
-    fn new(policy: &Policy, network: Box<dyn Network>, env: &dyn VecEnv, device: &Device) -> Result<Self> {
-        let graph = &policy.network;
-        let (layout, columns, head, [group, _]) =
-            (env.layout(), env.columns(), policy.head, groups(env.contract()));
+    fn new(
+        (policy, weights): (&Policy, &Snapshot),
+        (contract, layout, columns): Steps<'_>,
+        placement: &Placement,
+    ) -> Result<Self> {
+        let (graph, device, head, [group, _]) =
+            (&policy.network, &placement.device, policy.head, groups(contract));
+        let network = placement.network(graph, weights, 1)?;
         let (raw, action, size) = (layout.observations[group], layout.action, memory_size(graph));
         let (mut inputs, mut outputs, mut tables) = (Layout::new(1), Layout::new(3), TableLayout::new(2));
         let (input, output) = (inputs.reals("input", raw.len()), outputs.reals("output", 2 * head.size));
@@ -115,7 +132,7 @@ impl Plain {
         });
         let (mut ports, mut images) =
             (vec![(ACTOR.to_owned(), input), (MEMORY.to_owned(), memory)], Vec::new());
-        for Seen { name, number, now, .. } in Seen::by(graph, env.contract(), layout) {
+        for Seen { name, number, now, .. } in Seen::by(graph, contract, layout) {
             let image = inputs.ints(&format!("image.{name}"), now.len());
             let copy =
                 Stage::recorded("look", |k| k.repeat(now.len(), |word| k.set(image, word, k.get(now, word))));

@@ -86,9 +86,11 @@ impl Policy {
         self.graphs().map(|graph| engine::values_needed(graph, engine, columns)).fold(0, u64::saturating_add)
     }
 
-    /// The part of a contract that the actor depends on. It can read sentences that it was not trained on.
+    /// The part of a contract that the actor depends on. It can read sentences that it was not trained on, and
+    /// run among any number of agents.
     fn part_of(&self, contract: &Contract) -> Contract {
         let mut contract = contract.without_sentences();
+        contract.agents = 1;
         contract.observations.retain(|group| group.name == ACTOR);
         contract.images.retain(|image| self.graphs().flat_map(Graph::images).any(|name| name == image.name));
         contract.images.sort_by(|first, second| first.name.cmp(&second.name));

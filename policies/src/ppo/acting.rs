@@ -9,7 +9,6 @@ use rollcage_kernels::{
 
 use super::PpoConfig;
 use super::learner::{Learner, Minibatch};
-use super::loss::PolicyLoss;
 use super::records::Records;
 use super::rollout::Rollout;
 use crate::engine::Placement;
@@ -79,7 +78,7 @@ impl Tuner {
             tuning: Tuning::new((&form, objective), &batch, networks.encoder_learns(), (device, columns))?,
             reference: objective.anchor.map(|_| Networks::new(policy, weights, placement)).transpose()?,
             store: device.program(vec![store])?,
-            minibatch: Minibatch::new(actor, records, rollout)?,
+            minibatch: Minibatch::new(actor, None, records, rollout)?,
             records: Arc::clone(records),
             cloning: config.anchor.unwrap_or_default().cloning,
             lessons: None,
@@ -139,9 +138,7 @@ impl Acting {
         draws: Stream<f64>,
     ) -> Result<Vec<(&'static str, f64)>> {
         match self {
-            Self::Plain(learner) => {
-                Ok(PolicyLoss::STATISTICS.into_iter().zip(learner.differentiate(samples, table)?).collect())
-            }
+            Self::Plain(learner) => learner.differentiate(samples, table),
             Self::Expert(tuner) => tuner.differentiate(samples, table, draws),
         }
     }

@@ -6,11 +6,14 @@ use rollcage_contract::{Progress, Start, VecEnv};
 use rollcage_kernels::{Device, Snapshot, Stage};
 
 use super::acting::{Acting, Tuner};
+use super::curiosity::Curiosity;
+use super::distill::imitation_loss;
 use super::learner::{Learner, Role};
 use super::loss::{PolicyLoss, ValueLoss, binned_value_loss};
 use super::options::Method;
 use super::records::Records;
 use super::rollout::Rollout;
+use super::symmetry::Reflection;
 use super::{Ppo, PpoConfig};
 use crate::engine::Placement;
 use crate::expert::{Form, Pieces};
@@ -35,7 +38,7 @@ impl PpoConfig {
         } else {
             Some(policy.network.clone())
         };
-        let critic = self.groups.is_none().then(|| settings.critic_graph(&policy.contract).0);
+        let critic = self.has_critic().then(|| settings.critic_graph(&policy.contract).0);
         [actor, critic].map(Option::unwrap_or_default)
     }
 }
@@ -97,6 +100,15 @@ impl Ppo {
         let records =
             Arc::new(Records::new(config, (&graphs, kept), &contract, env.layout(), env.time_limit()));
         let rollout = Rollout::new(&records, config, (&policy, settings.value_bins), env, device)?;
+        let mirrors = config.symmetry.map(|_| env.mirrors()).transpose()?.unwrap_or_default();
+        let reflection = |role: usize| {
+            let config = config.symmetry.filter(|symmetry| role == 0 || symmetry.augment)?;
+            Some(Reflection {
+                config,
+                observation: &mirrors[groups(&contract)[role]],
+                action: mirrors.last().filter(|_| role == 0),
+            })
+        };
         let actor = match form {
             Some(form) => {
                 let tuner = Tuner::new(
@@ -109,23 +121,29 @@ impl Ppo {
                 Acting::Expert(Box::new(tuner?))
             }
             None => Acting::Plain(Box::new(plain_actor(
-                config,
+                (config, reflection(0)),
                 (&policy, &weights),
                 &records,
                 &rollout,
                 &placement,
             )?)),
         };
-        let critic = config.groups.is_none().then(|| {
+        let critic = config.has_critic().then(|| {
             let weights = graphs[1].initial_weights_with(
                 stream(seed, CRITIC, 0),
                 0.1,
                 settings.critic_graph(&contract).1,
             );
-            critic(config, (settings, &graphs[1], &weights), &records, &rollout, &placement)
+            critic((config, reflection(1)), (settings, &graphs[1], &weights), &records, &rollout, &placement)
         });
+        let curiosity = config
+            .curiosity
+            .as_ref()
+            .map(|own| Curiosity::new((own, seed), &contract, (&records, &rollout), &placement));
 
         let mut ppo = Self {
+            curiosity: curiosity.transpose()?,
+            bonus: 0.0,
             critic: critic.transpose()?,
             config: config.clone(),
             sets: [false, true].map(|is_critic| settings.sets(&contract, is_critic)),
@@ -151,7 +169,7 @@ impl Ppo {
 }
 
 fn plain_actor(
-    config: &PpoConfig,
+    (config, reflection): (&PpoConfig, Option<Reflection<'_>>),
     (policy, weights): (&Policy, &Snapshot),
     records: &Arc<Records>,
     rollout: &Rollout,
@@ -162,19 +180,21 @@ fn plain_actor(
         series: &records.actor,
         outputs: 2 * head.size,
         ports: &|field| head.ports(field),
-        statistics: PolicyLoss::STATISTICS.len(),
-        loss: &|fields| {
-            Stage::worlds(
+        statistics: if config.imitation.is_some() { &["distill_loss"] } else { &PolicyLoss::STATISTICS },
+        reflection,
+        loss: &|fields| match config.imitation {
+            Some(bend) => imitation_loss(records, fields, bend),
+            None => Stage::worlds(
                 "policy loss",
                 PolicyLoss { records: Arc::clone(records), fields, head, surrogate, entropy },
-            )
+            ),
         },
     };
     Learner::new(placement.network(&policy.network, weights, records.sequence)?, &role, records, rollout)
 }
 
 fn critic(
-    config: &PpoConfig,
+    (config, reflection): (&PpoConfig, Option<Reflection<'_>>),
     (settings, graph, weights): (&PolicyConfig, &Graph, &Snapshot),
     records: &Arc<Records>,
     rollout: &Rollout,
@@ -184,7 +204,8 @@ fn critic(
         series: &records.critic,
         outputs: settings.value_bins.map_or(1, |bins| bins.count),
         ports: &|field| vec![(VALUE, field)],
-        statistics: 1,
+        statistics: &["value_loss"],
+        reflection,
         loss: &|fields| match settings.value_bins {
             Some(bins) => binned_value_loss(records, fields, bins),
             None => Stage::worlds(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rollcage_contract::StepLayout;
 use rollcage_kernels::{Context, Index, Int, Kernel, Lanes, Real, Reals, Stream, kernel};
 
 use super::groups::Episode;
@@ -81,9 +82,11 @@ impl Kernel for Note {
         k.set(self.0.successors, time, (terminated | !active).select_int(-1, time + 1));
 
         k.when(terminated | truncated, || {
-            k.add(tallies.episodes, 0, 1.0);
-            k.repeat(step.summary.len(), |figure| {
-                k.add(tallies.summary, figure, k.get(step.summary, figure))
+            k.when(k.get(step.summary, StepLayout::LENGTH).gt(0.0), || {
+                k.add(tallies.episodes, 0, 1.0);
+                k.repeat(step.summary.len(), |figure| {
+                    k.add(tallies.summary, figure, k.get(step.summary, figure))
+                });
             });
             if let Some(episode) = self.0.episode {
                 k.set(episode.ending, 0, Int::from(time + 1).to_real());

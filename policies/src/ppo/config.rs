@@ -5,7 +5,9 @@ use rollcage_kernels::TILE;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::curiosity::CuriosityConfig;
 use super::options::{AnchorConfig, FlowConfig, GroupConfig, Ratio};
+use super::symmetry::SymmetryConfig;
 use crate::policy::memory_size;
 use crate::{Graph, PolicyConfig};
 
@@ -73,6 +75,13 @@ pub struct PpoConfig {
     pub anchor: Option<AnchorConfig>,
     /// With `policy.head`: whether the encoder stays as it is, so that it runs once a frame and no image is kept.
     pub freeze_encoder: Option<bool>,
+    /// Learning from mirror images.
+    pub symmetry: Option<SymmetryConfig>,
+    /// A bonus for new states.
+    pub curiosity: Option<CuriosityConfig>,
+    /// In distillation: the error at which the loss turns linear.
+    #[serde(skip)]
+    pub(crate) imitation: Option<f64>,
 }
 
 /// How the learning rate changes.
@@ -118,6 +127,9 @@ impl Default for PpoConfig {
             ratio: None,
             anchor: None,
             freeze_encoder: None,
+            symmetry: None,
+            curiosity: None,
+            imitation: None,
         }
     }
 }
@@ -175,6 +187,10 @@ impl PpoConfig {
         } else {
             Ok(())
         }
+    }
+
+    pub(super) fn has_critic(&self) -> bool {
+        self.groups.is_none() && self.imitation.is_none()
     }
 
     /// Environment steps in an iteration.

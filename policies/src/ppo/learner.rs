@@ -7,6 +7,7 @@ use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Snapshot, Stage, Su
 use super::loss::{Gather, LossFields};
 use super::records::{OUTPUTS, Records, Series};
 use super::rollout::Rollout;
+use super::symmetry::Reflection;
 use crate::adam::Adam;
 use crate::{Network, Result};
 
@@ -15,7 +16,9 @@ pub(super) struct Role<'a> {
     pub(super) series: &'a Series,
     pub(super) outputs: usize,
     pub(super) ports: &'a dyn Fn(Reals) -> Vec<(&'static str, Reals)>,
-    pub(super) statistics: usize,
+    /// The names of the loss's statistics.
+    pub(super) statistics: &'a [&'static str],
+    pub(super) reflection: Option<Reflection<'a>>,
     pub(super) loss: &'a dyn Fn(LossFields) -> Stage,
 }
 
@@ -26,12 +29,19 @@ pub(super) struct Minibatch {
 }
 
 impl Minibatch {
-    pub(super) fn new(series: &Series, records: &Arc<Records>, rollout: &Rollout) -> Result<Self> {
+    pub(super) fn new(
+        series: &Series,
+        reflection: Option<Reflection<'_>>,
+        records: &Arc<Records>,
+        rollout: &Rollout,
+    ) -> Result<Self> {
         let (device, columns) = (rollout.samples.device(), rollout.samples.worlds());
         let gather = Gather { records: Arc::clone(records), series: series.clone(), columns };
+        let mirror = reflection.map(|reflection| reflection.mirror(records, series));
         Ok(Self {
-            buffer: device.buffer(&series.minibatch, records.minibatches.1 * TILE)?,
-            gather: device.program(vec![Stage::worlds("gather", gather)])?,
+            buffer: device
+                .buffer(&series.minibatch, records.minibatches.1 * TILE * (1 + mirror.iter().len()))?,
+            gather: device.program([Stage::worlds("gather", gather)].into_iter().chain(mirror).collect())?,
         })
     }
 
@@ -54,6 +64,7 @@ pub(super) struct Learner {
     gradients: (Buffer, Vec<(&'static str, Reals)>),
     loss: Program,
     sum: Sum,
+    statistics: Vec<&'static str>,
 }
 
 impl Learner {
@@ -64,21 +75,26 @@ impl Learner {
         records: &Arc<Records>,
         rollout: &Rollout,
     ) -> Result<Self> {
-        let size = records.minibatches.1 * TILE;
+        let minibatch = Minibatch::new(role.series, role.reflection, records, rollout)?;
+        let mirror_loss = role.reflection.and_then(|reflection| reflection.action).map(|_| "mirror_loss");
+        let statistics: Vec<_> = role.statistics.iter().copied().chain(mirror_loss).collect();
+        let size = minibatch.buffer.worlds();
         let (device, mut outputs, mut gradients) =
             (rollout.samples.device(), Layout::new(OUTPUTS), Layout::new(1));
         let fields = LossFields {
             outputs: outputs.reals("outputs", role.outputs),
             gradients: gradients.reals("gradients", role.outputs),
-            statistics: gradients.reals("statistics", 1 + role.statistics),
+            statistics: gradients.reals("statistics", 1 + statistics.len()),
         };
+        let weigh = role.reflection.map(|reflection| reflection.weigh(records, role.series, fields));
         Ok(Self {
             adam: Adam::new(network.as_ref()),
             series: role.series.clone(),
-            minibatch: Minibatch::new(role.series, records, rollout)?,
+            minibatch,
+            statistics,
             outputs: (device.buffer(&outputs, size)?, (role.ports)(fields.outputs)),
             gradients: (device.buffer(&gradients, size)?, (role.ports)(fields.gradients)),
-            loss: device.program(vec![(role.loss)(fields)])?,
+            loss: device.program([(role.loss)(fields)].into_iter().chain(weigh).collect())?,
             sum: Sum::new(device, fields.statistics, size)?,
             network,
         })
@@ -89,7 +105,7 @@ impl Learner {
         &mut self,
         samples: &Buffer,
         table: &rollcage_kernels::Table,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Vec<(&'static str, f64)>> {
         use Bind::{Nothing, Read, Table, Write};
         let Self { network, series, minibatch, outputs, gradients, .. } = self;
         let minibatch = minibatch.gather(samples, table)?;
@@ -101,7 +117,12 @@ impl Learner {
         )?;
         network.backward((minibatch, input), (&gradients.0, &gradients.1), None)?;
         let sums = self.sum.of(&gradients.0)?;
-        Ok(sums[1..].iter().map(|sum| sum / sums[0].max(1.0)).collect())
+        Ok(self
+            .statistics
+            .iter()
+            .zip(&sums[1..])
+            .map(|(name, sum)| (*name, sum / sums[0].max(1.0)))
+            .collect())
     }
 
     pub(super) fn descend(&mut self, learning_rate: f64, longest: f64) -> Result<()> {

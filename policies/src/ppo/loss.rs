@@ -20,11 +20,14 @@ pub(super) struct Gather {
 impl Kernel for Gather {
     fn run<L: Lanes>(&self, k: &Context<L>) {
         let (Records { order, cursor, .. }, series) = (&*self.records, &self.series);
-        let (first, lane) = (k.lookup(*cursor, 0), k.world() & (TILE as i32 - 1));
+        // A minibatch with mirror images has every sample twice.
+        let size = (self.records.minibatches.1 * TILE) as i32;
+        let sample = k.world().ge(size).select_int(k.world() - size, k.world());
+        let (first, lane) = (k.lookup(*cursor, 0), sample & (TILE as i32 - 1));
         let (entry, lane) = if self.records.episode.is_some() {
-            ((k.world() + first * TILE as i32) * 2, Int::from(0))
+            ((sample + first * TILE as i32) * 2, Int::from(0))
         } else {
-            (((k.world() >> TILE.ilog2()) + first) * 2, lane)
+            (((sample >> TILE.ilog2()) + first) * 2, lane)
         };
         let (column, time) = (k.lookup(*order, entry) + lane, k.lookup(*order, entry + 1));
         let record: Reals = series.record.all();
@@ -49,7 +52,12 @@ pub(super) struct LossFields {
 
 #[kernel]
 impl LossFields {
-    fn report<L: Lanes, const N: usize>(&self, k: &Context<L>, weight: Real<L>, statistics: [Real<L>; N]) {
+    pub(super) fn report<L: Lanes, const N: usize>(
+        &self,
+        k: &Context<L>,
+        weight: Real<L>,
+        statistics: [Real<L>; N],
+    ) {
         k.set(self.statistics, 0, weight);
         for (row, statistic) in statistics.into_iter().enumerate() {
             k.set(self.statistics, 1 + row, statistic * weight);

@@ -5,8 +5,12 @@ mod build;
 mod carry;
 mod collect;
 mod config;
+mod curiosity;
+mod distill;
 #[cfg(test)]
 mod expert_tests;
+#[cfg(test)]
+mod extension_tests;
 mod groups;
 mod learner;
 mod loss;
@@ -14,6 +18,7 @@ mod options;
 mod records;
 mod rollout;
 mod room;
+mod symmetry;
 #[cfg(test)]
 mod tests;
 #[cfg(all(test, feature = "torch"))]
@@ -29,6 +34,8 @@ use rollcage_kernels::{Device, Snapshot, Values};
 
 use self::acting::Acting;
 pub use self::config::PpoConfig;
+use self::curiosity::Curiosity;
+pub use self::distill::DistillConfig;
 use self::learner::Learner;
 use self::records::Records;
 use self::rollout::{Rollout, Totals};
@@ -74,8 +81,11 @@ pub struct Ppo {
     records: Arc<Records>,
     rollout: Rollout,
     actor: Acting,
-    /// GRPO has none.
+    /// GRPO and distillation have none.
     critic: Option<Learner>,
+    curiosity: Option<Curiosity>,
+    /// What that added to the last rollout's rewards.
+    bonus: f64,
     returns: Moments,
     learning_rate: f64,
     iterations: u64,
@@ -146,8 +156,9 @@ impl Ppo {
             let (episodes, samples) = (totals.of(tallies.episodes)[0], totals.of(tallies.samples)[0]);
             statistics.extend([
                 ("learning_rate", self.learning_rate),
-                ("reward", totals.of(tallies.reward)[0] / samples.max(1.0)),
+                ("reward", (totals.of(tallies.reward)[0] - self.bonus) / samples.max(1.0)),
             ]);
+            statistics.extend(self.curiosity.as_ref().map(|_| ("curiosity", self.bonus / samples.max(1.0))));
             let summary = totals
                 .of(tallies.summary)
                 .iter()
@@ -172,6 +183,7 @@ impl Ppo {
             .into_iter()
             .zip(&self.moments)
             .for_each(|(name, moments)| state.nest(name, moments.save()));
+        self.curiosity.iter().for_each(|curiosity| state.nest("curiosity", curiosity.save()));
         state.nest("returns", self.returns.save());
         state.nest("env", env.save()?);
         state.nest(MEMORIES, self.rollout.save_memories()?);
@@ -191,6 +203,7 @@ impl Ppo {
         for (name, moments) in OBSERVATIONS.into_iter().zip(&mut self.moments) {
             moments.restore(&state.part(name))?;
         }
+        self.curiosity.iter_mut().try_for_each(|curiosity| curiosity.restore(&state.part("curiosity")))?;
         self.returns.restore(&state.part("returns"))?;
         self.learning_rate = state.reals("learning_rate", &[])?[0];
         self.iterations = state.reals("iterations", &[])?[0] as u64;
@@ -234,8 +247,12 @@ impl Ppo {
             tuner.sampler.set_normalizer(normalizers[0].as_ref())?;
         }
         self.write_return_scaling()?;
-        let critic = self.critic.as_mut().map(|critic| critic.network.as_mut());
-        self.rollout.collect(env, (&mut self.actor, stream(self.seed, "actions", self.iterations)), critic)
+        self.rollout.collect(env, &mut self.actor, stream(self.seed, "actions", self.iterations))?;
+        if let Some(curiosity) = &mut self.curiosity {
+            self.bonus =
+                curiosity.reward(&mut self.rollout.samples, &mut self.rollout.table, self.env_steps)?;
+        }
+        self.rollout.estimate(self.critic.as_mut().map(|critic| critic.network.as_mut()))
     }
 
     /// Moves the running statistics on.

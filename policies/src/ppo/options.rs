@@ -202,6 +202,7 @@ impl PpoConfig {
             ("train.value_clip", self.value_clip.is_some()),
             ("train.critic_learning_rate", self.critic_learning_rate.is_some()),
             ("train.critic_warmup", self.critic_warmup.is_some()),
+            ("train.curiosity", self.curiosity.is_some()),
             ("policy.value_bins", policy.value_bins.is_some()),
         ];
         refuse_any(of_critics, "with `train.groups` there is no critic")
@@ -226,6 +227,9 @@ impl PpoConfig {
             );
             return Err(fault.help("give it what the instruction names, or train with `train.groups`"));
         }
+        self.symmetry.iter().try_for_each(|symmetry| symmetry.check(policy, contract))?;
+        (self.curiosity.iter().try_for_each(|curiosity| curiosity.check(contract)))
+            .map_err(|fault| fault.within("train.curiosity"))?;
         let is_idle =
             self.freeze_encoder.is_some() && contract.texts.is_empty() && policy.images(contract).is_empty();
         refuse_any([("train.freeze_encoder", is_idle)], "the policy has no images or text to encode")

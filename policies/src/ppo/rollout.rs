@@ -12,6 +12,7 @@ use super::PpoConfig;
 use super::acting::Acting;
 use super::carry::{Keep, Recall};
 use super::collect::{Draw, Estimate, Note, Observe};
+use super::distill::Tutor;
 use super::groups::Verdict;
 use super::records::{OUTPUTS, Records, Series};
 use crate::images::{Seen, copy_step};
@@ -39,6 +40,7 @@ pub(super) struct Rollout {
     tallies: Buffer,
     sum: Sum,
     programs: Programs,
+    pub(super) tutor: Option<Tutor>,
 }
 
 struct Programs {
@@ -122,6 +124,7 @@ impl Rollout {
             outputs: device.buffer(&layout, columns)?,
             ports: [head.ports(outputs), vec![(NEXT_MEMORY, actor_state)]].concat(),
             images: images.into_iter().collect(),
+            tutor: None,
             values,
             logits,
             critic_state,
@@ -153,13 +156,13 @@ impl Rollout {
         copy_step(&mut self.step, step, &self.records.step, self.images.iter().copied())
     }
 
-    /// Takes a horizon of steps with noise from `stream`, and estimates their advantages if there is a critic.
+    /// Takes a horizon of steps with noise from `stream`.
     pub(super) fn collect(
         &mut self,
         env: &mut dyn VecEnv,
-        (actor, stream): (&mut Acting, Stream<f64>),
-        critic: Option<&mut (dyn Network + 'static)>,
-    ) -> Result<Totals> {
+        actor: &mut Acting,
+        stream: Stream<f64>,
+    ) -> Result<()> {
         let records = Arc::clone(&self.records);
         self.table.write(records.noise, &stream.key.map(|word| word.value()))?;
         self.tallies.clear()?;
@@ -181,6 +184,9 @@ impl Rollout {
                         false,
                     )?;
                     self.run(None, |programs| programs.draw.as_mut())?;
+                    self.tutor
+                        .iter_mut()
+                        .try_for_each(|tutor| tutor.label(&self.step, &mut self.samples, &self.table))?;
                 }
                 Acting::Expert(tuner) => {
                     tuner.sampler.act(
@@ -197,9 +203,14 @@ impl Rollout {
             self.keep_images(1)?;
             self.run(None, |programs| programs.recall[0].as_mut())?;
         }
-        env.check()?;
-        if let Some(critic) = critic {
-            self.appraise(critic)?;
+        Ok(env.check()?)
+    }
+
+    /// Gives the steps their advantages, unless they are in groups. Without a critic every value is zero.
+    pub(super) fn estimate(&mut self, critic: Option<&mut (dyn Network + 'static)>) -> Result<Totals> {
+        let records = Arc::clone(&self.records);
+        critic.map_or(Ok(()), |critic| self.appraise(critic))?;
+        if records.episode.is_none() {
             self.run(None, |programs| Some(&mut programs.estimate))?;
         }
         let totals = Totals(self.sum.of(&self.tallies)?);

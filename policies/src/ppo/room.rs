@@ -33,8 +33,9 @@ impl Ppo {
             (kept.map(|seen| seen.now.len()).sum(), seen.iter().map(|seen| seen.now.len()).sum());
         let records = config.horizon + 3 + config.horizon.div_ceil(time_limit);
         let stepped = step.values.rows() + step.images.iter().map(Layout::rows).sum::<usize>();
-        let minibatch =
-            config.minibatches(config.worlds * contract.agents, config.sequence_for(&graphs)).1 * TILE;
+        let minibatch = config.minibatches(config.worlds * contract.agents, config.sequence_for(&graphs)).1
+            * TILE
+            * (1 + config.symmetry.iter().len());
         let buffers = [(columns, (record + kept) * records + stepped), (minibatch, record + gathered)];
         let buffers = buffers.map(|(columns, rows)| (columns as u64).saturating_mul(rows as u64));
         let critic = engine::values_needed(&graphs[1], policy.engine, minibatch);

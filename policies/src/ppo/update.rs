@@ -66,7 +66,7 @@ impl Ppo {
 
     /// Takes the iteration's gradient steps, and returns the means of their statistics.
     pub(super) fn update(&mut self, minibatches: usize) -> Result<Vec<(&'static str, f64)>> {
-        let Self { config, actor, critic, rollout, learning_rate, .. } = self;
+        let Self { config, actor, critic, curiosity, rollout, learning_rate, .. } = self;
         let (mut means, count) = (Vec::new(), config.epochs * minibatches);
         let mut actor = (self.iterations >= config.critic_warmup.unwrap_or(0)).then_some(actor);
         let critic_rate = |rate: f64| config.critic_learning_rate.unwrap_or(rate);
@@ -89,7 +89,7 @@ impl Ppo {
             let mut judge = || -> Result<_> {
                 let Some(critic) = critic else { return Ok(Vec::new()) };
                 due.map_or(Ok(()), |rate| critic.descend(critic_rate(rate), longest))?;
-                Ok(vec![("value_loss", critic.differentiate(samples, table)?[0])])
+                critic.differentiate(samples, table)
             };
             // An expert is much more work than its critic, and has all the threads in its turn.
             let (acting, judging) =
@@ -98,7 +98,10 @@ impl Ppo {
             let divergence = acting.first().map_or(0.0, |statistic| statistic.1);
             *learning_rate = config.next_rate(*learning_rate, divergence, self.env_steps);
             due = Some(*learning_rate);
-            let statistics = [acting, judging?].concat();
+            let mut statistics = [acting, judging?].concat();
+            if let Some(curiosity) = curiosity {
+                statistics.push(("curiosity_loss", curiosity.learn(samples, table)?));
+            }
             means.resize(statistics.len(), ("", 0.0));
             for (mean, (name, statistic)) in means.iter_mut().zip(statistics) {
                 *mean = (name, mean.1 + statistic / count as f64);

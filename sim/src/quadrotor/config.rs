@@ -73,6 +73,18 @@ pub struct QuadrotorConfig {
     /// The standard deviation of the noise on `sensor.position`, in m.
     #[serde(default)]
     pub position_noise: f64,
+    /// The standard deviation of the jumps of `sensor.position` on each axis, in m.
+    #[serde(default)]
+    pub position_jump: f64,
+    /// The time from one jump to the next, in s, with a random phase.
+    #[serde(default = "one")]
+    pub position_jump_interval: f64,
+    /// The share of that time for which a jump lasts. With 1, each lasts until the next.
+    #[serde(default = "one")]
+    pub position_jump_share: f64,
+    /// The rotation vector by which `sensor.rotation` is off, in the body frame, in rad.
+    #[serde(default)]
+    pub attitude_bias: [f64; 3],
     /// The standard deviation of the noise on each entry of `sensor.rotation`.
     #[serde(default)]
     pub rotation_noise: f64,

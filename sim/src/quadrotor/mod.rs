@@ -193,6 +193,12 @@ fn check_together(parameters: &Parameters, feels_wind: bool, dt: f64) -> Result<
     if parameters.gust_speed.is_zero() && gusts.field().is_some() {
         return Err(Invalid::new(&key(gusts), "would do nothing, since `robot.gust_speed` is zero"));
     }
+    let timing = [&parameters.position_jump_interval, &parameters.position_jump_share];
+    if let Some(drawn) =
+        timing.iter().find(|part| part.field().is_some() && parameters.position_jump.is_zero())
+    {
+        return Err(Invalid::new(&key(drawn), "would do nothing, since `robot.position_jump` is zero"));
+    }
     let speeds = &parameters.rotor_speed_range;
     if speeds.range(0)[1] >= speeds.range(1)[0] {
         return Err(Invalid::new(&key(speeds), "the lowest speed can be drawn above the highest"));

@@ -64,6 +64,10 @@ parameters! {
     disturbance_torque ["N·m", Any] = config.disturbance_torque;
     action_delay ["s", NonNegative] = [config.action_delay];
     position_noise ["m", NonNegative] = [config.position_noise];
+    position_jump ["m", NonNegative] = [config.position_jump];
+    position_jump_interval ["s", Positive] = [config.position_jump_interval];
+    position_jump_share ["1", Bound::Between(0.0, 1.0)] = [config.position_jump_share];
+    attitude_bias ["rad", Bound::Between(-3.15, 3.15)] = config.attitude_bias;
     rotation_noise ["1", NonNegative] = [config.rotation_noise];
     velocity_noise ["m/s", NonNegative] = [config.velocity_noise];
     gyro_noise ["rad/s", NonNegative] = [config.gyro_noise];

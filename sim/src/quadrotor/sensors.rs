@@ -1,6 +1,6 @@
 //! What the vehicle can know of itself.
 
-use rollcage_kernels::{Context, Real, Trace, Vec3, purpose};
+use rollcage_kernels::{Context, Quat, Real, Trace, Vec3, purpose};
 
 use super::Quadrotor;
 use super::dynamics::Thrust;
@@ -26,8 +26,11 @@ impl Quadrotor {
     pub fn sense(&self, k: &Context<Trace>, sensor: Sensor) -> Vec<Real<Trace>> {
         let (body, parameters) = (self.body(k), &self.parameters);
         let (truth, noise) = match sensor {
-            Sensor::Position => (vec![body.position], &parameters.position_noise),
-            Sensor::Rotation => (body.orientation.to_matrix().rows.to_vec(), &parameters.rotation_noise),
+            Sensor::Position => (vec![body.position + self.position_jump(k)], &parameters.position_noise),
+            Sensor::Rotation => (
+                (body.orientation * self.attitude_error(k)).to_matrix().rows.to_vec(),
+                &parameters.rotation_noise,
+            ),
             Sensor::Velocity => (vec![body.velocity], &parameters.velocity_noise),
             Sensor::Gyro => {
                 (vec![body.angular_velocity + parameters.gyro_bias.vec3(k, 0)], &parameters.gyro_noise)
@@ -41,6 +44,21 @@ impl Quadrotor {
         let draw = |entry: usize| stream.normal(step, purpose(noise.name()), entry);
         let entries = truth.into_iter().flat_map(Vec3::to_array).enumerate();
         entries.map(|(entry, value)| draw(entry).mul_add(noise.get(k, 0), value)).collect()
+    }
+
+    fn position_jump(&self, k: &Context<Trace>) -> Vec3<Trace> {
+        let (parameters, stream) = (&self.parameters, self.clock.stream(k));
+        let time = self.clock.steps(k).to_real() * (self.dt * self.substeps as f64);
+        let jumps =
+            time / parameters.position_jump_interval.get(k, 0) + stream.uniform(0, purpose("jump.phase"), 0);
+        let is_off = (jumps - jumps.floor()).lt(parameters.position_jump_share.get(k, 0));
+        let size = is_off.to_real() * parameters.position_jump.get(k, 0);
+        Vec3::from_fn(|axis| stream.normal(jumps.to_int(), purpose("jump"), axis) * size)
+    }
+
+    fn attitude_error(&self, k: &Context<Trace>) -> Quat<Trace> {
+        let bias = self.parameters.attitude_bias.vec3(k, 0);
+        Quat::from_axis_angle(bias * (1.0 / bias.norm().max(1e-12)), bias.norm())
     }
 
     fn specific_force(&self, k: &Context<Trace>) -> Vec3<Trace> {

@@ -62,7 +62,10 @@ fn a_delayed_torque_begins_to_act_after_exactly_that_many_physics_steps() {
             format!("robot.action_delay = {delay}"),
             format!("randomize.action_delay.uniform = [{delay}, {}]", delay + 5e-4),
         ] {
-            let mut rig = exact("wheel.xml", &[&setting, &format!("simulation.substeps = {substeps}")]);
+            let mut rig = exact(
+                "wheel.xml",
+                &[&setting, &format!("simulation.substeps = {substeps}\nepisode.duration = 2.4")],
+            );
             for step in 1..=5 {
                 rig.hold(&[0.25], 1);
                 let driven = 0.002 * f64::from((step * substeps - late).max(0));

@@ -2,9 +2,12 @@
 
 mod actions;
 mod episodes;
+mod legs;
+mod mirrors;
 mod objects;
 mod quantities;
 mod refusals;
+mod terrain;
 mod twist;
 
 use rollcage_contract::settings::Invalid;
@@ -56,6 +59,15 @@ const CRATE: &str = r#"
     scene.floor.shape = "plane"
     scene.crate = { shape = "box", size = [0.1, 0.1, 0.1], mass = 1, position = [3, 0, 0.1] }
 "#;
+
+/// The quadruped in its home pose, at 50 Hz. It has no floor.
+const LEGGED: &str = r#"
+    simulation = { timestep = 0.005, control_rate = 50 }
+    action = { kind = "position", scale = 0.5 }
+    start.keyframe = "home"
+    feet = { names = "*_foot", gait = { frequency = 2, offsets = [0, 0.5, 0.5, 0] } }
+"#;
+const FLOOR: &str = "scene.floor.shape = 'plane'";
 
 fn model(file: &str, layers: &[&str]) -> Result<TaskModel, Invalid> {
     let flat =

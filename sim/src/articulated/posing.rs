@@ -1,0 +1,33 @@
+//! Where a model's bodies are for given joint positions.
+
+use nalgebra::{Quaternion, Translation3};
+use rollcage_scene::Model;
+use rollcage_scene::model::{JointKind, Pose, Rotation, Vector};
+
+fn rotation(numbers: &[f64]) -> Rotation {
+    Rotation::try_new(Quaternion::new(numbers[0], numbers[1], numbers[2], numbers[3]), 0.0)
+        .unwrap_or_default()
+}
+
+/// Each body's frame in the world. Unlike physics, this needs no compiling.
+pub fn body_poses(model: &Model, qpos: &[f64], mocap: &[Pose]) -> Vec<Pose> {
+    let mut poses: Vec<Pose> = Vec::with_capacity(model.bodies.len());
+    for body in &model.bodies {
+        let rest = poses.get(body.parent).map_or(body.pose, |parent| parent * body.pose);
+        let mut pose = body.mocap.map_or(rest, |number| mocap[number]);
+        for joint in &model.joints[body.joints.clone()] {
+            let (at, anchor) = (&qpos[joint.qpos..], joint.anchor.into());
+            let travel = joint.axis * (at[0] - model.drawn.qpos[joint.qpos]);
+            pose = match joint.kind {
+                JointKind::Free => {
+                    Pose::from_parts(Vector::from_row_slice(&at[..3]).into(), rotation(&at[3..]))
+                }
+                JointKind::Ball => pose * Pose::rotation_wrt_point(rotation(at), anchor),
+                JointKind::Hinge => pose * Pose::rotation_wrt_point(Rotation::new(travel), anchor),
+                JointKind::Slide => pose * Translation3::from(travel),
+            };
+        }
+        poses.push(pose);
+    }
+    poses
+}
