@@ -185,10 +185,31 @@ def ppo(binary: str) -> None:
         result = ours(binary, "train", ["quadrotor-hover"], LIKE_RSL_RL)
         return float(result["env_steps"] / result["train_seconds"])
 
-    contract = ours(binary, "inspect", ["quadrotor-hover"], [])["contract"]
-    sizes = [sum(t["size"] * t["history"]["length"] for t in group["terms"]) for group in contract["observations"]]
-    sizes.append(len(contract["action"]["names"]))
-    compare({"PPO training": measure}, "rsl_rl", "rsl_rl_peer.py", ["--sizes", *map(str, sizes)])
+    compare({"PPO training": measure}, "rsl_rl", "rsl_rl_peer.py", ["--sizes", *sizes(binary, "quadrotor-hover")])
+
+
+def sizes(binary: str, scenario: str) -> list[str]:
+    """Those of each observation group, and of the action."""
+    contract = ours(binary, "inspect", [scenario], [])["contract"]
+    groups = [sum(t["size"] * t["history"]["length"] for t in group["terms"]) for group in contract["observations"]]
+    return [str(size) for size in [*groups, len(contract["action"]["names"])]]
+
+
+def walking(binary: str) -> None:
+    peaks = []
+
+    def measure() -> float:
+        batch = ["train.worlds=512", "train.horizon=24", "train.epochs=3", "train.minibatch=1536", "train.steps=6e5"]
+        result = ours(binary, "train", ["quadruped-walk"], batch)
+        peaks.append(result["peak_mb"])
+        return float(result["env_steps"] / result["train_seconds"])
+
+    with tempfile.TemporaryDirectory() as folder:
+        scene = str(Path(folder) / "scene.xml")
+        ours(binary, "inspect", ["quadruped-walk", "--mjcf", scene], [])
+        arguments = [scene, "--sizes", *sizes(binary, "quadruped-walk")[:2]]
+        compare({"Training to walk": measure}, "rsl_rl on MuJoCo", "walking_peer.py", arguments)
+    print(f"  peak memory {max(peaks):.0f} MB")
 
 
 def learning(binary: str) -> None:
@@ -212,7 +233,7 @@ def scaling(binary: str) -> None:
 
 
 BENCHMARKS: dict[str, Callable[[str], None]] = {
-    each.__name__: each for each in (physics, articulated, cameras, driving, ppo, learning, scaling)
+    each.__name__: each for each in (physics, articulated, cameras, driving, ppo, walking, learning, scaling)
 }
 
 if __name__ == "__main__":

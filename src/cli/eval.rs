@@ -15,7 +15,7 @@ use crate::Scenario;
 use crate::pictures::Player;
 use crate::report::{Summary, figure};
 use crate::run::{Checkpoint, Run};
-use crate::scenario::{EvalConfig, OF_TRAINING, STAGES};
+use crate::scenario::{EvalConfig, acts_in_training};
 
 /// Episodes that run side by side, at most. The results do not depend on it.
 const WORLDS: usize = 4096;
@@ -67,8 +67,7 @@ pub(super) struct Trained {
 impl Trained {
     /// Reads a checkpoint, or a run's newest, and the run's scenario.
     pub(super) fn open(path: &Path, options: &Options, terms: &Terms) -> Result<(Scenario, Self)> {
-        if let Some(key) = options.overridden().find(|key| [STAGES, OF_TRAINING].as_flattened().contains(key))
-        {
+        if let Some(key) = options.overridden().find(|key| acts_in_training(key)) {
             let help = "it acts only in training; --seed picks other start states";
             return Err(miette!(help = help, "--set {key} would do nothing for a trained policy"));
         }

@@ -12,6 +12,7 @@ mod film;
 mod identify;
 mod init;
 mod inspect;
+mod learning;
 mod progress;
 mod render;
 mod resume;
@@ -70,7 +71,7 @@ enum Command {
     Bench(bench::Arguments),
     /// Show a model, a scenario, a map or a run as it is resolved
     Inspect(inspect::Arguments),
-    /// Copy out a shipped scenario or model to edit, or list them
+    /// Copy out a shipped scenario or model to edit, list them, or write a scenario for your own robot
     Init(init::Arguments),
     /// List the devices, and check each against the reference
     Doctor,
@@ -240,7 +241,7 @@ pub fn main(terms: &Terms) -> ExitCode {
         Command::Render(arguments) => render::run(&arguments, &options, terms),
         Command::Bench(arguments) => bench::run(&arguments, &options, terms),
         Command::Inspect(arguments) => inspect::run(&arguments, &options, terms),
-        Command::Init(arguments) => init::run(&arguments, &options),
+        Command::Init(arguments) => init::run(&arguments, &options, terms),
         Command::Doctor => doctor::run(&options),
     };
     let printed = outcome.and_then(|outcome| {

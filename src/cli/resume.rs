@@ -15,7 +15,7 @@ use crate::run::{Checkpoint, Copies, Run};
 use crate::scenario::STAGES;
 
 /// The settings that the saved state was made for, or that act only when training begins.
-const FIXED: [&str; 19] = [
+const FIXED: [&str; 20] = [
     "seed",
     "train.worlds",
     "train.normalize_returns",
@@ -33,6 +33,7 @@ const FIXED: [&str; 19] = [
     "policy.language",
     "policy.value_bins",
     "train.groups",
+    "train.curiosity",
     "train.flow.method",
     "train.flow.network",
 ];

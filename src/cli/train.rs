@@ -3,24 +3,20 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use indexmap::IndexMap;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
-use rollcage_contract::VecEnv;
-use rollcage_envs::{Task, Terms};
-use rollcage_policies::{Iteration, Ppo, Precision};
+use rollcage_envs::Terms;
+use rollcage_policies::Precision;
 use serde_json::json;
 
 use super::eval::Trained;
-use super::progress::Progress;
+use super::learning::{prepare, save_diverged, train};
 use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
-use super::{Devices, Options, Outcome, Target, tell, torch, verdict, versioned};
+use super::{Options, Outcome, Target, tell, torch, verdict};
 use crate::Scenario;
-use crate::files::write_json;
 use crate::report::count;
-use crate::run::metrics::{Log, Row};
-use crate::run::{Checkpoint, Copies, Run};
+use crate::run::{Copies, Run};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -44,7 +40,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         stages::check_inputs(&scenario)?;
     }
     // With stages, this trainer only shows that one will fit when they are done.
-    let fresh = Some(prepare(&scenario, None, &devices)?).filter(|_| !has_start);
+    let fresh = Some(prepare(&scenario, None, None, &devices)?).filter(|_| !has_start);
     let run =
         Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume, copies)?;
     earlier.iter().try_for_each(|earlier| earlier.check_stages(&run, &scenario))?;
@@ -81,14 +77,17 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     };
 
     let (stages, mut name) =
-        (Stages { scenario: &scenario, run: &run, devices: &devices, signals: &signals }, None);
+        (Stages { scenario: &scenario, run: &run, devices: &devices, signals: &signals, terms }, None);
+    let began = Instant::now();
     if has_start && !run.start_file().exists() {
         name = Some(announce(0, &[])?);
         let Some(start) = stages.run()? else { return Ok(outcome((0, 0), 0.0)) };
         run.save_start(&start.checkpoint())?;
+        tell(&format!("The stages before fine-tuning took {:.0} s.", began.elapsed().as_secs_f64()));
     }
     let start = has_start.then(|| Trained::read(&run.start_file())).transpose()?.map(|(_, start)| start);
-    let (mut task, mut trainer) = fresh.map_or_else(|| prepare(&scenario, start.as_ref(), &devices), Ok)?;
+    let (mut task, mut trainer) =
+        fresh.map_or_else(|| prepare(&scenario, start.as_ref(), None, &devices), Ok)?;
     if scenario.settings.train.anchor.is_some_and(|anchor| anchor.cloning.is_some()) {
         let rounds = scenario.settings.correct.as_ref().map_or(0, |correct| correct.rounds);
         trainer.anchor_to(stages.lessons(rounds)?, &devices.networks).into_diagnostic()?;
@@ -105,7 +104,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         tell("warning: this hardware has no bfloat16, so the networks are trained in f32");
     }
 
-    let seconds = train(&run, &scenario, &mut trainer, &mut task, &signals)?;
+    let seconds = train(&run, (&scenario, &scenario.settings.train), &mut trainer, &mut task, &signals)?;
     save_diverged(&run, &task)?;
     signals.release();
     let mut outcome = outcome((trainer.iterations(), trainer.env_steps()), seconds);
@@ -116,6 +115,10 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         let (json, text) = verdict::conclude((&run, &name), (&scenario, &splits), policies, &devices)?;
         outcome.json["eval"] = json;
         outcome.text += &text;
+        if let Some((json, text)) = stages.teachers_result()? {
+            outcome.json["teacher"] = json;
+            outcome.text += &text;
+        }
     }
     Ok(outcome)
 }
@@ -133,6 +136,9 @@ struct Plan {
 fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Plan> {
     let (mut scenario, folder) = choose(arguments, options, terms)?;
     torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
+    if let Some(teacher) = scenario.teacher(terms).into_diagnostic()? {
+        torch::require(teacher.settings.policy.needs_torch(teacher.model().contract()))?;
+    }
     let earlier = match &folder {
         Some(folder) if arguments.resume => Earlier::find(folder, terms)?,
         _ => None,
@@ -180,120 +186,4 @@ fn choose(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<(Sc
         bail!("there is no run of {} under `runs` to resume; name its folder with --out", scenario.name());
     }
     Ok((scenario, folder))
-}
-
-/// Makes the worlds and the trainer, after checking that all of it fits in memory.
-fn prepare(scenario: &Scenario, start: Option<&Trained>, devices: &Devices) -> Result<(Task, Ppo)> {
-    let (model, settings) = (scenario.model(), &scenario.settings);
-    let (config, worlds) = (&settings.train, settings.train.worlds);
-    // Saving a checkpoint takes two more copies of the worlds' state.
-    let own = if devices.worlds.shares_memory(&devices.networks) { model.values_per_world() } else { 0 };
-    let each = own.saturating_add(2 * model.plain_values()) as u64;
-    let trainer = Ppo::values_needed(
-        config,
-        &settings.policy,
-        model.contract(),
-        model.step_layout(),
-        model.chunk_limit(),
-    );
-    let make = || -> std::result::Result<_, rollcage_policies::Error> {
-        devices.networks.check_room(trainer.saturating_add(each.saturating_mul(worlds as u64)))?;
-        let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
-        let start = start.map(|start| (&start.policy, &start.weights));
-        let trainer =
-            Ppo::starting_from(start, config, &settings.policy, &mut task, &devices.networks, settings.seed)?;
-        Ok((task, trainer))
-    };
-    make().into_diagnostic().wrap_err_with(|| {
-        let cameras = model.cameras().into_iter();
-        let cameras: String = cameras
-            .map(|camera| format!(", `cameras.{}.resolution` = {:?}", camera.name, camera.resolution))
-            .collect();
-        format!(
-            "cannot train with `train.worlds` = {worlds}{cameras} and `train.horizon` = {}",
-            config.horizon
-        )
-    })
-}
-
-/// Iterates until the steps are done or a signal comes, and saves. Returns the run's training time.
-fn train(
-    run: &Run,
-    scenario: &Scenario,
-    trainer: &mut Ppo,
-    task: &mut Task,
-    signals: &Signals,
-) -> Result<f64> {
-    let settings = &scenario.settings;
-    let mut log = Log::open(&run.folder, trainer.iterations())?;
-    if log.damaged_lines > 0 {
-        tell(&format!("warning: {} damaged lines were dropped from the log", log.damaged_lines));
-    }
-    let save = |trainer: &Ppo, task: &Task| {
-        let checkpoint =
-            Checkpoint { policy: trainer.policy().0, state: trainer.save(task).into_diagnostic()? };
-        run.save(trainer.iterations(), &checkpoint, scenario)
-    };
-    if settings.train.steps == 0 && run.checkpoints().is_empty() {
-        return save(trainer, task).map(|()| 0.0);
-    }
-    if trainer.env_steps() >= settings.train.steps {
-        tell(
-            "The run has taken all its steps already. To train further, raise them with --set train.steps=N",
-        );
-        return Ok(log.earlier_seconds);
-    }
-
-    let mut progress = Progress::new(trainer.env_steps(), settings.train.steps);
-    let (started, mut saved) = (Instant::now(), Instant::now());
-    loop {
-        let iteration = trainer.iterate(task).into_diagnostic();
-        let iteration = iteration
-            .wrap_err_with(|| format!("training stopped in iteration {}", trainer.iterations() + 1))?;
-        let seconds = log.earlier_seconds + started.elapsed().as_secs_f64();
-        let values = figures(&iteration, &task.layout().summary_names, settings.train.steps_per_iteration());
-        log.append(&Row::new(trainer.iterations(), trainer.env_steps(), seconds, values))?;
-        progress.update(trainer.env_steps(), &iteration);
-
-        let is_last = trainer.env_steps() >= settings.train.steps || signals.exit_code().is_some();
-        if is_last || saved.elapsed().as_secs_f64() >= settings.checkpoints.every {
-            log.sync()?;
-            save(trainer, task)?;
-            saved = Instant::now();
-        }
-        if is_last {
-            return Ok(seconds);
-        }
-    }
-}
-
-fn figures(iteration: &Iteration, summary_names: &[String], steps: u64) -> IndexMap<String, f64> {
-    let grouped = |name: &String| if name.contains('/') { name.clone() } else { format!("episode/{name}") };
-    let mut values: IndexMap<String, f64> =
-        summary_names.iter().map(grouped).zip(iteration.summary.iter().copied()).collect();
-    values.insert("episode/count".to_owned(), iteration.episodes as f64);
-    values.extend(iteration.statistics.iter().map(|(name, value)| (format!("train/{name}"), *value)));
-    let [rollout, update] = iteration.times.map(|time| time.as_secs_f64());
-    let times = [
-        ("steps_per_s", steps as f64 / (rollout + update)),
-        ("rollout_seconds", rollout),
-        ("update_seconds", update),
-    ];
-    values.extend(times.map(|(name, value)| (format!("time/{name}"), value)));
-    values
-}
-
-fn save_diverged(run: &Run, task: &Task) -> Result<()> {
-    let diverged = task.diverged().into_diagnostic()?;
-    if diverged.is_empty() {
-        return Ok(());
-    }
-    let (path, times) =
-        (run.folder.join("diverged.json"), diverged.iter().map(|world| u64::from(world.count)).sum::<u64>());
-    tell(&format!(
-        "warning: physics diverged {times} times, in {} worlds; their last states are in {}",
-        diverged.len(),
-        path.display()
-    ));
-    write_json(&path, &versioned(&json!({ "worlds": diverged })))
 }

@@ -10,7 +10,6 @@ mod framing;
 mod marks;
 mod outline;
 mod plan;
-mod posing;
 mod set;
 mod shoot;
 mod studio;

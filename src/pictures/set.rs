@@ -8,13 +8,12 @@ use miette::Result;
 use rollcage_contract::settings::Invalid;
 use rollcage_envs::{CameraView, TaskModel};
 use rollcage_render::Still;
-use rollcage_sim::articulated::Composed;
+use rollcage_sim::articulated::{Composed, body_poses};
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::Pose;
 use rollcage_sim::scene::scenery::Camera;
 
 use super::marks::Marks;
-use super::posing::body_poses;
 use super::refusal;
 use super::view::{OVERLOOKING, THREE_QUARTER, TOP_DOWN};
 

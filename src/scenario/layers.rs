@@ -192,7 +192,7 @@ fn take_preset(table: &mut Map<String, Value>) -> std::result::Result<Option<Sou
     }
 }
 
-fn remove(table: &mut Map<String, Value>, key: &str) -> std::result::Result<(), Invalid> {
+pub(super) fn remove(table: &mut Map<String, Value>, key: &str) -> std::result::Result<(), Invalid> {
     let (first, rest) = key.split_once('.').unwrap_or((key, ""));
     match table.get_mut(first) {
         Some(_) if rest.is_empty() => drop(table.shift_remove(first)),

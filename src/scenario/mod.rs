@@ -8,6 +8,7 @@ mod reference;
 mod setup;
 pub(crate) mod shipped;
 mod stages;
+mod teacher;
 mod traffic;
 
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rollcage_contract::settings::{self, Bound, Invalid};
 use rollcage_envs::{TaskConfig, TaskModel, Terms};
-use rollcage_policies::{PolicyConfig, PpoConfig};
+use rollcage_policies::{DistillConfig, PolicyConfig, PpoConfig};
 use rollcage_sim::articulated::Shelf;
 use rollcage_sim::scene::Source;
 use schemars::JsonSchema;
@@ -27,7 +28,7 @@ pub use self::error::ScenarioError;
 use self::layers::Layers;
 use self::paths::COPIES;
 pub(crate) use self::setup::{Setup, Subject};
-pub(crate) use self::stages::{OF_TRAINING, ONE_AGENT, STAGES};
+pub(crate) use self::stages::{ONE_AGENT, STAGES, acts_in_training};
 pub(crate) use self::traffic::open_road;
 use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig};
 
@@ -49,6 +50,10 @@ pub(crate) struct Settings {
     pub(crate) collect: Option<CollectConfig>,
     pub(crate) clone: Option<CloneConfig>,
     pub(crate) correct: Option<CorrectConfig>,
+    /// The keys that differ for the [teacher](training.md#distillation) of `distill`, which is trained first. It has
+    /// a `policy` and a `train` of its own, and its `actor` is the group `critic`.
+    pub(crate) teacher: Option<Map<String, Value>>,
+    pub(crate) distill: Option<DistillConfig>,
     pub(crate) train: PpoConfig,
     pub(crate) eval: EvalConfig,
     /// Variations of the task on which the policy is also evaluated. Each is a table of the keys that it changes.
@@ -128,6 +133,16 @@ impl Scenario {
         let scenario = Self::of_task(name, all, terms)?;
         let (settings, model) = (&scenario.settings, &scenario.model);
         settings.train.check_task(&settings.policy, model.contract(), model.chunk_limit())?;
+        if settings.train.symmetry.is_some() {
+            model.mirrors()?;
+        }
+        if settings.train.groups.is_some() && scenario.source.contains_key("replay") {
+            return Err(Invalid::new(
+                "replay",
+                "would do nothing, since with `train.groups` every episode begins anew",
+            ));
+        }
+        scenario.teacher(terms)?;
         Ok(scenario)
     }
 

@@ -38,6 +38,14 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
                 datasets.filter_map(|(_, dataset)| dataset.get_mut("path")).flat_map(strings).for_each(place);
                 continue;
             }
+            "distill" => {
+                table.get_mut("from").into_iter().flat_map(strings).for_each(place);
+                continue;
+            }
+            "teacher" => {
+                anchor_all(table, folder);
+                continue;
+            }
             "splits" => {
                 table
                     .values_mut()

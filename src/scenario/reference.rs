@@ -156,6 +156,10 @@ fn quantities() -> String {
     let of_car = |group: &str| {
         ["base", "car", "route", "road", "junction", "agents", "leader", "infractions"].contains(&group)
     };
+    page += "\n### Of `twist`, `feet` and `terrain`\n\nSizes are for `quadruped-terrain`.\n\n";
+    page += &listed("quadruped-terrain", |group| ["twist", "feet", "terrain"].contains(&group));
+    page += "\n### Of a swarm\n\nSizes are for two neighbours.\n\n";
+    page += &listed("quadrotor-swarm", |group| group == "swarm");
     page + "\n### Of a car\n\nSizes are for `drive-selfplay`.\n\n" + &listed("drive-selfplay", of_car)
 }
 

@@ -9,21 +9,38 @@ use super::layers::merge;
 use super::{Scenario, Settings};
 
 /// The keys of what comes before fine-tuning.
-pub(crate) const STAGES: [&str; 4] = ["start_from", "collect", "clone", "correct"];
+pub(crate) const STAGES: [&str; 6] = ["start_from", "collect", "clone", "correct", "teacher", "distill"];
 /// The other keys that act only in training.
-pub(crate) const OF_TRAINING: [&str; 4] = ["seed", "policy", "train", "checkpoints"];
+const OF_TRAINING: [&str; 4] = ["seed", "policy", "train", "checkpoints"];
 /// Why an expert is not recorded.
 pub(crate) const ONE_AGENT: &str = "needs `robot.count = 1`, since a dataset's episode has one robot";
+
+/// Whether a top-level key would do nothing for a trained policy.
+pub(crate) fn acts_in_training(key: &str) -> bool {
+    STAGES.contains(&key) || OF_TRAINING.contains(&key)
+}
 
 impl Settings {
     /// Whether fine-tuning starts from a policy that it is given, and not from a new one.
     pub(crate) fn has_start(&self) -> bool {
-        self.start_from.is_some() || self.clone.is_some()
+        self.start_from.is_some() || self.clone.is_some() || self.distill.is_some()
     }
 
     pub(super) fn check_stages(&self, model: &TaskModel) -> Result<(), Invalid> {
         let cloning = self.train.anchor.and_then(|anchor| anchor.cloning);
+        let teachers =
+            self.distill.as_ref().map(|distill| distill.from.iter().len() + self.teacher.iter().len());
         let faults = [
+            (
+                self.teacher.is_some() && teachers.is_none(),
+                "teacher",
+                "would do nothing without a table `distill`",
+            ),
+            (
+                teachers.is_some_and(|count| count != 1),
+                "distill",
+                "needs one teacher: a table `teacher`, or `distill.from`",
+            ),
             (self.collect.is_some() && !model.has_expert(), "collect", "needs a table `expert`"),
             (self.correct.is_some() && !model.has_expert(), "correct", "needs a table `expert`"),
             (self.collect.is_some() && model.contract().agents > 1, "collect", ONE_AGENT),
@@ -49,15 +66,13 @@ impl Settings {
             return Err(Invalid::new(key, message));
         }
         Bound::Between(f64::from(!self.has_start()), 1e15).check("train.steps", self.train.steps as f64)?;
+        self.distill.iter().try_for_each(|distill| distill.check(&self.policy, model.contract()))?;
         self.collect.iter().try_for_each(|collect| collect.check())?;
         self.clone.iter().try_for_each(|clone| self.policy.check_cloning().and(clone.check()))?;
         self.correct.iter().try_for_each(|correct| correct.check())?;
         self.eval.denoising_steps.iter().try_for_each(|steps| self.policy.check_denoising_steps(*steps))?;
         for (name, split) in self.splits.iter().flatten() {
-            if let Some(key) = split
-                .keys()
-                .find(|key| [STAGES, OF_TRAINING].as_flattened().contains(&key.as_str()) || *key == "splits")
-            {
+            if let Some(key) = split.keys().find(|key| acts_in_training(key) || *key == "splits") {
                 return Err(Invalid::new(
                     &format!("splits.{name}.{key}"),
                     "would do nothing for a trained policy",

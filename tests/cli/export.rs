@@ -53,7 +53,7 @@ pub(crate) fn assert_onnx_agrees(folder: &Folder, run: &str, steps: usize, bound
 }
 
 #[track_caller]
-fn assert_c_agrees(folder: &Folder, run: &str) {
+pub(crate) fn assert_c_agrees(folder: &Folder, run: &str) {
     folder.run(&format!("export {run} --format c --out {run}-c"));
     let said = folder.succeeds(&format!("cd {run}-c; cc {STRICT} -fsanitize=address,undefined policy.c self_check.c -lm -o check; ASAN_OPTIONS=detect_leaks=0 ./check"));
     println!("{run} in C: {said}");

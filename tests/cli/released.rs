@@ -40,6 +40,17 @@ fn a_driving_run_of_format_1_evaluates_as_it_did_and_trains_on() {
     assert_opens("1-driving", 640);
 }
 
+/// It has terrain, a teacher, symmetry and curiosity.
+#[test]
+fn a_legged_run_of_format_1_evaluates_as_it_did_and_trains_on() {
+    assert_opens("1-legged", 160);
+}
+
+#[test]
+fn a_swarms_run_of_format_1_with_replay_evaluates_as_it_did_and_trains_on() {
+    assert_opens("1-swarm", 320);
+}
+
 #[cfg(feature = "torch")]
 #[test]
 fn a_run_of_format_1_with_attention_and_memory_evaluates_as_it_did_and_trains_on() {

@@ -10,6 +10,11 @@ const NODE: &str = "install/robot_policy/lib/robot_policy/node --ros-args --para
 /// Trains, exports and builds.
 fn workspace(folder: &Folder, training: &str) {
     folder.run(&format!("train {training} --out run --set eval.episodes=1"));
+    build(folder);
+}
+
+/// Exports the folder's `run`, and builds it.
+pub(crate) fn build(folder: &Folder) {
     folder.run("export run --format ros2 --out src/robot --name robot --steps 20");
     let python = std::env::var("ROLLCAGE_ROS_PYTHON").expect("`cargo xtask test` sets ROLLCAGE_ROS_PYTHON");
     std::os::unix::fs::symlink(std::path::Path::new(&python).parent().unwrap(), folder.path("tools"))
@@ -35,7 +40,7 @@ fn passes(folder: &Folder, trial: &str) {
 
 /// The bridge's summary of some episodes in lockstep. `more` ends the node's command line.
 #[track_caller]
-fn closed_loop(folder: &Folder, episodes: usize, more: &str) -> Value {
+pub(crate) fn closed_loop(folder: &Folder, episodes: usize, more: &str) -> Value {
     let bridge =
         format!("./rollcage bridge run --lockstep --episodes {episodes} --threads 1 --json > result.json");
     let (has_ended, said) =

@@ -28,7 +28,7 @@ enum Task {
     },
     /// Run Rollcage and its peers side by side, and print the ratios
     Bench {
-        /// Some of physics, articulated, cameras, driving, ppo, learning and scaling [default: all]
+        /// Some of physics, articulated, cameras, driving, ppo, walking, learning and scaling [default: all]
         names: Vec<String>,
     },
     /// Write docs/scenario.md anew from the source

@@ -61,6 +61,9 @@ class Reader:
         if kind in ("Imu", "Odometry"):
             field = self._imu if kind == "Imu" else self._odometry
             return {feed["input"]: np.ravel(field(message, feed["field"])) for feed in self.feeds}
+        if kind == "Twist":
+            parts = {"linear": self.frames.body(message.linear)[:2], "angular": self.frames.body(message.angular)[2:]}
+            return {feed["input"]: parts[feed["field"]] for feed in self.feeds}
         if kind == "PoseStamped":
             values = self.frames.world(message.pose.position)
         elif kind == "LaserScan":

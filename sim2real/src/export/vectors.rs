@@ -47,7 +47,7 @@ impl Vectors {
             ));
         }
         let (policy, action) = (source.policy, &controller.contract.action);
-        let mut task = Task::new(source.model, cpu, 1, source.seed)?;
+        let mut task = Task::new(&source.model.noiseless().into(), cpu, 1, source.seed)?;
         let mut actor = Actor::new(policy, source.weights, &task, cpu)?;
         let (mut senses, mut interpreter) =
             (Senses::new(&task, &controller.onboard.inputs)?, task.interpreter()?);

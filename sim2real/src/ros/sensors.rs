@@ -84,6 +84,9 @@ pub(super) fn outlet(link: &mut Link, model: &TaskModel, task: &Task, reader: &R
                 pose: Pose { position: three(&values[0]), orientation: [0.0, 0.0, 0.0, 1.0] },
             })
         }),
+        Sensed::Twist => maker.outlet(&["twist.linear", "twist.angular"], |_, values| {
+            Ok(Twist { linear: [values[0][0], values[0][1], 0.0], angular: [0.0, 0.0, values[1][0]] })
+        }),
         Sensed::LaserScan { angles, width, near, far } => maker.outlet(&own, move |now, values| {
             let range = |range: &f64| if *range as f32 >= far as f32 { f32::INFINITY } else { *range as f32 };
             Ok(LaserScan {

@@ -37,6 +37,7 @@ pub(crate) enum Sensed {
     Imu,
     Odometry,
     PoseStamped,
+    Twist,
     /// Each value is the nearest return within half of `width` of its angle. All are in rad and m.
     LaserScan {
         angles: Vec<f64>,
@@ -87,6 +88,7 @@ impl Sensed {
             Self::Imu => ["sensor_msgs", "Imu"],
             Self::Odometry => ["nav_msgs", "Odometry"],
             Self::PoseStamped => ["geometry_msgs", "PoseStamped"],
+            Self::Twist => ["geometry_msgs", "Twist"],
             Self::LaserScan { .. } => ["sensor_msgs", "LaserScan"],
             Self::Image { .. } => ["sensor_msgs", "Image"],
             Self::String => ["std_msgs", "String"],
@@ -182,6 +184,18 @@ impl Wiring {
         if let Some((topic, message, field)) = standard {
             let joints = if owner == "car" { vec![STEERING.to_owned()] } else { input.joints.clone() };
             self.share(topic, message, Feed { field, joints, ..feed }, step);
+        } else if owner == "twist" {
+            // A robot that is sent twists itself has that topic already.
+            let topic = if self.writers.iter().any(|writer| writer.topic == "cmd_vel") {
+                "goal_vel"
+            } else {
+                "cmd_vel"
+            };
+            let feed = Feed::new(name, if part == "linear" { "linear" } else { "angular" });
+            match self.readers.iter_mut().find(|reader| reader.topic == topic) {
+                Some(reader) => reader.feeds.push(feed),
+                None => self.add(topic, Sensed::Twist, feed, None),
+            }
         } else if input.is_goal {
             let topic =
                 if owner == "goal" { "goal_pose".to_owned() } else { identifier(owner) + "/goal_pose" };

@@ -2,10 +2,12 @@
 
 mod clone;
 mod correct;
+mod distill;
 
 use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, WrapErr};
+use rollcage_envs::Terms;
 use rollcage_policies::Lessons;
 
 use super::eval::Trained;
@@ -22,6 +24,7 @@ pub(super) struct Stages<'a> {
     pub(super) run: &'a Run,
     pub(super) devices: &'a Devices,
     pub(super) signals: &'a Signals,
+    pub(super) terms: &'a Terms,
 }
 
 /// The policy that `start_from` names, if there is such a key.
@@ -49,6 +52,8 @@ fn given_datasets(scenario: &Scenario) -> Result<Vec<Source>> {
 /// Fails now if what the stages will read is missing or does not fit.
 pub(super) fn check_inputs(scenario: &Scenario) -> Result<()> {
     given_start(scenario)?;
+    let teacher = scenario.settings.distill.as_ref().and_then(|distill| distill.from.as_ref());
+    teacher.map(|path| distill::given_teacher(scenario, path)).transpose()?;
     given_datasets(scenario).map(drop)
 }
 
@@ -60,6 +65,9 @@ impl Stages<'_> {
     /// Runs what is left of the stages. Returns the policy to fine-tune, or nothing if a signal has come.
     pub(super) fn run(&self) -> Result<Option<Trained>> {
         let (settings, start) = (&self.scenario.settings, given_start(self.scenario)?);
+        if let Some(config) = &settings.distill {
+            return self.distill(config, start.as_ref());
+        }
         if let Some(config) = &settings.collect {
             tell(&format!("Collecting {} demonstrations", config.episodes));
             collect::collect(
@@ -102,8 +110,12 @@ impl Stages<'_> {
 
     /// A stage's folder, which is a run of its own.
     fn stage(&self, name: &str) -> Result<Run> {
+        self.stage_of(self.scenario, name)
+    }
+
+    fn stage_of(&self, scenario: &Scenario, name: &str) -> Result<Run> {
         let stage = Run::claim(&self.run.folder.join(name), true, self.run.copies.clone())?;
-        stage.record_start(self.scenario, serde_json::json!({ "env_steps": 0, "stage": name }))?;
+        stage.record_start(scenario, serde_json::json!({ "env_steps": 0, "stage": name }))?;
         Ok(stage)
     }
 

@@ -1,9 +1,13 @@
 //! `rollcage init`.
 
+mod stance;
+mod walk;
+
 use std::path::{Component, Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, miette};
 use rollcage_contract::settings::Invalid;
+use rollcage_envs::Terms;
 use serde_json::json;
 
 use super::{Options, Outcome};
@@ -18,9 +22,24 @@ pub(super) struct Arguments {
     /// The scenario's file, or a folder to put it in; models go beside it [default: NAME.toml]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Write a scenario for your own robot's MJCF, URDF or xacro file
+    #[arg(long, value_name = "FILE", requires = "task", conflicts_with = "name")]
+    robot: Option<PathBuf>,
+    /// What that robot is to learn
+    #[arg(long, requires = "robot")]
+    task: Option<Task>,
 }
 
-pub(super) fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Task {
+    /// A quadruped follows a commanded velocity
+    Walk,
+}
+
+pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    if let (Some(robot), Some(Task::Walk)) = (&arguments.robot, arguments.task) {
+        return walk::write(robot, arguments.out.as_deref(), options, terms);
+    }
     options.refuse_overrides("init")?;
     let Some(name) = arguments.name.as_deref().map(|name| name.trim_end_matches(".toml")) else {
         return if arguments.out.is_some() {
