@@ -31,26 +31,34 @@ class FreeEnv(VecEnv):
         return self.observations, self.rewards, self.dones, {}
 
 
-def measure(env: FreeEnv) -> float:
-    network = {"class_name": "MLPModel", "hidden_dims": [64, 64], "activation": "tanh", "obs_normalization": True}
+def measure(env: VecEnv, policy: tuple[int, str, float], batch: tuple[int, int, int], iterations: int) -> float:
+    """`policy` is the width, the activation and the first deviation; `batch` the horizon, epochs and minibatch."""
+    (width, activation, std), (horizon, epochs, minibatch) = policy, batch
+    steps: int = env.num_envs * horizon
+    network = {
+        "class_name": "MLPModel",
+        "hidden_dims": [width] * 2,
+        "activation": activation,
+        "obs_normalization": True,
+    }
     settings = {
-        "num_steps_per_env": HORIZON,
+        "num_steps_per_env": horizon,
         "save_interval": 1_000_000,
         "check_for_nan": False,
         "obs_groups": {"actor": ["actor"], "critic": ["critic"]},
-        "actor": {**network, "distribution_cfg": {"class_name": "GaussianDistribution"}},
+        "actor": {**network, "distribution_cfg": {"class_name": "GaussianDistribution", "init_std": std}},
         "critic": {**network},
         "algorithm": {
             "class_name": "PPO",
-            "num_learning_epochs": EPOCHS,
-            "num_mini_batches": WORLDS * HORIZON // MINIBATCH,
+            "num_learning_epochs": epochs,
+            "num_mini_batches": steps // minibatch,
         },
     }
     runner = OnPolicyRunner(env, settings)
     runner.learn(2)
     started = time.perf_counter()
-    runner.learn(ITERATIONS)
-    return ITERATIONS * WORLDS * HORIZON / (time.perf_counter() - started)
+    runner.learn(iterations)
+    return iterations * steps / (time.perf_counter() - started)
 
 
 if __name__ == "__main__":
@@ -59,4 +67,5 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, required=True)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
-    print(json.dumps({"steps_per_s": measure(FreeEnv(*arguments.sizes))}))
+    speed = measure(FreeEnv(*arguments.sizes), (64, "tanh", 1.0), (HORIZON, EPOCHS, MINIBATCH), ITERATIONS)
+    print(json.dumps({"steps_per_s": speed}))

@@ -1,4 +1,4 @@
-"""Prints the training steps a second of rsl_rl on a quadruped in MuJoCo: `SCENE`, as `rollcage inspect --mjcf` writes it.
+"""Prints rsl_rl's training steps a second on a quadruped in MuJoCo: `SCENE`, from `rollcage inspect --mjcf`.
 
 The environment is vectorised NumPy around `mujoco.rollout`. It has the observations and most rewards of
 `quadruped-walk`, but no pushes, delays, noise, motor curves, contact forces or randomised parameters, which favours it.
@@ -6,7 +6,6 @@ The environment is vectorised NumPy around `mujoco.rollout`. It has the observat
 
 import argparse
 import json
-import time
 
 import mujoco
 import numpy as np
@@ -14,7 +13,7 @@ import torch
 from mujoco import rollout
 from numpy.typing import NDArray
 from rsl_rl.env import VecEnv
-from rsl_rl.runners import OnPolicyRunner
+from rsl_rl_peer import measure
 from tensordict import TensorDict
 
 WORLDS, HORIZON, EPOCHS, MINIBATCH, ITERATIONS = 512, 24, 3, 1536, 5
@@ -73,28 +72,6 @@ class Walk(VecEnv):
         return self.get_observations(), torch.from_numpy(rewards).float(), ended.long(), {"time_outs": late}
 
 
-def measure(env: Walk) -> float:
-    network = {"class_name": "MLPModel", "hidden_dims": [128, 128], "activation": "elu", "obs_normalization": True}
-    settings = {
-        "num_steps_per_env": HORIZON,
-        "save_interval": 1_000_000,
-        "check_for_nan": False,
-        "obs_groups": {"actor": ["actor"], "critic": ["critic"]},
-        "actor": {**network, "distribution_cfg": {"class_name": "GaussianDistribution", "init_std": 0.3}},
-        "critic": {**network},
-        "algorithm": {
-            "class_name": "PPO",
-            "num_learning_epochs": EPOCHS,
-            "num_mini_batches": WORLDS * HORIZON // MINIBATCH,
-        },
-    }
-    runner = OnPolicyRunner(env, settings)
-    runner.learn(1)
-    started = time.perf_counter()
-    runner.learn(ITERATIONS)
-    return ITERATIONS * WORLDS * HORIZON / (time.perf_counter() - started)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scene")
@@ -102,4 +79,5 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, required=True)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
-    print(json.dumps({"steps_per_s": measure(Walk(arguments.scene, arguments.sizes, arguments.threads))}))
+    env = Walk(arguments.scene, arguments.sizes, arguments.threads)
+    print(json.dumps({"steps_per_s": measure(env, (128, "elu", 0.3), (HORIZON, EPOCHS, MINIBATCH), ITERATIONS)}))

@@ -13,6 +13,9 @@ use crate::robot::Order;
 use crate::task::checked;
 use crate::{Scope, TaskModel, Value};
 
+/// A field, and some of its rows.
+type Rows = (Reals, Vec<usize>);
+
 /// A quantity that the robot must supply.
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -70,7 +73,7 @@ struct Wiring<'a> {
     /// The inputs of whole quantities, each with whether it holds conditions.
     supplied: IndexMap<String, (Reals, bool)>,
     /// Those of joints, each with the task's field and every joint's row in it.
-    joints: Vec<(&'static str, Reals, (Reals, Vec<usize>))>,
+    joints: Vec<(&'static str, Reals, Rows)>,
     sensors: Layout,
     state: Layout,
     steps: Reals,

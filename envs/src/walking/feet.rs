@@ -17,6 +17,9 @@ use crate::quantity::Quantities;
 use crate::robot::Parts;
 use crate::{Quantity, Scope, Value};
 
+/// The values of a foot, by its number.
+type OfFoot = Box<dyn Fn(&Scope<'_>, usize) -> Vec<Real<Trace>> + Send + Sync>;
+
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FeetConfig {
@@ -114,7 +117,7 @@ impl Feet {
         clock: Clock,
         quantities: &mut Quantities,
     ) -> Result<(), Invalid> {
-        let each = |meaning, unit, of: Box<dyn Fn(&Scope<'_>, usize) -> Vec<Real<Trace>> + Send + Sync>| {
+        let each = |meaning, unit, of: OfFoot| {
             let geoms = self.geoms.clone();
             Quantity::in_scope(meaning, unit, move |scope| {
                 geoms.iter().flat_map(|geom| of(scope, *geom)).collect()

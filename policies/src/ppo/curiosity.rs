@@ -20,6 +20,9 @@ use crate::policy::groups;
 use crate::random::stream;
 use crate::{Activation, Graph, Network, Result};
 
+/// Reads one row of a field.
+type Read<'a> = dyn Fn(&Context<Trace>, Reals, usize) -> Real<Trace> + 'a;
+
 const STATE: &str = "state";
 const FEATURES: &str = "features";
 /// The discount of the sum whose deviation scales the bonus.
@@ -157,32 +160,31 @@ impl Curiosity {
         let work = [(STATE, entries.len()), ("gradient", config.outputs), ("square", 1)]
             .map(|(name, size)| near.reals(name, size));
         let outputs = ["target", "prediction"].map(|name| far.reals(name, config.outputs));
-        let bench =
-            |columns: usize, read: &dyn Fn(&Context<Trace>, Reals, usize) -> Real<Trace>| -> Result<Bench> {
-                let pick = Stage::recorded("pick", |k| {
-                    entries
-                        .iter()
-                        .enumerate()
-                        .for_each(|(at, entry)| k.set(work[0], at, read(k, critic.observation, *entry)));
-                    k.set(work[2], 0, read(k, critic.weight, 0));
+        let bench = |columns: usize, read: &Read<'_>| -> Result<Bench> {
+            let pick = Stage::recorded("pick", |k| {
+                entries
+                    .iter()
+                    .enumerate()
+                    .for_each(|(at, entry)| k.set(work[0], at, read(k, critic.observation, *entry)));
+                k.set(work[2], 0, read(k, critic.weight, 0));
+            });
+            let compare = Stage::recorded("compare", |k| {
+                let weight = k.get(work[2], 0);
+                let errors = (0..config.outputs).map(|at| k.get(outputs[1], at) - k.get(outputs[0], at));
+                let square = errors.enumerate().fold(Real::from(0.0), |square, (at, error)| {
+                    k.set(work[1], at, error * weight * (2.0 / (config.outputs * columns) as f64));
+                    error.mul_add(error, square)
                 });
-                let compare = Stage::recorded("compare", |k| {
-                    let weight = k.get(work[2], 0);
-                    let errors = (0..config.outputs).map(|at| k.get(outputs[1], at) - k.get(outputs[0], at));
-                    let square = errors.enumerate().fold(Real::from(0.0), |square, (at, error)| {
-                        k.set(work[1], at, error * weight * (2.0 / (config.outputs * columns) as f64));
-                        error.mul_add(error, square)
-                    });
-                    k.set(work[2], 0, square * weight);
-                });
-                let (work, outputs) = (device.buffer(&near, columns)?, device.buffer(&far, columns)?);
-                Ok(Bench {
-                    work,
-                    outputs,
-                    pick: device.program(vec![pick])?,
-                    compare: device.program(vec![compare])?,
-                })
-            };
+                k.set(work[2], 0, square * weight);
+            });
+            let (work, outputs) = (device.buffer(&near, columns)?, device.buffer(&far, columns)?);
+            Ok(Bench {
+                work,
+                outputs,
+                pick: device.program(vec![pick])?,
+                compare: device.program(vec![compare])?,
+            })
+        };
         let (columns, size) = (rollout.samples.worlds(), records.minibatches.1 * TILE);
         // The record of a truncated episode's last state has no weight of its own.
         let recorded = |k: &Context<Trace>, field: Reals, entry: usize| match field == critic.weight {
