@@ -54,7 +54,7 @@ pub(crate) struct Command {
     name: String,
     config: CommandConfig,
     /// This episode's move of the middle. Empty if it never moves.
-    shift: Reals,
+    pub(crate) shift: Reals,
     clock: Clock,
     dt: f64,
 }
@@ -62,7 +62,7 @@ pub(crate) struct Command {
 impl Command {
     pub(crate) fn new(
         name: &str,
-        config: &CommandConfig,
+        (config, is_movable): (&CommandConfig, bool),
         clock: Clock,
         dt: f64,
         state: &mut Layout,
@@ -75,8 +75,8 @@ impl Command {
             Bound::Positive.check("figure_eight.size", path.size)?;
             Bound::NonNegative.check("figure_eight.ramp", path.ramp)?;
         }
-        let shift =
-            state.reals(&format!("command.{name}"), if config.position_range == [0.0; 3] { 0 } else { 3 });
+        let moves = is_movable || config.position_range != [0.0; 3];
+        let shift = state.reals(&format!("command.{name}"), if moves { 3 } else { 0 });
         Ok(Self { name: name.to_owned(), config: config.clone(), shift, clock, dt })
     }
 

@@ -27,6 +27,9 @@ pub(crate) type Params = serde_json::Map<String, serde_json::Value>;
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskConfig {
+    /// See [`TaskModel::hands_on`](crate::TaskModel::hands_on).
+    #[serde(skip)]
+    pub(crate) is_hands_on: bool,
     pub(crate) robot: Params,
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     pub(crate) scene: Params,

@@ -112,6 +112,15 @@ impl TaskModel {
             .expect("no check depends on noise")
     }
 
+    /// The same task, with what a person needs to [meddle](crate::Task::pull) in it. Left alone, it behaves alike.
+    #[doc(hidden)]
+    pub fn hands_on(&self) -> Self {
+        let (mut config, (terms, blueprint, sensors)) = (self.config.clone(), &self.recipe);
+        config.is_hands_on = true;
+        Self::build(&config, terms, blueprint, sensors, Origin::Earlier(&self.sensing))
+            .expect("no check depends on that")
+    }
+
     fn build(
         config: &TaskConfig,
         terms: &Terms,
@@ -353,7 +362,7 @@ fn add_commands(
     let mut commands = Vec::new();
     for (name, command) in &config.commands {
         check_new_name("commands", name, vocabulary)?;
-        let command = Command::new(name, command, clock, dt, state);
+        let command = Command::new(name, (command, config.is_hands_on), clock, dt, state);
         let command = command.map_err(|fault| fault.within(&format!("commands.{name}")))?;
         command.add_quantities(&mut vocabulary.quantities);
         commands.push(command);

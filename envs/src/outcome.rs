@@ -89,6 +89,11 @@ impl Judge {
         self.rewards.iter().map(|reward| &reward.0).chain(self.metrics.iter().map(|metric| &metric.0))
     }
 
+    /// Where each reward's sum over the episode is.
+    pub(crate) fn reward_tallies(&self) -> impl Iterator<Item = Reals> {
+        self.rewards.iter().map(|reward| reward.0.tally)
+    }
+
     /// The scenario's key of each reward and metric.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
         self.tallied().map(|term| term.key.as_str())

@@ -51,6 +51,19 @@ impl Still {
         pose(self.0.frames[frame])
     }
 
+    /// The moment that is a `share` of the way from an `earlier` one to this. A frame that has gone `furthest` m
+    /// or more has jumped, and is where it is now.
+    pub fn after(&self, earlier: &Self, share: f64, furthest: f64) -> Self {
+        let mut world = self.0.clone();
+        for (at, frame) in world.frames.iter_mut().enumerate() {
+            let (from, to) = (earlier.frame(at), self.frame(at));
+            if (to.translation.vector - from.translation.vector).norm() < furthest {
+                *frame = (&from.try_lerp_slerp(&to, share, 1e-9).unwrap_or(to)).into();
+            }
+        }
+        Self(world)
+    }
+
     /// Shows or hides a visual.
     pub fn show(&mut self, visual: usize, shown: bool) {
         self.0.visuals[visual].shown = shown.into();

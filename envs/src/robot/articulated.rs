@@ -11,7 +11,7 @@ use rollcage_sim::articulated::{
     ActionConfig, Articulated, Carry, Composed, Demands, ObjectConfig, RobotConfig, SceneConfig,
     SimulationConfig, StartConfig,
 };
-use rollcage_sim::rigid::Property;
+use rollcage_sim::rigid::{Property, Push};
 use rollcage_sim::scene::Scenery;
 use rollcage_sim::scene::model::{Frame, Pose, SensorKind};
 use rollcage_sim::{Clock, Names, links};
@@ -23,6 +23,7 @@ use super::{Order, OrderKind, Parts, Robot};
 use crate::quantity::check_name;
 use crate::scope::Vocabulary;
 use crate::tabletop::Tabletop;
+use crate::task::{LISTED_CONTACTS, movable_bodies};
 use crate::{Quantity, Scope, TaskConfig};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -82,7 +83,10 @@ impl ArticulatedTables {
             .forces
             .iter()
             .map(|(name, force)| force.push(scene).map_err(|fault| fault.within(&format!("forces.{name}"))));
-        let pushes = pushes.collect::<Result<Vec<_>, _>>()?;
+        let mut pushes = pushes.collect::<Result<Vec<_>, _>>()?;
+        if config.is_hands_on {
+            pushes.extend(movable_bodies(&scene.model).map(|body| Push { body, in_body_frame: false }));
+        }
         let Self { simulation, action, start, .. } = self;
         let tabletop =
             config.tabletop.as_ref().map(|config| Tabletop::new(config, &scene.model, clock, state));
@@ -90,8 +94,9 @@ impl ArticulatedTables {
         tabletop.iter().try_for_each(|tabletop| self.leave_alone(tabletop, scene))?;
         let varied = &tabletop.as_ref().map(|tabletop| tabletop.varied(&scene.model)).unwrap_or_default();
         let delay = self.robot.action_delay.unwrap_or(0.0);
+        let (pushes, listed_contacts) = (&pushes, if config.is_hands_on { LISTED_CONTACTS } else { 0 });
         let demands =
-            Demands { simulation, action, delay, start, randomize, varied, pushes: &pushes, sensors };
+            Demands { simulation, action, delay, start, randomize, varied, pushes, sensors, listed_contacts };
         let robot = Articulated::new(scene.clone(), demands, clock, state)?;
 
         let fields = self.forces.iter().zip(&robot.physics.state().pushes);

@@ -8,7 +8,7 @@ use rollcage_sim::scene::model::{Pose, Rotation, Vector};
 use rollcage_sim::scene::scenery::{Figure, Light, Mapping, Material, Texture, Visual, Wrap};
 
 /// The frame at the vehicle's centre of mass.
-pub(super) const FRAME: usize = 1;
+pub(crate) const FRAME: usize = 1;
 
 /// The vehicle, level at `position`, over a ground at the height `ground`. Both are in m.
 pub(super) fn scenery(parameters: &Parameters, position: [f64; 3], ground: f64) -> Scenery {

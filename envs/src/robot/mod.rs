@@ -23,6 +23,7 @@ use rollcage_sim::scene::model::Pose;
 
 pub(crate) use self::articulated::ArticulatedTables;
 pub(crate) use self::blueprint::Blueprint;
+pub(crate) use self::drone::FRAME as DRONE_FRAME;
 pub use self::order::{Order, OrderKind};
 pub(crate) use self::parts::Parts;
 pub(crate) use self::quadrotor::QuadrotorTables;

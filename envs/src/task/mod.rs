@@ -3,6 +3,7 @@
 mod advice;
 mod chunk;
 mod copies;
+mod hands;
 mod outside;
 mod probe;
 mod replay;
@@ -21,6 +22,7 @@ use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, St
 
 pub(crate) use self::chunk::Chunk;
 use self::copies::Copier;
+pub(crate) use self::hands::{LISTED_CONTACTS, movable_bodies};
 pub use self::outside::{Engine, Interpreter};
 pub use self::probe::Probe;
 pub(crate) use self::replay::{Replay, ReplayConfig};

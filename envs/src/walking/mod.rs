@@ -8,7 +8,7 @@ mod twist;
 use std::sync::Arc;
 
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Layout, Mask, Table, TableLayout, Trace};
+use rollcage_kernels::{Context, Layout, Mask, Reals, Table, TableLayout, Trace};
 use rollcage_sim::Clock;
 
 use self::feet::Feet;
@@ -25,6 +25,8 @@ pub(crate) struct Walking {
     pub(crate) feet: Option<Feet>,
     pub(crate) terrain: Option<Arc<Terrain>>,
     pub(crate) warnings: Vec<String>,
+    /// 1 if a person gives the twist, and then their share of its greatest value on each axis.
+    pub(crate) steered: Option<Reals>,
     clock: Clock,
 }
 
@@ -38,9 +40,11 @@ impl Walking {
     ) -> Result<Self, Invalid> {
         let (rate, Vocabulary { quantities, parts, .. }) = (robot.pace().0, vocabulary);
         let twist = config.twist.as_ref().map(|twist| Twist::new(twist, clock, rate));
-        let twist = twist.transpose().map_err(|fault| fault.within("twist"))?;
+        let mut twist = twist.transpose().map_err(|fault| fault.within("twist"))?;
+        let steered = (config.is_hands_on && twist.is_some()).then(|| state.reals("twist.steered", 4));
+        twist.iter_mut().for_each(|twist| twist.steered = steered);
         twist.iter().for_each(|twist| twist.add_quantities(quantities));
-        let mut walking = Self { feet: None, terrain: None, warnings: Vec::new(), clock };
+        let mut walking = Self { feet: None, terrain: None, warnings: Vec::new(), steered, clock };
         let Some((robot, parts)) = robot.articulated().zip(parts.as_ref()) else { return Ok(walking) };
 
         if let Some(table) = &config.terrain {

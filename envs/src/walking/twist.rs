@@ -1,7 +1,7 @@
 //! The velocity that a robot is asked to move at.
 
 use rollcage_contract::settings::{Bound, Invalid};
-use rollcage_kernels::{Context, Real, Trace, purpose};
+use rollcage_kernels::{Context, Real, Reals, Trace, purpose};
 use rollcage_sim::Clock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub(super) struct Twist {
     /// The control steps that a command lasts.
     period: Option<f64>,
     clock: Clock,
+    /// Whether a person steers, and their command.
+    pub(super) steered: Option<Reals>,
 }
 
 impl Twist {
@@ -47,7 +49,7 @@ impl Twist {
         Bound::Positive.check_all("max_speed", config.max_speed.as_slice())?;
         Bound::Between(0.0, 1.0).check("still_share", config.still_share)?;
         let period = config.interval.map(|interval| whole_steps("interval", interval, rate)).transpose()?;
-        Ok(Self { config: config.clone(), period: period.map(|steps| steps as f64), clock })
+        Ok(Self { config: config.clone(), period: period.map(|steps| steps as f64), clock, steered: None })
     }
 
     /// The greatest speed that can be asked for, in m/s.
@@ -82,6 +84,11 @@ impl Twist {
             .map(|(at, [low, high])| moves.select(draw(at).mul_add(high - low, low), 0.0));
         let speed = forward.mul_add(forward, left.square()).sqrt();
         let slowing = config.max_speed.map_or(1.0.into(), |most| most / speed.max(most));
-        [forward * slowing, left * slowing, turn]
+        let drawn = [forward * slowing, left * slowing, turn];
+        let Some(steered) = self.steered else { return drawn };
+        let most = [config.forward, config.left, config.turn].map(|[low, high]| low.abs().max(high.abs()));
+        std::array::from_fn(|at| {
+            k.get(steered, 0).gt(0.0).select(k.get(steered, 1 + at) * most[at], drawn[at])
+        })
     }
 }

@@ -29,8 +29,11 @@ pub(crate) struct Sampler {
     observe: Program,
     /// Each image's number, and what copies it to the batch.
     images: Vec<(usize, Program)>,
-    /// The numbers of the sentences' words and their place in the table, until they have been read.
-    unread: Option<(Vec<f64>, Shared<f64>)>,
+    /// The numbers of the sentences' words, until they have been read. One sentence can stand for all.
+    pub(crate) unread: Option<Vec<f64>>,
+    sentences: Shared<f64>,
+    /// In evaluation, the calls since each column's episode began.
+    pub(crate) age: Ints,
     /// Where a frozen image model puts its maps, and what copies them to the batch.
     viewed: Option<(Buffer, Reals, Program)>,
     begin: Program,
@@ -123,7 +126,9 @@ impl Sampler {
             steps: (0..form.steps).map(step).collect::<Result<_>>()?,
             batch: device.buffer(&batch, columns)?,
             kept: whole,
-            unread: Some((policy.words(said)?, sentences)),
+            unread: Some(policy.words(said)?),
+            sentences,
+            age,
             viewed: (form.maps > 0).then(viewed).transpose()?,
             desk,
             ports,
@@ -159,8 +164,9 @@ impl Sampler {
     ) -> Result<()> {
         let Self { desk, batch, table, .. } = self;
         table.write(self.key, &stream.key.map(|word| word.value()))?;
-        if let Some((numbers, sentences)) = self.unread.take() {
-            table.write(sentences, &networks.frozen.read(numbers)?)?;
+        if let Some(numbers) = self.unread.take() {
+            let read = networks.frozen.read(numbers)?;
+            table.write(self.sentences, &read.repeat(self.sentences.len() / read.len().max(1)))?;
         }
         desk.run(&mut self.observe, Bind::Write(batch), (Some(&step.values), table), None)?;
         for (number, look) in &mut self.images {

@@ -37,6 +37,7 @@ struct Plain {
     network: Box<dyn Network>,
     inputs: (Buffer, Vec<(String, Reals)>),
     outputs: (Buffer, Vec<(&'static str, Reals)>),
+    next_memory: Reals,
     table: Table,
     observe: Program,
     /// Each image's number, and what copies it to the inputs.
@@ -79,6 +80,11 @@ impl Actor {
 
     /// Fills `actions` from the observations in `step`.
     pub fn act(&mut self, step: &Step, actions: &mut Buffer) -> Result<()> {
+        self.sample(step, 0, actions)
+    }
+
+    /// The same, with a flow's noise from the draw of this number. [`act`](Self::act) takes draw 0.
+    pub fn sample(&mut self, step: &Step, draw: u64, actions: &mut Buffer) -> Result<()> {
         let (step, chosen) = match &mut self.near {
             Some((near, chosen)) => {
                 images::copy_step(near, step, &self.layout, self.images.iter().copied())?;
@@ -88,9 +94,39 @@ impl Actor {
         };
         match &mut self.kind {
             Kind::Plain(plain) => plain.act(step, chosen)?,
-            Kind::Expert(expert) => expert.0.act(&mut expert.1, step, stream(0, "evaluation", 0), chosen)?,
+            Kind::Expert(expert) => {
+                expert.0.act(&mut expert.1, step, stream(0, "evaluation", draw), chosen)?
+            }
         }
         Ok(self.near.iter().try_for_each(|(_, chosen)| actions.copy_from(chosen))?)
+    }
+
+    /// What it carries from one call to the next, column by column.
+    pub fn memory(&self) -> Result<Vec<f64>> {
+        Ok(match &self.kind {
+            Kind::Plain(plain) => plain.outputs.0.read(plain.next_memory)?,
+            Kind::Expert(expert) => expert.0.batch.read(expert.0.age)?.into_iter().map(f64::from).collect(),
+        })
+    }
+
+    /// Goes back to an earlier [`memory`](Self::memory).
+    pub fn recall(&mut self, memory: &[f64]) -> Result<()> {
+        match &mut self.kind {
+            Kind::Plain(plain) => plain.outputs.0.write(plain.next_memory, memory)?,
+            Kind::Expert(expert) => {
+                let ages: Vec<i32> = memory.iter().map(|age| *age as i32).collect();
+                expert.0.batch.write(expert.0.age, &ages)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has it read other `sentences` than the environment's: as many, or one in the place of all. `policy` is its own.
+    pub fn instruct(&mut self, policy: &Policy, sentences: &[String]) -> Result<()> {
+        if let Kind::Expert(expert) = &mut self.kind {
+            expert.0.unread = Some(policy.words(sentences)?);
+        }
+        Ok(())
     }
 
     /// The noise that each column's last action started from. Empty unless `policy`, which is its own, is a flow.
@@ -147,6 +183,7 @@ impl Plain {
                 device.buffer(&outputs, columns)?,
                 [head.ports(output), vec![(NEXT_MEMORY, next_memory)]].concat(),
             ),
+            next_memory,
             table,
             observe: device.program(vec![observe])?,
             images,

@@ -30,11 +30,13 @@ pub struct Settings {
     pub varied: Vec<Varied>,
     /// The bodies that can be pushed from outside.
     pub pushes: Vec<Push>,
+    /// How many contacts are listed in [`State::touches`].
+    pub listed_contacts: usize,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { iterations: 100, contacts: None, varied: Vec::new(), pushes: Vec::new() }
+        Self { iterations: 100, contacts: None, varied: Vec::new(), pushes: Vec::new(), listed_contacts: 0 }
     }
 }
 

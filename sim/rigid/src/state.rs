@@ -33,6 +33,9 @@ pub struct State {
     pub joint_force: Reals,
     /// A force in N and a torque in N·m, for each of [`Settings::pushes`].
     pub pushes: Vec<Reals>,
+    /// Contacts that bore a force in the last physics step: a position in m, and the force on the second geom in N.
+    /// Entries that are left over have no force.
+    pub touches: Option<Reals>,
     /// The value of each of [`Settings::varied`]. Set them only between a reset and the next step.
     pub varied: Vec<Reals>,
     /// The alternative of each of the model's choices. Set them only between a reset and the next step.
@@ -72,6 +75,7 @@ impl State {
             .map(|(name, len)| reals(name, len));
 
         let pushes = reals("pushes", 6 * settings.pushes.len());
+        let touches = (settings.listed_contacts > 0).then(|| reals("touches", 6 * settings.listed_contacts));
         let sizes: Vec<usize> =
             settings.varied.iter().map(|varied| varied.property.nominal(model).len()).collect();
         let parameters = reals("parameters", sizes.iter().sum());
@@ -94,6 +98,7 @@ impl State {
             actuator_force,
             joint_force,
             pushes: (0..settings.pushes.len()).map(|push| pushes.slice(6 * push, 6)).collect(),
+            touches,
             varied: ends.zip(&sizes).map(|(first, size)| parameters.slice(first, *size)).collect(),
             choices: (0..choices.len()).map(|choice| choices.slice(choice, 1)).collect(),
             overflow: ints("overflow", 1),
@@ -151,7 +156,12 @@ impl Physics {
 
         let (weights, weighed) = state.weights.unzip();
         let results = [state.acceleration, state.readings, state.actuator_force, state.joint_force];
-        results.iter().chain(&state.pushes).chain(&weights).for_each(|field| set(*field, &[]));
+        results
+            .iter()
+            .chain(&state.pushes)
+            .chain(&state.touches)
+            .chain(&weights)
+            .for_each(|field| set(*field, &[]));
         for field in [state.effort, state.steps].iter().chain(&state.choices).chain(&weighed) {
             (0..field.len()).for_each(|row| k.set(*field, row, 0));
         }

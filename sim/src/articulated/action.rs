@@ -125,6 +125,7 @@ impl ActionConfig {
 
         let model = &scene.model;
         let chosen = match &self.actuators {
+            Some(patterns) if patterns.all().is_empty() => return Ok(channels),
             Some(patterns) => {
                 Names::actuators(model).find(patterns).map_err(|fault| fault.within("actuators"))?
             }

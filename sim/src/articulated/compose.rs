@@ -142,7 +142,7 @@ impl Composed {
     }
 
     /// Whether an actuator drives a part of the robot.
-    pub(super) fn owns_actuator(&self, actuator: usize) -> bool {
+    pub fn owns_actuator(&self, actuator: usize) -> bool {
         let owns_joint = |joint: usize| self.owns(self.model.joints[joint].body);
         match self.model.actuators[actuator].transmission {
             Transmission::Joint(joint) => owns_joint(joint),

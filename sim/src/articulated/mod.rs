@@ -65,6 +65,8 @@ pub struct Demands<'a> {
     pub pushes: &'a [Push],
     /// What physics is to measure at each step. It measures nothing else.
     pub sensors: &'a [SensorKind],
+    /// How many of its contacts it is to list.
+    pub listed_contacts: usize,
 }
 
 /// The constant model.
@@ -128,6 +130,7 @@ impl Articulated {
         let mut settings = demands.simulation.settings();
         (settings.varied, settings.pushes) =
             ([&randomizer.varied, demands.varied].concat(), demands.pushes.to_vec());
+        settings.listed_contacts = demands.listed_contacts;
         let varied = settings.varied.iter().map(|varied| varied.property).collect();
         let physics = Physics::new(Arc::new(model), &settings, layout)
             .map_err(|error| Invalid::new("robot.file", error))?;
@@ -161,6 +164,15 @@ impl Articulated {
     /// The tables of `randomize`.
     pub fn draws(&self) -> &[Draw] {
         &self.randomizer.draws
+    }
+
+    /// What the values of a draw set in physics: rows of the state, and their values.
+    pub fn effects(&self, draw: &Draw, values: &[f64]) -> Vec<(Reals, f64)> {
+        let varied = &self.physics.state().varied;
+        let of_value = |(effects, value): (&Vec<(usize, usize, f64)>, &f64)| -> Vec<_> {
+            effects.iter().map(|(at, row, factor)| (varied[*at].slice(*row, 1), value * factor)).collect()
+        };
+        draw.effects.iter().zip(values).flat_map(of_value).collect()
     }
 
     /// Where a world has its own values of a property, if it does.

@@ -47,7 +47,7 @@ pub struct Draw {
     pub field: Reals,
     drawn: Drawn,
     /// For each value, what it sets: an entry of [`Randomizer::varied`], its component, and a factor.
-    effects: Vec<Vec<(usize, usize, f64)>>,
+    pub(super) effects: Vec<Vec<(usize, usize, f64)>>,
 }
 
 #[derive(Clone, Debug, Default)]

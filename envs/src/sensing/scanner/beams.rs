@@ -24,7 +24,8 @@ pub struct LidarView {
     pub near: f64,
     /// What a miss reads, in m.
     pub far: f64,
-    pose: Pose,
+    /// Where it is in its frame.
+    pub pose: Pose,
 }
 
 impl LidarView {

@@ -5,7 +5,7 @@ mod touch;
 
 use std::collections::HashSet;
 
-use rollcage_kernels::{Routine, Shared};
+use rollcage_kernels::{Int, Routine, Shared};
 use rollcage_scene::model::{Frame, SensorKind};
 
 pub use self::motion::Snapshot;
@@ -142,10 +142,25 @@ impl Sensors {
             loads.wrenches.set(k, number, Spatial::zero());
         }
 
-        let is_wanted = self.loads.is_some() || self.sides.iter().any(Option::is_some);
+        let list = now.0.world.physics.state().touches.map(|field| (field, k.int_cell(0)));
+        list.iter().for_each(|(field, _)| k.repeat(field.len(), |row| k.set(*field, row, 0.0)));
+
+        let is_wanted = self.loads.is_some() || list.is_some() || self.sides.iter().any(Option::is_some);
         if let Some(contacts) = solver.contacts.as_ref().filter(|_| is_wanted) {
             contacts.each_touch(k, solver.last_step(k), |touch| {
                 self.loads.iter().for_each(|loads| loads.add(now, touch));
+                if let Some((field, listed)) = &list {
+                    let values = [touch.point.position.to_array(), touch.force.to_array()].concat();
+                    k.repeat(field.len() / 6, |entry| {
+                        k.when(listed.get().eq(Int::from(entry)), || {
+                            values
+                                .iter()
+                                .enumerate()
+                                .for_each(|(row, value)| k.set(*field, entry * 6 + row, *value));
+                        });
+                    });
+                    listed.set(listed.get() + 1);
+                }
                 for ((sensor, side), sums) in model.sensors.iter().zip(&self.sides).zip(&sums) {
                     let Some(side) = side.map(|side| side.get(k, touch.candidate)) else { continue };
                     k.when(!side.eq(0.0), || {
