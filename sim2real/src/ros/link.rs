@@ -9,6 +9,7 @@ use ros2_client::{
 };
 use serde::Serialize;
 
+use super::sensors::{Sender, Sink};
 use crate::{Error, Result};
 
 /// Where the bridge can be found.
@@ -89,5 +90,12 @@ impl Link {
         let quality = quality.history(History::KeepLast { depth: 16 });
         let topic = self.topic(name, kind, &quality)?;
         self.node.create_subscription(&topic, Some(quality)).map_err(fault)
+    }
+}
+
+impl Sink for Link {
+    fn sender<M: Serialize + 'static>(&mut self, name: &str, kind: [&str; 2]) -> Result<Sender<M>> {
+        let publisher = self.publisher::<M>(name, kind)?;
+        Ok(Box::new(move |message| publisher.publish(message).map_err(fault)))
     }
 }

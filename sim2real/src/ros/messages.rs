@@ -17,6 +17,7 @@ messages! {
     /// The orientation is x, y, z, w.
     Pose { position: [f64; 3], orientation: [f64; 4] }
     PoseStamped { header: Header, pose: Pose }
+    TransformStamped { header: Header, child_frame_id: String, transform: Pose }
     Twist { linear: [f64; 3], angular: [f64; 3] }
     Odometry {
         header: Header,

@@ -5,7 +5,6 @@ use rollcage_contract::{Encoding, Step, VecEnv};
 use rollcage_envs::{Task, TaskModel};
 use serde::Serialize;
 
-use super::link::{Link, fault};
 use super::messages::*;
 use super::wiring::{Reader, STEERING, Sensed};
 use crate::Result;
@@ -21,12 +20,20 @@ pub(super) struct Moment<'a> {
 /// Publishes one topic.
 pub(super) type Outlet = Box<dyn FnMut(&Moment<'_>) -> Result<()>>;
 
+/// Where messages go.
+pub(super) trait Sink {
+    /// A topic, for messages of this package and type.
+    fn sender<M: Serialize + 'static>(&mut self, name: &str, kind: [&str; 2]) -> Result<Sender<M>>;
+}
+
+pub(super) type Sender<M> = Box<dyn FnMut(M) -> Result<()>>;
+
 /// The frame that the world is.
-const WORLD: &str = "odom";
-const BASE: &str = "base_link";
+pub(super) const WORLD: &str = "odom";
+pub(super) const BASE: &str = "base_link";
 
 impl Moment<'_> {
-    fn header(&self, frame: &str) -> Header {
+    pub(super) fn header(&self, frame: &str) -> Header {
         Header { stamp: self.stamp.clone(), frame_id: frame.to_owned() }
     }
 }
@@ -48,32 +55,37 @@ fn rotation(values: &[f64]) -> UnitQuaternion<f64> {
 }
 
 /// A topic in the making.
-struct Maker<'a> {
-    link: &'a mut Link,
+struct Maker<'a, S> {
+    sink: &'a mut S,
     task: &'a Task,
     reader: &'a Reader,
 }
 
-impl Maker<'_> {
-    /// `make` is given the values of the `quantities`.
+impl<S: Sink> Maker<'_, S> {
+    /// `make` is given the first agent's values of the `quantities`.
     fn outlet<M: Serialize + 'static>(
         self,
         quantities: &[&str],
         make: impl Fn(&Moment<'_>, Vec<Vec<f64>>) -> Result<M> + 'static,
     ) -> Result<Outlet> {
-        let publisher = self.link.publisher::<M>(&self.reader.topic, self.reader.message.type_name())?;
+        let mut send = self.sink.sender::<M>(&self.reader.topic, self.reader.message.type_name())?;
         let probes = quantities.iter().map(|name| self.task.probe_quantity(name));
         let mut probes = probes.collect::<std::result::Result<Vec<_>, _>>()?;
         Ok(Box::new(move |now| {
-            let values =
-                probes.iter_mut().map(|probe| probe.read(now.task)).collect::<std::result::Result<_, _>>()?;
-            publisher.publish(make(now, values)?).map_err(fault)
+            let first = |all: Vec<f64>| all[..all.len() / now.task.columns()].to_vec();
+            let values = probes.iter_mut().map(|probe| probe.read(now.task).map(first));
+            send(make(now, values.collect::<std::result::Result<_, _>>()?)?)
         }))
     }
 }
 
-pub(super) fn outlet(link: &mut Link, model: &TaskModel, task: &Task, reader: &Reader) -> Result<Outlet> {
-    let (maker, own) = (Maker { link, task, reader }, [reader.feeds[0].input.as_str()]);
+pub(super) fn outlet(
+    sink: &mut impl Sink,
+    model: &TaskModel,
+    task: &Task,
+    reader: &Reader,
+) -> Result<Outlet> {
+    let (maker, own) = (Maker { sink, task, reader }, [reader.feeds[0].input.as_str()]);
     match reader.message.clone() {
         Sensed::JointState => joint_states(maker, model),
         Sensed::Imu => imu(maker, model),
@@ -107,7 +119,7 @@ pub(super) fn outlet(link: &mut Link, model: &TaskModel, task: &Task, reader: &R
     }
 }
 
-fn joint_states(maker: Maker<'_>, model: &TaskModel) -> Result<Outlet> {
+fn joint_states(maker: Maker<'_, impl Sink>, model: &TaskModel) -> Result<Outlet> {
     let (name, quantities): (Vec<String>, &[&str]) = match model.is_driving() {
         true => (vec![STEERING.to_owned()], &["car.steering"]),
         false => (
@@ -121,7 +133,7 @@ fn joint_states(maker: Maker<'_>, model: &TaskModel) -> Result<Outlet> {
     })
 }
 
-fn imu(maker: Maker<'_>, model: &TaskModel) -> Result<Outlet> {
+fn imu(maker: Maker<'_, impl Sink>, model: &TaskModel) -> Result<Outlet> {
     let all = match model.quadrotor() {
         Some(_) => ["sensor.rotation", "sensor.gyro", "sensor.accelerometer"],
         None => ["imu.orientation", "imu.gyro", "imu.accelerometer"],
@@ -140,7 +152,7 @@ fn imu(maker: Maker<'_>, model: &TaskModel) -> Result<Outlet> {
     })
 }
 
-fn odometry(maker: Maker<'_>, model: &TaskModel) -> Result<Outlet> {
+fn odometry(maker: Maker<'_, impl Sink>, model: &TaskModel) -> Result<Outlet> {
     let flies = model.quadrotor().is_some();
     let quantities = match flies {
         true => ["sensor.position", "sensor.rotation", "sensor.velocity", "sensor.gyro"],

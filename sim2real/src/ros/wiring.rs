@@ -174,6 +174,13 @@ impl Wiring {
         wiring
     }
 
+    /// Adds a topic that no input needs, unless it has one of that message.
+    pub(crate) fn ensure(&mut self, topic: &str, message: Sensed) {
+        if self.readers.iter().all(|reader| reader.message != message) {
+            self.add(topic, message, Feed::new("", ""), None);
+        }
+    }
+
     fn add_input(&mut self, model: &TaskModel, input: &Input, step: f64) {
         let (name, lidars) = (input.name.as_str(), model.lidars());
         let (owner, part) = name.split_once('.').unwrap_or((name, name));
