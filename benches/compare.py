@@ -212,6 +212,18 @@ def walking(binary: str) -> None:
     print(f"  peak memory {max(peaks):.0f} MB")
 
 
+def viewer(binary: str) -> None:
+    for subject in ["quadruped-walk", "drive-town"]:
+        result = run([sys.executable, str(Path(__file__).with_name("viewer.py")), binary, subject])
+        print(f"{subject}: {result['frames_per_s']:.0f} frames/s, at {result['scale']:.0%} of 960 × 540 on each side")
+    seconds: dict[str, list[float]] = {"": [], "--view": []}
+    for _ in range(3 * REPEATS):
+        for flag, times in seconds.items():
+            times.append(ours(binary, "train", ["quadrotor-hover", *flag.split()], [])["train_seconds"])
+    plain, watched = (median(times) for times in seconds.values())
+    print(f"Training to hover: {plain:.3f} s, and {watched:.3f} s with --view and no page ({watched / plain - 1:+.1%})")
+
+
 def learning(binary: str) -> None:
     for scenario, seeds in [("quadrotor-hover", 10), ("quadrotor-figure8", 3), ("quadrotor-rates", 3)]:
         runs = [ours(binary, "train", [scenario, "--seed", str(seed)], []) for seed in range(seeds)]
@@ -233,7 +245,7 @@ def scaling(binary: str) -> None:
 
 
 BENCHMARKS: dict[str, Callable[[str], None]] = {
-    each.__name__: each for each in (physics, articulated, cameras, driving, ppo, walking, learning, scaling)
+    each.__name__: each for each in (physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling)
 }
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use rollcage_envs::{Task, TaskModel, Terms};
@@ -41,7 +42,7 @@ pub(super) struct Arguments {
     #[arg(long, default_value = "native")]
     pub(super) engine: Engine,
     /// Evaluate at each value of a setting: robot.mass=0.02,0.03,0.04, or FROM:TO:COUNT
-    #[arg(long, value_name = "KEY=VALUES", conflicts_with = "video")]
+    #[arg(long, value_name = "KEY=VALUES", conflicts_with = "replay")]
     sweep: Option<String>,
     /// Where the sweep's plot goes [default: sweep-KEY.svg]
     #[arg(long, value_name = "SVG", requires = "sweep")]
@@ -139,7 +140,12 @@ impl Trial {
 
     fn score(&self, devices: &Devices, engine: Engine) -> Result<Evaluation> {
         let player = self.trained.as_ref().map(|trained| trained.player(&devices.networks));
-        score((&self.scenario, &self.model), player, (&devices.worlds, engine), &self.settings)
+        score(
+            (&self.scenario, &self.model),
+            player,
+            (&devices.worlds, engine),
+            (&self.settings, &false.into()),
+        )
     }
 
     pub(super) fn summary(&self, devices: &Devices, engine: Engine) -> Result<Summary> {
@@ -160,9 +166,13 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         if arguments.film.video.is_some() {
             bail!("--video films only the native engine");
         }
+        if arguments.film.record.is_some() {
+            bail!("--record records only the native engine");
+        }
         let rapier = trial.summary(&devices, Engine::Rapier)?;
         return Ok(side_by_side(&trial.summary(&devices, Engine::Native)?, &rapier));
     }
+    arguments.film.check(&trial.settings)?;
     let player = trial.trained.as_ref().map(|trained| trained.player(&devices.networks));
     let score = || trial.score(&devices, Engine::Native);
     let (evaluation, film) = match &arguments.film.video {
@@ -175,6 +185,16 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if let Some(film) = film {
         outcome.text += &film::describe(&film);
         outcome.json["video"] = film;
+    }
+    if let Some(path) = &arguments.film.record {
+        let record = arguments.film.record(
+            path,
+            (&trial.model, player),
+            &devices,
+            (&evaluation, trial.settings.seed),
+        )?;
+        outcome.text += &film::describe(&record);
+        outcome.json["record"] = record;
     }
     Ok(outcome)
 }
@@ -211,17 +231,17 @@ pub(super) fn measure(
 ) -> Result<Summary> {
     let player = Some(Player { policy, weights, networks });
     Ok(summarise(
-        &score((scenario, scenario.model()), player, (worlds, Engine::Native), settings)?,
+        &score((scenario, scenario.model()), player, (worlds, Engine::Native), (settings, &false.into()))?,
         settings.seed,
     ))
 }
 
 /// Without a player, the expert acts.
-fn score(
+pub(super) fn score(
     (scenario, model): (&Scenario, &Arc<TaskModel>),
     player: Option<Player<'_>>,
     (worlds, engine): (&Device, Engine),
-    settings: &EvalConfig,
+    (settings, is_cancelled): (&EvalConfig, &AtomicBool),
 ) -> Result<Evaluation> {
     let room = (VALUES / model.values_per_world()).max(scenario.settings.train.worlds);
     let count = settings.episodes.min(WORLDS).min(room);
@@ -235,6 +255,9 @@ fn score(
         };
         let mut actor = Actor::new(policy, weights, &task, networks)?;
         Ok::<_, rollcage_sim2real::Error>(evaluate(&mut task, settings.episodes, |_, step, actions| {
+            if is_cancelled.load(Ordering::Relaxed) {
+                return Err(rollcage_policies::Error::Unsupported("it was cancelled".to_owned()));
+            }
             actor.act(step, actions)
         })?)
     });

@@ -1,18 +1,19 @@
-//! `rollcage eval --video`.
+//! `rollcage eval --video` and `--record`: some of an evaluation's episodes, played again.
 
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use miette::{Result, bail};
+use miette::{IntoDiagnostic, Result, bail};
 use rollcage_contract::StepLayout;
 use rollcage_envs::TaskModel;
 use rollcage_policies::Evaluation;
 use serde_json::{Value, json};
 
 use super::{Devices, tell};
-use crate::files::write_with;
+use crate::files::{failure, write_with};
 use crate::pictures::video::{Format, Video};
 use crate::pictures::{Episodes, Player, Purpose, Set, Shoot, View, canvas};
 use crate::report::figure;
@@ -22,12 +23,16 @@ const SIZE: [u32; 2] = [640, 400];
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(group = clap::ArgGroup::new("replay").args(["video", "record"]).multiple(true))]
 pub(super) struct Arguments {
     /// Film an episode, in real time: a .gif file, or an .mp4 file if ffmpeg is installed
     #[arg(long, value_name = "FILE", allow_hyphen_values = true)]
     pub(super) video: Option<PathBuf>,
-    /// The episodes to film: numbers from 0, or `success` or `failure` for the first such [default: 0]
-    #[arg(long, value_name = "EPISODE,..", value_delimiter = ',', requires = "video")]
+    /// Record an episode as ROS 2 messages in an MCAP file
+    #[arg(long, value_name = "FILE", allow_hyphen_values = true)]
+    pub(super) record: Option<PathBuf>,
+    /// The episodes to film or record: numbers from 0, or `success` or `failure` for the first such [default: 0]
+    #[arg(long, value_name = "EPISODE,..", value_delimiter = ',', requires = "replay")]
     film: Vec<Pick>,
     /// Frames a second [default: at most 30, in step with the control rate]
     #[arg(long, value_name = "HZ", requires = "video")]
@@ -58,6 +63,55 @@ impl FromStr for Pick {
 }
 
 impl Arguments {
+    pub(super) fn check(&self, settings: &EvalConfig) -> Result<()> {
+        if self.record.as_ref().is_some_and(|path| canvas::extension(path) != "mcap") {
+            bail!("--record must name an .mcap file");
+        }
+        let is_beyond =
+            |pick: &Pick| matches!(pick, Pick::Numbered(number) if *number as usize >= settings.episodes);
+        if self.film.iter().any(is_beyond) {
+            bail!(
+                "--film: the episodes are numbered from 0 to {}; --episodes gives more",
+                settings.episodes - 1
+            );
+        }
+        Ok(())
+    }
+
+    /// Writes the chosen episodes of an evaluation to an MCAP file, one after another. Returns what is to be said of it.
+    pub(super) fn record(
+        &self,
+        path: &Path,
+        (model, player): (&Arc<TaskModel>, Option<Player<'_>>),
+        devices: &Devices,
+        (evaluation, seed): (&Evaluation, u64),
+    ) -> Result<Value> {
+        let mut episodes = Episodes::new(model, player, &devices.worlds, 1, seed)?;
+        episodes.is_experts = player.is_none();
+        // The format's writer goes back in its file, which a pipe cannot do.
+        let mut draft = tempfile::tempfile().into_diagnostic()?;
+        let (mut bag, mut recorded) =
+            (episodes.bag(model, draft.try_clone().into_diagnostic()?)?, Vec::new());
+        for number in self.numbers(evaluation) {
+            episodes.start(number as u32)?;
+            let figures = loop {
+                if let Some(figures) = episodes.advance_into(&mut bag, number as u32)? {
+                    break figures;
+                }
+            };
+            recorded.push(compare(number, &figures, first_agent(evaluation, number)));
+        }
+        let seconds = bag.steps as f64 / model.contract().rate_hz;
+        bag.finish().into_diagnostic()?;
+        write_with(path, |file| {
+            draft
+                .rewind()
+                .and_then(|()| io::copy(&mut draft, file))
+                .map_err(|error| failure("write", path, &error))
+        })?;
+        Ok(json!({ "file": path.to_string_lossy(), "seconds": seconds, "episodes": recorded }))
+    }
+
     /// Prepares all that can fail, calls `evaluate`, and plays some of its episodes again for the camera.
     /// Without a player, the expert acts. Returns the evaluation, and what is to be said of the film.
     pub(super) fn film(
@@ -68,14 +122,6 @@ impl Arguments {
         settings: &EvalConfig,
         evaluate: impl FnOnce() -> Result<Evaluation>,
     ) -> Result<(Evaluation, Value)> {
-        let is_beyond =
-            |pick: &Pick| matches!(pick, Pick::Numbered(number) if *number as usize >= settings.episodes);
-        if self.film.iter().any(is_beyond) {
-            bail!(
-                "--film: the episodes are numbered from 0 to {}; --episodes gives more",
-                settings.episodes - 1
-            );
-        }
         let rate = model.contract().rate_hz;
         let set = Set::of_task(model)?;
         set.scenery.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
@@ -171,7 +217,7 @@ pub(super) fn describe(film: &Value) -> String {
     };
     let episodes: Vec<String> = film["episodes"].as_array().into_iter().flatten().map(episode).collect();
     format!(
-        "Wrote {}: {} s, of episode{} {}.",
+        "Wrote {}: {} s, of episode{} {}.\n",
         film["file"].as_str().unwrap_or_default(),
         figure(film["seconds"].as_f64().unwrap_or_default()),
         if episodes.len() > 1 { "s" } else { "" },

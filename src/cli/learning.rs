@@ -12,6 +12,7 @@ use serde_json::json;
 use super::eval::Trained;
 use super::progress::Progress;
 use super::signals::Signals;
+use super::view::Feed;
 use super::{Devices, tell, versioned};
 use crate::Scenario;
 use crate::files::write_json;
@@ -75,7 +76,7 @@ pub(super) fn train(
     (scenario, config): (&Scenario, &PpoConfig),
     trainer: &mut Ppo,
     task: &mut Task,
-    signals: &Signals,
+    (signals, feed): (&Signals, &Feed),
 ) -> Result<f64> {
     let settings = &scenario.settings;
     let mut log = Log::open(&run.folder, trainer.iterations())?;
@@ -106,6 +107,7 @@ pub(super) fn train(
         let seconds = log.earlier_seconds + started.elapsed().as_secs_f64();
         let values = figures(&iteration, &task.layout().summary_names, config.steps_per_iteration());
         log.append(&Row::new(trainer.iterations(), trainer.env_steps(), seconds, values))?;
+        feed.offer(&run.folder, trainer, config.steps);
         progress.update(trainer.env_steps(), &iteration);
 
         let is_last = trainer.env_steps() >= config.steps || signals.exit_code().is_some();
@@ -142,7 +144,7 @@ pub(super) fn save_diverged(run: &Run, task: &Task) -> Result<()> {
         return Ok(());
     }
     let (path, times) =
-        (run.folder.join("diverged.json"), diverged.iter().map(|world| u64::from(world.count)).sum::<u64>());
+        (run.diverged_file(), diverged.iter().map(|world| u64::from(world.count)).sum::<u64>());
     tell(&format!(
         "warning: physics diverged {times} times, in {} worlds; their last states are in {}",
         diverged.len(),

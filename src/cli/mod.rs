@@ -3,6 +3,7 @@
 mod bench;
 mod bridge;
 mod collect;
+mod compare;
 mod controls;
 mod doctor;
 mod drive;
@@ -23,6 +24,7 @@ mod sweep;
 mod torch;
 mod train;
 mod verdict;
+mod view;
 
 use std::io::Write;
 use std::path::Path;
@@ -55,6 +57,10 @@ enum Command {
     Train(train::Arguments),
     /// Evaluate a run's policy on fixed start states, and film it
     Eval(eval::Arguments),
+    /// Serve a page on which to watch and prod a model, a scenario, a run or a dataset
+    View(view::Arguments),
+    /// Compare runs across seeds, and say whether they differ by more than noise
+    Compare(compare::Arguments),
     /// Write a run's policy as ONNX, as C, or as a ROS 2 package
     Export(export::Arguments),
     /// Put a scenario's simulated robot on ROS 2 topics
@@ -233,6 +239,8 @@ pub fn main(terms: &Terms) -> ExitCode {
     let outcome = match command {
         Command::Train(arguments) => train::run(&arguments, &options, terms),
         Command::Eval(arguments) => eval::run(&arguments, &options, terms),
+        Command::View(arguments) => view::run(&arguments, &options, terms),
+        Command::Compare(arguments) => compare::run(&arguments, &options),
         Command::Export(arguments) => export::run(&arguments, &options, terms),
         Command::Bridge(arguments) => bridge::run(&arguments, &options, terms),
         Command::Identify(arguments) => identify::run(&arguments, &options, terms),

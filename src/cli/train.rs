@@ -13,7 +13,7 @@ use super::learning::{prepare, save_diverged, train};
 use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
-use super::{Options, Outcome, Target, tell, torch, verdict};
+use super::{Options, Outcome, Target, tell, torch, verdict, view};
 use crate::Scenario;
 use crate::report::count;
 use crate::run::{Copies, Run};
@@ -28,9 +28,17 @@ pub(super) struct Arguments {
     /// Go on from the run's newest checkpoint; without --out, in the scenario's last run
     #[arg(long)]
     resume: bool,
+    /// Serve a page on which to watch the policy as it learns
+    #[arg(long)]
+    view: bool,
+    #[command(flatten)]
+    address: view::Address,
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    if arguments.address.is_given() && !arguments.view {
+        bail!("--port and --host would do nothing without --view");
+    }
     let signals = Signals::catch()?;
     let Plan { scenario, folder, earlier, target, copies } = plan(arguments, options, terms)?;
     let devices = options.devices(target)?;
@@ -41,6 +49,11 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     }
     // With stages, this trainer only shows that one will fit when they are done.
     let fresh = Some(prepare(&scenario, None, None, &devices)?).filter(|_| !has_start);
+    let feed = arguments
+        .view
+        .then(|| view::watch(&arguments.address, options, terms))
+        .transpose()?
+        .unwrap_or_default();
     let run =
         Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume, copies)?;
     earlier.iter().try_for_each(|earlier| earlier.check_stages(&run, &scenario))?;
@@ -52,6 +65,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         let start = json!({ "env_steps": steps, "target": target, "device": device, "changes": changes });
         let name = run.record_start(&scenario, start)?;
         tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
+        feed.begin(&run.folder);
         Ok(name)
     };
     let outcome = |(iterations, steps): (u64, u64), seconds: f64| {
@@ -76,8 +90,10 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         outcome
     };
 
-    let (stages, mut name) =
-        (Stages { scenario: &scenario, run: &run, devices: &devices, signals: &signals, terms }, None);
+    let (stages, mut name) = (
+        Stages { scenario: &scenario, run: &run, devices: &devices, signals: &signals, feed: &feed, terms },
+        None,
+    );
     let began = Instant::now();
     if has_start && !run.start_file().exists() {
         name = Some(announce(0, &[])?);
@@ -104,7 +120,8 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         tell("warning: this hardware has no bfloat16, so the networks are trained in f32");
     }
 
-    let seconds = train(&run, (&scenario, &scenario.settings.train), &mut trainer, &mut task, &signals)?;
+    let seconds =
+        train(&run, (&scenario, &scenario.settings.train), &mut trainer, &mut task, (&signals, &feed))?;
     save_diverged(&run, &task)?;
     signals.release();
     let mut outcome = outcome((trainer.iterations(), trainer.env_steps()), seconds);

@@ -22,6 +22,7 @@ const WORLDS: usize = 256;
 const BYTES: usize = 1 << 29;
 
 /// What the expert did in one world.
+#[derive(Default)]
 pub(crate) struct Take {
     pub(crate) episode: Episode,
     pub(crate) succeeded: bool,
@@ -56,6 +57,15 @@ fn features(contract: &Contract) -> Vec<Feature> {
     features
 }
 
+/// Starts a dataset for the frames of an unchunked task, or goes on with one.
+pub(crate) fn writer(contract: &Contract, seed: u64, folder: &Path, video: bool) -> Result<Writer> {
+    let contract = contract.without_sentences();
+    let (fps, features, extra) =
+        (contract.rate_hz, features(&contract), json!({ "seed": seed, "contract": contract }));
+    Writer::open(folder, Schema { fps, robot: "rollcage".to_owned(), features, video, extra })
+        .into_diagnostic()
+}
+
 impl Recorder {
     /// Worlds for about `episodes` episodes, whose starts `seed` draws.
     pub(crate) fn new(scenario: &Scenario, device: &Device, episodes: usize, seed: u64) -> Result<Self> {
@@ -80,11 +90,7 @@ impl Recorder {
 
     /// Starts a dataset for its takes, or goes on with one.
     pub(crate) fn writer(&self, folder: &Path, video: bool) -> Result<Writer> {
-        let contract = self.task.contract().without_sentences();
-        let (fps, features, extra) =
-            (contract.rate_hz, features(&contract), json!({ "seed": self.seed, "contract": contract }));
-        Writer::open(folder, Schema { fps, robot: "rollcage".to_owned(), features, video, extra })
-            .into_diagnostic()
+        writer(self.task.contract(), self.seed, folder, video)
     }
 
     /// Records a whole episode in each world, from the start numbered `first` on.
@@ -108,7 +114,7 @@ impl Recorder {
     fn record(&mut self, first: u32, wanted: &[bool], steps: usize) -> Result<Vec<Take>, EnvError> {
         let layout = self.task.layout().clone();
         let diverged = layout.summary_names.iter().position(|name| name == "ends/diverged");
-        let take = |_| Take { episode: Episode::default(), succeeded: false, diverged: false };
+        let take = |_| Take::default();
         let (mut takes, mut running): (Vec<Take>, Vec<usize>) =
             (wanted.iter().map(take).collect(), (0..wanted.len()).filter(|world| wanted[*world]).collect());
         for _ in 0..steps.min(self.task.time_limit()) {
@@ -116,7 +122,12 @@ impl Recorder {
                 break;
             }
             self.task.advise(&mut self.actions)?;
-            self.add_frames(first, &running, &mut takes)?;
+            add_frames(
+                (&mut self.task, &self.step, &self.actions),
+                (&self.name, first),
+                &running,
+                &mut takes,
+            )?;
             self.task.step(&self.actions, &mut self.step)?;
             let read = |field| self.step.values.read::<f64>(field);
             let (terminated, truncated, summaries) =
@@ -130,49 +141,46 @@ impl Recorder {
         self.task.check()?;
         Ok(takes)
     }
+}
 
-    /// Adds what is observed, and the action that is about to be taken.
-    fn add_frames(&mut self, first: u32, running: &[usize], takes: &mut [Take]) -> Result<(), EnvError> {
-        let measured = self.task.measured()?;
-        let (contract, layout, values) = (self.task.contract(), self.task.layout(), &self.step.values);
-        let (channels, state) =
-            (Channel::all(&contract.action), layout.observations[actor_group(contract).0]);
-        let (outputs, states, texts) =
-            (self.actions.read(layout.action)?, values.read(state)?, values.read(layout.texts)?);
-        for world in running.iter().copied() {
-            let row = |values: &[f64], size: usize| values[world * size..][..size].to_vec();
-            let (outputs, measured) = (row(&outputs, channels.len()), row(&measured, channels.len()));
-            let command = |(at, channel): (usize, &Channel)| channel.command(outputs[at], measured[at]);
-            let rows = [
-                (STATE, row(&states, state.len())),
-                (ACTION, channels.iter().enumerate().map(command).collect()),
-                (MEASURED, measured.clone()),
-                (START, vec![f64::from(first) + world as f64]),
-            ];
-            let episode = &mut takes[world].episode;
-            for (name, row) in rows {
-                episode
-                    .numbers
-                    .entry(name.to_owned())
-                    .or_default()
-                    .extend(row.iter().map(|value| *value as f32));
-            }
-            let sentence = contract
-                .texts
-                .first()
-                .map(|text| &text.sentences[texts[world * contract.texts.len()] as usize]);
-            episode.tasks.push(sentence.unwrap_or(&self.name).clone());
-            episode.length += 1;
+/// Adds what is observed, and the action that is about to be taken. `name` stands for a missing instruction.
+pub(crate) fn add_frames(
+    (task, step, actions): (&mut Task, &Step, &Buffer),
+    (name, first): (&str, u32),
+    running: &[usize],
+    takes: &mut [Take],
+) -> Result<(), EnvError> {
+    let measured = task.measured()?;
+    let (contract, layout, values) = (task.contract(), task.layout(), &step.values);
+    let (channels, state) = (Channel::all(&contract.action), layout.observations[actor_group(contract).0]);
+    let (outputs, states, texts) =
+        (actions.read(layout.action)?, values.read(state)?, values.read(layout.texts)?);
+    for world in running.iter().copied() {
+        let row = |values: &[f64], size: usize| values[world * size..][..size].to_vec();
+        let (outputs, measured) = (row(&outputs, channels.len()), row(&measured, channels.len()));
+        let command = |(at, channel): (usize, &Channel)| channel.command(outputs[at], measured[at]);
+        let rows = [
+            (STATE, row(&states, state.len())),
+            (ACTION, channels.iter().enumerate().map(command).collect()),
+            (MEASURED, measured.clone()),
+            (START, vec![f64::from(first) + world as f64]),
+        ];
+        let episode = &mut takes[world].episode;
+        for (name, row) in rows {
+            episode.numbers.entry(name.to_owned()).or_default().extend(row.iter().map(|value| *value as f32));
         }
-        for (number, image) in contract.images.iter().enumerate() {
-            let (field, name) = (layout.image_fields(number)[0], image_feature(image));
-            let words: Vec<i32> = self.step.images[number].read(field)?;
-            for world in running.iter().copied() {
-                let bytes =
-                    &bytemuck::cast_slice(&words[world * field.len()..])[..image.shape.iter().product()];
-                takes[world].episode.images.entry(name.clone()).or_default().extend_from_slice(bytes);
-            }
-        }
-        Ok(())
+        let sentence =
+            contract.texts.first().map(|text| &text.sentences[texts[world * contract.texts.len()] as usize]);
+        episode.tasks.push(sentence.map_or(name, String::as_str).to_owned());
+        episode.length += 1;
     }
+    for (number, image) in contract.images.iter().enumerate() {
+        let (field, name) = (layout.image_fields(number)[0], image_feature(image));
+        let words: Vec<i32> = step.images[number].read(field)?;
+        for world in running.iter().copied() {
+            let bytes = &bytemuck::cast_slice(&words[world * field.len()..])[..image.shape.iter().product()];
+            takes[world].episode.images.entry(name.clone()).or_default().extend_from_slice(bytes);
+        }
+    }
+    Ok(())
 }

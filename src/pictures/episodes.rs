@@ -1,20 +1,23 @@
 //! Evaluation episodes, stepped one control step at a time so that they can be watched. Of several agents in a
 //! world, the first is followed.
 
+use std::fs::File;
 use std::sync::Arc;
 
 use miette::{IntoDiagnostic, Result, WrapErr};
 use rollcage_contract::{Start, Step, VecEnv};
-use rollcage_envs::{LidarView, Probe, Task, TaskModel};
+use rollcage_envs::{Task, TaskModel};
 use rollcage_kernels::{Buffer, Device, Snapshot};
 use rollcage_policies::{Actor, Policy};
 use rollcage_sim::scene::model::Vector;
+use rollcage_sim2real::ros::Bag;
 
 use super::marks::Marks;
-use super::{Moment, false_color};
+use super::survey::Scan;
+use super::{Moment, Survey, false_color};
 
 /// How far back a trail goes, in s.
-const TRAIL: f64 = 6.0;
+pub(crate) const TRAIL: f64 = 6.0;
 
 /// A trained policy, and the device that runs its network.
 #[derive(Clone, Copy)]
@@ -36,8 +39,7 @@ pub(crate) struct Episodes<'a> {
     ended: Vec<bool>,
     actions: Buffer,
     step: Step,
-    probe: Probe,
-    lidars: Vec<(LidarView, Probe)>,
+    survey: Survey,
     /// For each world, the tracked point and then each goal.
     places: Vec<Vec<Vector>>,
     trails: Vec<Vec<Vector>>,
@@ -58,11 +60,8 @@ impl<'a> Episodes<'a> {
         actions
             .write(task.layout().action, &action.neutral.repeat(action.chunk * task.columns()))
             .into_diagnostic()?;
-        let goals: String = model.commands().map(|name| format!(", {name}.position")).collect();
-        let probe = task.probe(&format!("[{}{goals}]", model.tracked())).into_diagnostic()?;
-        let lidar = |view: LidarView| task.probe(&view.quantity).map(|probe| (view, probe)).into_diagnostic();
-        let lidars = model.lidars().into_iter().map(lidar).collect::<Result<_>>()?;
         Ok(Self {
+            survey: Survey::new(model, &task)?,
             task,
             player,
             actor: None,
@@ -71,8 +70,6 @@ impl<'a> Episodes<'a> {
             ended: vec![false; worlds],
             actions,
             step,
-            probe,
-            lidars,
             places: Vec::new(),
             trails: vec![Vec::new(); worlds],
         })
@@ -121,16 +118,25 @@ impl<'a> Episodes<'a> {
         Ok(ended)
     }
 
+    /// Begins a recording of the first world.
+    pub(crate) fn bag(&self, model: &TaskModel, file: File) -> Result<Bag> {
+        Bag::new(model, &self.task, file).into_diagnostic()
+    }
+
+    /// [`advance`](Self::advance), for the record.
+    pub(crate) fn advance_into(&mut self, bag: &mut Bag, episode: u32) -> Result<Option<Vec<f64>>> {
+        bag.before(&mut self.task, &self.step, episode).into_diagnostic()?;
+        let (part, ended) = (self.part, self.advance()?.swap_remove(0));
+        bag.after(&self.task, &self.step, (&self.actions, part)).into_diagnostic().map(|()| ended)
+    }
+
     /// Fails if a value has not been finite, or contacts have had no room.
     pub(crate) fn check(&mut self) -> Result<()> {
         self.task.check().into_diagnostic()
     }
 
     fn look(&mut self) -> Result<()> {
-        let values = self.probe.read(&self.task).into_diagnostic()?;
-        let points = |row: &[f64]| row.chunks(3).map(Vector::from_row_slice).collect();
-        self.places =
-            values.chunks(values.len() / self.task.columns()).take(self.task.worlds()).map(points).collect();
+        self.places = self.survey.places(&self.task)?;
         let longest = (TRAIL * self.task.contract().rate_hz) as usize;
         for (trail, places) in self.trails.iter_mut().zip(&self.places) {
             trail.drain(..trail.len().saturating_sub(longest));
@@ -154,20 +160,16 @@ impl<'a> Episodes<'a> {
     pub(crate) fn moments(&mut self, worlds: usize) -> Result<Vec<Moment>> {
         let (stills, observed) =
             (self.task.stills().into_diagnostic()?, false_color::observed(&self.task, &self.step)?);
-        let mut returns = vec![Vec::new(); worlds];
-        for (lidar, probe) in &mut self.lidars {
-            let readings = probe.read(&self.task).into_diagnostic()?;
-            for ((returns, still), ranges) in
-                returns.iter_mut().zip(&stills).zip(readings.chunks(lidar.beams.len()))
-            {
-                returns.extend(lidar.returns(&still.frame(lidar.frame), ranges));
-            }
-        }
-        let moment = |(world, (still, returns))| Moment {
-            marks: Marks { goals: self.places(world).1.to_vec(), trail: self.trails[world].clone(), returns },
+        let scans = self.survey.scans(&self.task, &stills[..worlds.min(stills.len())])?;
+        let moment = |(world, (still, scans)): (usize, (_, Vec<Scan>))| Moment {
+            marks: Marks {
+                goals: self.places(world).1.to_vec(),
+                trail: self.trails[world].clone(),
+                returns: scans.into_iter().flat_map(|scan| scan.1).collect(),
+            },
             observed: observed.iter().map(|images| images[world].clone()).collect(),
             still,
         };
-        Ok(stills.into_iter().zip(returns).enumerate().map(moment).collect())
+        Ok(stills.into_iter().zip(scans).enumerate().map(moment).collect())
     }
 }

@@ -25,7 +25,8 @@ fn image(picture: &Picture, color: impl Fn(usize) -> [u8; 3]) -> RgbImage {
 }
 
 pub(super) fn color(picture: &Picture) -> RgbImage {
-    image(picture, |pixel| picture.color[pixel])
+    let [width, height] = picture.size.map(|side| side as u32);
+    RgbImage::from_raw(width, height, picture.color.as_flattened().to_vec()).expect("it has all its pixels")
 }
 
 /// The depths that are shown as white and as the darkest grey, in m. A floor reaches the horizon, so the
@@ -78,7 +79,7 @@ fn layered(names: &[String], byte: impl Fn(usize) -> u8) -> [u8; 3] {
 
 /// For each image of a contract, what each world gives the policy. A raster's layers each have a colour. Three bytes
 /// a pixel are red, green and blue; otherwise the first, which is the highest, is shown as grey.
-pub(super) fn observed(env: &impl VecEnv, step: &Step) -> Result<Vec<Vec<RgbImage>>> {
+pub(crate) fn observed(env: &impl VecEnv, step: &Step) -> Result<Vec<Vec<RgbImage>>> {
     let read = |at: usize| {
         let ([height, width, bytes], [field, _]) =
             (env.contract().images[at].shape, env.layout().image_fields(at));

@@ -8,18 +8,22 @@ mod episodes;
 pub(crate) mod false_color;
 mod framing;
 mod marks;
+mod monitor;
 mod outline;
 mod plan;
 mod set;
 mod shoot;
 mod studio;
+mod survey;
 pub(crate) mod video;
 mod view;
 
-pub(crate) use self::episodes::{Episodes, Player};
+pub(crate) use self::episodes::{Episodes, Player, TRAIL};
+pub(crate) use self::monitor::{Look, Monitor};
 pub(crate) use self::plan::plan;
 pub(crate) use self::set::{Moment, Set};
 pub(crate) use self::shoot::{Purpose, Shoot};
+pub(crate) use self::survey::Survey;
 pub(crate) use self::view::{Care, View};
 
 /// A setting's fault, with its help.

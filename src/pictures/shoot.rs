@@ -47,14 +47,31 @@ pub(crate) struct Shoot<'a> {
     camera: Option<Camera>,
     /// The least and the greatest depth that a scenario's camera sees, in m.
     depths: Option<[f64; 2]>,
-    focus: Focus,
+    pub(super) focus: Focus,
     /// Whether the camera can see each visual, in a world that has it.
-    sees: Vec<bool>,
+    pub(super) sees: Vec<bool>,
     /// The set's scenery, followed by what the studio adds, if it adds anything.
     dressed: Option<Arc<Scenery>>,
     photographer: Option<Photographer>,
     /// A film's camera, and where its target is from the subject's carrier.
-    tracking: Option<(Orbit, Vector)>,
+    pub(super) tracking: Option<(Orbit, Vector)>,
+}
+
+/// Whether a world has a visual. It hides the other groups, whether it has their visuals or not.
+fn is_there(scenery: &Scenery, still: &Still, at: usize) -> bool {
+    let visual = &scenery.visuals[at];
+    still.is_shown(at) || !(GROUPS.contains(&visual.group) || visual.alternative.is_some())
+}
+
+/// A world with only the visuals that a camera `sees`, and with what the studio has added to its scenery.
+pub(super) fn staged(
+    still: &Still,
+    (scenery, dressed): (&Scenery, Option<&Scenery>),
+    sees: &[bool],
+) -> Still {
+    let mut shown = still.clone();
+    (0..sees.len()).for_each(|at| shown.show(at, sees[at] && is_there(scenery, still, at)));
+    dressed.map_or_else(|| shown.clone(), |dressed| shown.extended(dressed))
 }
 
 impl<'a> Shoot<'a> {
@@ -97,6 +114,13 @@ impl<'a> Shoot<'a> {
 
     /// Fits the studio to the first moments, and prepares the device. Do this before taking a picture.
     pub(crate) fn prepare(&mut self, device: &Device, moments: &[Moment]) -> Result<()> {
+        let (assets, sensor) = self.dress(device, moments)?;
+        self.photographer = Some(Photographer::new(&assets, &sensor).into_diagnostic()?);
+        Ok(())
+    }
+
+    /// Fits the studio to the moments. Returns all that there is to draw, and the camera's sensor.
+    pub(super) fn dress(&mut self, device: &Device, moments: &[Moment]) -> Result<(Assets, Sensor)> {
         let points: Vec<Vector> =
             moments.iter().flat_map(|moment| self.outlines(moment)).flat_map(|(_, points)| points).collect();
         if moments
@@ -136,29 +160,22 @@ impl<'a> Shoot<'a> {
         sensor.color = (self.purpose != Purpose::Shapes).then(|| care.into());
         (sensor.depth, sensor.segmentation) =
             (sensor.color.is_none() || self.has_marks(), sensor.color.is_none());
-        let photographer =
-            Assets::new(device, Arc::clone(self.dressed.as_ref().unwrap_or(&self.set.scenery)))
-                .and_then(|assets| Photographer::new(&assets, &sensor))
-                .into_diagnostic();
-        self.photographer = Some(photographer?);
-        Ok(())
+        let scenery = Arc::clone(self.dressed.as_ref().unwrap_or(&self.set.scenery));
+        Ok((Assets::new(device, scenery).into_diagnostic()?, sensor))
     }
 
     fn has_marks(&self) -> bool {
         self.set.has_task && !self.view.bare
     }
 
-    fn shows(&self, still: &Still, at: usize) -> bool {
-        // A world hides the other groups, whether it has their visuals or not.
-        let visual = &self.set.scenery.visuals[at];
-        self.sees[at]
-            && (still.is_shown(at) || !(GROUPS.contains(&visual.group) || visual.alternative.is_some()))
-    }
-
     /// The frame and the outline of each visual that is shown.
     fn outlines(&self, Moment { still, .. }: &Moment) -> Vec<(usize, Vec<Vector>)> {
         let scenery = &self.set.scenery;
-        let shown = scenery.visuals.iter().enumerate().filter(|(at, _)| self.shows(still, *at));
+        let shown = scenery
+            .visuals
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| self.sees[*at] && is_there(scenery, still, *at));
         let pose = |visual: &rollcage_sim::scene::scenery::Visual| still.frame(visual.frame) * visual.pose;
         shown
             .map(|(_, visual)| (visual.frame, outline(scenery, visual.figure, visual.size, &pose(visual))))
@@ -187,8 +204,7 @@ impl<'a> Shoot<'a> {
     }
 
     fn take(&mut self, moment: &Moment, orbit: &Orbit) -> Result<(Picture, Pose, Lens)> {
-        let (scenery, mut still) = (&self.set.scenery, moment.still.clone());
-        (0..scenery.visuals.len()).for_each(|at| still.show(at, self.shows(&moment.still, at)));
+        let (scenery, still) = (&self.set.scenery, &moment.still);
         let (pose, lens) = match &self.camera {
             Some(camera) => (
                 still.mount(scenery, camera.frame, &camera.pose, camera.follow),
@@ -197,7 +213,7 @@ impl<'a> Shoot<'a> {
             None => (orbit.pose(), framing::lens(self.size)),
         };
         let photographer = self.photographer.as_mut().expect("a shoot is prepared before it takes a picture");
-        let still = self.dressed.as_ref().map_or_else(|| still.clone(), |dressed| still.extended(dressed));
+        let still = staged(still, (scenery, self.dressed.as_deref()), &self.sees);
         Ok((photographer.take(&still, &pose, &lens).into_diagnostic()?, pose, lens))
     }
 

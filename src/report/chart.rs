@@ -21,8 +21,16 @@ const BOTTOM: u32 = 38;
 pub(super) struct Line {
     pub(super) points: Vec<(f64, f64)>,
     pub(super) colour: RGBAColor,
-    /// Whether its first point is marked.
-    pub(super) marked: bool,
+    pub(super) stroke: Stroke,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stroke {
+    Plain,
+    /// With a dot on its first point.
+    Marked,
+    /// The area within the points.
+    Filled,
 }
 
 pub(super) struct Chart<'a> {
@@ -65,8 +73,13 @@ impl Chart<'_> {
             .y_desc(self.labels[1])
             .draw()?;
         for line in &self.lines {
+            if line.stroke == Stroke::Filled {
+                chart.draw_series([Polygon::new(line.points.clone(), line.colour.filled())])?;
+                continue;
+            }
             chart.draw_series(LineSeries::new(line.points.iter().copied(), line.colour.stroke_width(2)))?;
-            let first = line.points.first().filter(|_| line.marked || line.points.len() == 1);
+            let first =
+                line.points.first().filter(|_| line.stroke == Stroke::Marked || line.points.len() == 1);
             chart.draw_series(first.map(|point| Circle::new(*point, 3, line.colour.filled())))?;
         }
         area.present()

@@ -1,6 +1,7 @@
 //! `report.html`: one file, with no script and nothing to fetch.
 
 mod chart;
+pub(crate) mod comparison;
 mod flights;
 mod plots;
 mod splits;
@@ -12,7 +13,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use miette::Result;
 use plotters::style::Color;
 
-use self::chart::{BLUE, Chart, INK, Line, RED};
+use self::chart::{BLUE, Chart, INK, Line, RED, Stroke};
 pub(crate) use self::flights::Flights;
 use self::flights::Point;
 pub(crate) use self::plots::{Curve, Panel, plots};
@@ -55,6 +56,30 @@ pub(crate) fn page(
     ]);
 
     let curves = curves(rows);
+    Ok(document(
+        name,
+        &html! {
+            h1 { (name) }
+            p { "Seed " (scenario.settings.seed) ", on " (device) ". Evaluated on " (summary.episodes) " episodes that training never saw." }
+            dl { @for (label, value) in &cards { div { dt { (label) } dd { (value) } } } }
+            (splits::table(splits))
+            (strip::section("An episode", flights))
+            (splits::strips(splits))
+            h2 { @if scenario.model().scene().is_some() || scenario.model().is_driving() { "Paths of " (scenario.model().tracked()) } @else { "Flown paths" } }
+            p {
+                "The first " (flights.flights.len()) " evaluation episodes. A dot marks each start; blue succeeded, and red did not."
+                @if flights.has_goal { " The goal is black." }
+            }
+            (paths(flights)?)
+            @for (prefix, title, explanation) in SECTIONS {
+                (section(prefix, title, explanation, &curves)?)
+            }
+            details { summary { "The resolved scenario" } pre { (scenario.to_toml()) } }
+        },
+    ))
+}
+
+fn document(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -62,30 +87,13 @@ pub(crate) fn page(
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta name="rollcage-format" content=(FORMAT);
-                title { (name) " · Rollcage" }
+                title { (title) " · Rollcage" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body {
-                h1 { (name) }
-                p { "Seed " (scenario.settings.seed) ", on " (device) ". Evaluated on " (summary.episodes) " episodes that training never saw." }
-                dl { @for (label, value) in &cards { div { dt { (label) } dd { (value) } } } }
-                (splits::table(splits))
-                (strip::section("An episode", flights))
-                (splits::strips(splits))
-                h2 { @if scenario.model().scene().is_some() || scenario.model().is_driving() { "Paths of " (scenario.model().tracked()) } @else { "Flown paths" } }
-                p {
-                    "The first " (flights.flights.len()) " evaluation episodes. A dot marks each start; blue succeeded, and red did not."
-                    @if flights.has_goal { " The goal is black." }
-                }
-                (paths(flights)?)
-                @for (prefix, title, explanation) in SECTIONS {
-                    (section(prefix, title, explanation, &curves)?)
-                }
-                details { summary { "The resolved scenario" } pre { (scenario.to_toml()) } }
-            }
+            body { (body) }
         }
     };
-    Ok(page.into_string())
+    page.into_string()
 }
 
 fn captioned(caption: &str, chart: &Chart<'_>) -> Result<Markup> {
@@ -94,18 +102,19 @@ fn captioned(caption: &str, chart: &Chart<'_>) -> Result<Markup> {
 }
 
 fn paths(flights: &Flights) -> Result<Markup> {
-    let lines = |place: &dyn Fn(&Point) -> (f64, f64), marked: bool| -> Vec<Line> {
+    let lines = |place: &dyn Fn(&Point) -> (f64, f64), stroke: Stroke| -> Vec<Line> {
         let line = |flight: &flights::Flight| Line {
             points: flight.points.iter().map(place).collect(),
             colour: if flight.succeeded { BLUE } else { RED }.mix(0.65),
-            marked,
+            stroke,
         };
         flights.flights.iter().map(line).collect()
     };
     let view = |caption: &str, label: &str, axis: usize| {
-        let mut drawn = lines(&|point| (point.position[0], point.position[axis]), true);
-        let goals =
-            lines(&|point| (point.goal[0], point.goal[axis]), true).into_iter().filter(|_| flights.has_goal);
+        let mut drawn = lines(&|point| (point.position[0], point.position[axis]), Stroke::Marked);
+        let goals = lines(&|point| (point.goal[0], point.goal[axis]), Stroke::Marked)
+            .into_iter()
+            .filter(|_| flights.has_goal);
         drawn.extend(goals.map(|line| Line { colour: INK.mix(0.2), ..line }));
         captioned(
             caption,
@@ -122,7 +131,7 @@ fn paths(flights: &Flights) -> Result<Markup> {
         size: (400, 360),
         labels: ["time (s)", "distance (m)"],
         to_scale: false,
-        lines: lines(&distance, false),
+        lines: lines(&distance, Stroke::Plain),
     };
     Ok(html! {
         div.charts {
@@ -133,10 +142,10 @@ fn paths(flights: &Flights) -> Result<Markup> {
     })
 }
 
-type Curves<'a> = IndexMap<&'a str, Vec<(f64, f64)>>;
+pub(crate) type Curves<'a> = IndexMap<&'a str, Vec<(f64, f64)>>;
 
 /// Each logged figure against millions of steps. An episode's figures are averaged by episode.
-fn curves(rows: &[Row]) -> Curves<'_> {
+pub(crate) fn curves(rows: &[Row]) -> Curves<'_> {
     let mut curves = Curves::new();
     for bin in rows.chunks(rows.len().div_ceil(CURVE_POINTS).max(1)) {
         let mut sums: IndexMap<&str, (f64, f64)> = IndexMap::new();
@@ -162,7 +171,7 @@ fn section(prefix: &str, title: &str, explanation: &str, curves: &Curves<'_>) ->
         curves.iter().filter_map(|(name, points)| Some((name.strip_prefix(prefix)?, points)))
     {
         if prefix != "ends/" || points.iter().any(|point| point.1 > 0.0) {
-            let lines = vec![Line { points: points.clone(), colour: BLUE.mix(1.0), marked: false }];
+            let lines = vec![Line { points: points.clone(), colour: BLUE.mix(1.0), stroke: Stroke::Plain }];
             charts.push(captioned(
                 name,
                 &Chart { size: (300, 200), labels: ["million steps", ""], to_scale: false, lines },

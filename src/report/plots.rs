@@ -4,7 +4,7 @@ use maud::{PreEscaped, html};
 use miette::Result;
 use plotters::style::{Color, RGBColor};
 
-use super::chart::{BLUE, Chart, GREY, Line, RED};
+use super::chart::{BLUE, Chart, GREY, Line, RED, Stroke};
 
 const COLOURS: [RGBColor; 3] = [BLUE, RED, GREY];
 /// A panel's size, and the height of its legend, in pixels.
@@ -27,12 +27,16 @@ impl Panel {
     fn chart(&self) -> Result<String> {
         let mut lines = Vec::new();
         for (curve, colour) in self.curves.iter().zip(COLOURS) {
-            lines.push(Line { points: curve.points.clone(), colour: colour.mix(0.85), marked: false });
+            lines.push(Line {
+                points: curve.points.clone(),
+                colour: colour.mix(0.85),
+                stroke: Stroke::Plain,
+            });
             for (&(x, y), [low, high]) in curve.points.iter().zip(&curve.ranges) {
                 lines.push(Line {
                     points: vec![(x, y), (x, *low), (x, *high)],
                     colour: colour.mix(0.6),
-                    marked: true,
+                    stroke: Stroke::Marked,
                 });
             }
         }

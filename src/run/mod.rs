@@ -170,6 +170,10 @@ impl Run {
         self.folder.join("eval.json")
     }
 
+    pub(crate) fn diverged_file(&self) -> PathBuf {
+        self.folder.join("diverged.json")
+    }
+
     pub(crate) fn report_file(&self) -> PathBuf {
         self.folder.join("report.html")
     }

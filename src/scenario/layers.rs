@@ -31,7 +31,7 @@ pub(super) struct Layers {
     sources: Vec<Source>,
     places: HashMap<String, Place>,
     /// The files that are being read, each extended by the one before.
-    chain: Vec<PathBuf>,
+    pub(super) chain: Vec<PathBuf>,
 }
 
 impl Layers {

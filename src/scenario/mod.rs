@@ -106,6 +106,8 @@ pub struct Scenario {
     pub(crate) settings: Settings,
     /// The keys that it was made from.
     source: Map<String, Value>,
+    /// The files that they were written in.
+    written_in: Vec<PathBuf>,
 }
 
 impl Scenario {
@@ -126,7 +128,8 @@ impl Scenario {
     }
 
     fn from_layers(path: &Path, layers: &Layers, terms: &Terms) -> Result<Self, ScenarioError> {
-        Self::from_settings(stem(path), layers.settings.clone(), terms).map_err(|fault| layers.locate(&fault))
+        let scenario = Self::from_settings(stem(path), layers.settings.clone(), terms);
+        Ok(Self { written_in: layers.chain.clone(), ..scenario.map_err(|fault| layers.locate(&fault))? })
     }
 
     fn from_settings(name: String, all: Map<String, Value>, terms: &Terms) -> Result<Self, Invalid> {
@@ -164,13 +167,16 @@ impl Scenario {
         };
         let copies = Shelf::of_copies(settings.copies.iter().map(read).collect::<Result<_, _>>()?);
         let model = TaskModel::with_shelves(&task, terms, &[copies, shipped::shelf()])?;
+        if model.contract().action.names.is_empty() {
+            return Err(Invalid::new("action.actuators", "leaves the robot with nothing to command"));
+        }
         settings.policy.check(model.contract())?;
         settings.train.check(&settings.policy, model.contract().agents)?;
         settings.check_stages(&model)?;
         Bound::Between(1.0, 1e7).check("eval.episodes", settings.eval.episodes as f64)?;
         Bound::NonNegative.check("checkpoints.every", settings.checkpoints.every)?;
         Bound::Positive.check("checkpoints.keep", settings.checkpoints.keep as f64)?;
-        Ok(Self { name, model: Arc::new(model), settings, source: all })
+        Ok(Self { name, model: Arc::new(model), settings, source: all, written_in: Vec::new() })
     }
 
     /// Makes its scene anew from copies of its files, as a run will when it is next opened.

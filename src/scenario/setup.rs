@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use rollcage_contract::settings::{self, Invalid};
-use rollcage_envs::Terms;
+use rollcage_envs::{TaskModel, Terms};
 use rollcage_sim::articulated::{Bare, Composed, SceneConfig, is_mesh};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
-use super::layers::Layers;
+use super::layers::{Layers, merge};
 use super::paths::anchor_model;
 use super::{Scenario, ScenarioError, keys, shipped, stem};
 use crate::files::read_text;
@@ -27,6 +27,8 @@ pub(crate) struct Setup {
     pub(crate) bare: Bare,
     /// The cap on the solver's iterations.
     pub(crate) iterations: usize,
+    /// The keys that it was made from, and the files that they were written in.
+    source: (Map<String, Value>, Vec<PathBuf>),
 }
 
 impl Subject {
@@ -83,6 +85,14 @@ impl Subject {
         files
     }
 
+    /// The scenario files that it was read from.
+    pub(crate) fn written_in(&self) -> &[PathBuf] {
+        match self {
+            Self::Model(setup) => &setup.source.1,
+            Self::Scenario(scenario) => &scenario.written_in,
+        }
+    }
+
     /// What is odd about it, though it can run.
     pub(crate) fn warnings(&self) -> Vec<String> {
         match self {
@@ -107,7 +117,39 @@ impl Setup {
         }
         let (scene, settings) = (Composed::new(&config, &[shipped::shelf()])?, config.simulation.settings());
         let bare = Bare::new(&scene.model, &settings).map_err(|error| Invalid::new("robot.file", error))?;
-        Ok(Self { name, scene, bare, iterations: settings.iterations })
+        Ok(Self {
+            name,
+            scene,
+            bare,
+            iterations: settings.iterations,
+            source: (layers.settings.clone(), layers.chain.clone()),
+        })
+    }
+
+    /// A task with no purpose, in which the model's own actuators are commanded about 50 times a second. It
+    /// starts from the first keyframe.
+    pub(crate) fn idle_task(&self, terms: &Terms) -> Result<TaskModel, Invalid> {
+        let (model, timestep) = (&self.scene.model, self.scene.model.options.timestep);
+        let substeps = (0.02 / timestep).round().max(1.0);
+        let mut task = json!({
+            "simulation": { "substeps": substeps as usize },
+            "episode": { "duration": 100_000.0 * substeps * timestep },
+            "observations": { "actor": { "base": { "expr": "base.position", "unit": "m" } } },
+            "rewards": { "none": { "expr": "0" } },
+        });
+        if !(0..model.actuators.len()).any(|at| self.scene.owns_actuator(at)) {
+            task["action"] = json!({ "actuators": [] });
+        }
+        if let Some(keyframe) = model.keyframes.first().filter(|keyframe| !keyframe.name.is_empty()) {
+            task["start"] = json!({ "keyframe": keyframe.name });
+        }
+        for part in ["position", "velocity"].into_iter().filter(|_| !self.scene.joints().is_empty()) {
+            task["observations"]["actor"][format!("joint_{part}")] =
+                json!({ "expr": format!("joints.{part}") });
+        }
+        let mut all = self.source.0.clone();
+        merge(&mut all, task.as_object().cloned().unwrap_or_default());
+        TaskModel::with_shelves(&settings::read(&all.into())?, terms, &[shipped::shelf()])
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod articulated;
 mod commands;
+mod comparing;
 mod datasets;
 mod devices;
 mod distillation;
@@ -27,4 +28,5 @@ mod sensors;
 mod stages;
 mod support;
 mod tabletop;
+mod viewer;
 mod walking;

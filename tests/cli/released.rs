@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::support::{Folder, in_repository};
 
-fn copy(from: &Path, folder: &Folder, to: &str) {
+pub(crate) fn copy(from: &Path, folder: &Folder, to: &str) {
     let Ok(entries) = from.read_dir() else { return folder.write(to, std::fs::read(from).unwrap()) };
     for entry in entries.map(Result::unwrap) {
         copy(&entry.path(), folder, &format!("{to}/{}", entry.file_name().display()));

@@ -28,7 +28,7 @@ enum Task {
     },
     /// Run Rollcage and its peers side by side, and print the ratios
     Bench {
-        /// Some of physics, articulated, cameras, driving, ppo, walking, learning and scaling [default: all]
+        /// Some of physics, articulated, cameras, driving, ppo, walking, viewer, learning and scaling [default: all]
         names: Vec<String>,
     },
     /// Write docs/scenario.md anew from the source
@@ -56,6 +56,9 @@ fn test() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     for tool in ["ruff check", "ruff format --check", "mypy"] {
         run(Command::new(python.program()).arg("-m").args(tool.split(' ')))?;
+    }
+    for task in ["install --no-package-lock --no-audit --no-fund --ignore-scripts", "run check"] {
+        run(Command::new("npm").args(task.split(' ')))?;
     }
 
     // The default code is checked with the crates of the feature switched on but unused. Both builds then

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use crate::run;
 
 /// Software Vulkan for wgpu, a compiler for the CUDA source and libtorch's shim, Python's virtual
-/// environments, videos, MuJoCo's renderer, a microcontroller's compiler and library, and `ip`.
-const PACKAGES: [&str; 9] = [
+/// environments, videos, MuJoCo's renderer, a microcontroller's compiler and library, `ip`, and a browser with a font.
+const PACKAGES: [&str; 11] = [
     "mesa-vulkan-drivers",
     "libvulkan1",
     "g++",
@@ -21,6 +21,8 @@ const PACKAGES: [&str; 9] = [
     "gcc-arm-none-eabi",
     "libnewlib-arm-none-eabi",
     "iproute2",
+    "chromium",
+    "fonts-dejavu-core",
 ];
 
 /// Adds a folder to those in which Python looks for packages.
@@ -40,11 +42,15 @@ pub(crate) fn system_packages() -> Result<()> {
     let status =
         |package: &str| output("dpkg-query", &["--show", "--showformat=${db:Status-Status}", package]);
     if status("dpkg").is_none() {
-        eprintln!("There is no apt here. The tests need the equivalents of: {}", PACKAGES.join(", "));
+        eprintln!(
+            "There is no apt here. The tests need npm, and the equivalents of: {}",
+            PACKAGES.join(", ")
+        );
         return Ok(());
     }
-    let missing: Vec<&str> =
+    let mut missing: Vec<&str> =
         PACKAGES.into_iter().filter(|package| status(package).as_deref() != Some("installed")).collect();
+    missing.extend(output("npm", &["--version"]).is_none().then_some("npm"));
     if missing.is_empty() {
         return Ok(());
     }

@@ -76,7 +76,7 @@ impl Stages<'_> {
             restored.wrap_err_with(|| format!("cannot resume from {}", path.display()))?;
         }
         if trainer.env_steps() < config.steps {
-            train(stage, (scenario, &config), &mut trainer, &mut task, self.signals)?;
+            train(stage, (scenario, &config), &mut trainer, &mut task, (self.signals, self.feed))?;
             save_diverged(stage, &task)?;
         }
         let (policy, weights) = trainer.policy();

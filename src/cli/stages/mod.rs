@@ -24,6 +24,7 @@ pub(super) struct Stages<'a> {
     pub(super) run: &'a Run,
     pub(super) devices: &'a Devices,
     pub(super) signals: &'a Signals,
+    pub(super) feed: &'a super::view::Feed,
     pub(super) terms: &'a Terms,
 }
 

@@ -1,0 +1,64 @@
+//! A model or a scenario, as the viewer has read it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use miette::Result;
+use rollcage_envs::{TaskModel, Terms};
+use serde_json::{Map, Value};
+
+use super::protocol::is_numeric;
+use crate::Scenario;
+use crate::pictures::refusal;
+use crate::scenario::Subject;
+
+/// The tables whose numbers the page offers to change.
+const PHYSICAL: [&str; 7] = ["robot", "simulation", "randomize", "scene", "forces", "start", "traffic"];
+
+#[derive(Clone)]
+pub(super) struct Opened {
+    pub(super) name: String,
+    /// A model has none.
+    pub(super) scenario: Option<Arc<Scenario>>,
+    /// It is hands-on.
+    pub(super) model: Arc<TaskModel>,
+    /// All that it was read from.
+    pub(super) files: Vec<PathBuf>,
+}
+
+impl Opened {
+    pub(super) fn read(path: &Path, overrides: &[String], terms: &Terms) -> Result<Self> {
+        let subject = Subject::load(path, &overrides.iter().map(String::as_str).collect::<Vec<_>>(), terms)?;
+        let files = [&subject.files(), subject.written_in()].concat();
+        let (name, model, scenario) = match subject {
+            Subject::Model(setup) => {
+                (setup.name.clone(), setup.idle_task(terms).map_err(refusal)?.hands_on(), None)
+            }
+            Subject::Scenario(scenario) => {
+                (scenario.name().to_owned(), scenario.model().hands_on(), Some(scenario.into()))
+            }
+        };
+        Ok(Self { name, scenario, model: model.into(), files })
+    }
+
+    /// The physical settings that are numbers, by their keys.
+    pub(super) fn parameters(&self) -> Map<String, Value> {
+        fn gather(key: String, value: &Value, found: &mut Map<String, Value>) {
+            match value {
+                Value::Object(table) => {
+                    table.iter().for_each(|(name, inner)| gather(format!("{key}.{name}"), inner, found))
+                }
+                _ if is_numeric(value) && is_plain_key(&key) => drop(found.insert(key, value.clone())),
+                _ => (),
+            }
+        }
+        let (config, mut found) = (serde_json::json!(self.model.config()), Map::new());
+        PHYSICAL.into_iter().for_each(|table| gather(table.to_owned(), &config[table], &mut found));
+        found
+    }
+}
+
+/// Whether it needs no quotes, and so can be nothing but a key.
+pub(super) fn is_plain_key(key: &str) -> bool {
+    key.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+}
