@@ -125,6 +125,10 @@ fn every_parameter_can_be_randomised_and_has_an_effect() {
         accelerometer_bias = [1, 1, 1]
         gust_speed = 1
         action_delay = 0.02
+        attitude_bias = [0.1, 0.1, 0.1]
+        position_jump = 1
+        position_jump_interval = 0.037
+        position_jump_share = 0.5
         position_noise = 1
         rotation_noise = 1
         velocity_noise = 1
@@ -133,13 +137,16 @@ fn every_parameter_can_be_randomised_and_has_an_effect() {
     "#;
     let sensed = |how: &str| {
         let mut rig = Rig::exact(&[QUAD_500, all, how]);
-        rig.hold(&[0.9, -0.9, 0.5, -0.5], 10);
-        rig.get("[sensor.position, sensor.rotation, sensor.velocity, sensor.gyro, sensor.accelerometer]")
+        let step = |_| {
+            rig.hold(&[0.9, -0.9, 0.5, -0.5], 1);
+            rig.get("[sensor.position, sensor.rotation, sensor.velocity, sensor.gyro, sensor.accelerometer]")
+        };
+        (0..20).flat_map(step).collect::<Vec<_>>()
     };
     let (plain, model) = (sensed(""), model(&[]).unwrap());
     let names: Vec<&str> =
         model.quantities().iter().filter_map(|quantity| quantity.0.strip_prefix("robot.")).collect();
-    assert_eq!(names.len(), 29);
+    assert_eq!(names.len(), 33);
     for name in names {
         assert_near(&sensed(&format!("randomize.{name}.scale = [1, 1]")), &plain, 1e-12);
         let changed = sensed(&format!("randomize.{name}.scale = [1.1, 1.5]"));

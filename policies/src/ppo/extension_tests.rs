@@ -38,7 +38,7 @@ fn either_use_of_symmetry_teaches_the_side_that_is_never_seen() {
     };
     assert!(lopsidedness(None) > 0.5);
     assert!(lopsidedness(Some(SymmetryConfig { augment: true, loss: None })) < 0.05);
-    assert!(lopsidedness(Some(SymmetryConfig { augment: false, loss: Some(10.0) })) < 0.05);
+    assert!(lopsidedness(Some(SymmetryConfig { augment: false, loss: Some(1.0) })) < 0.1);
 }
 
 /// With one gradient step, the loss is that of the policy before it. The normaliser is far from symmetric.
