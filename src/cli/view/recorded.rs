@@ -25,6 +25,8 @@ pub(super) struct Recorded {
     /// The height, width and channels of each of its cameras.
     shapes: Vec<[usize; 3]>,
     reel: Reel<()>,
+    /// Why the episode has no pictures.
+    pub(super) fault: Option<String>,
 }
 
 impl Recorded {
@@ -32,7 +34,7 @@ impl Recorded {
         let dataset = Dataset::open(path).into_diagnostic()?;
         let first = dataset.lengths().next().map_or(0, |(number, _)| number);
         let (episode, reel) = (Episode::default(), Reel::new(Vec::new(), ()));
-        let mut recorded = Self { dataset, number: first, episode, shapes: Vec::new(), reel };
+        let mut recorded = Self { dataset, number: first, episode, shapes: Vec::new(), reel, fault: None };
         recorded.load(first).map(|()| recorded)
     }
 
@@ -54,8 +56,13 @@ impl Recorded {
             .flat_map(|camera| &mut camera.1[..2])
             .for_each(|side| *side = (*side as f64 * scale).ceil() as usize);
         let fitted: Vec<_> = cameras.iter().map(|(name, shape)| (*name, [shape[0], shape[1]])).collect();
-        let episode =
-            self.dataset.reader(&numbers, &fitted).and_then(|mut read| read(number)).into_diagnostic()?;
+        let read = |cameras| self.dataset.reader(&numbers, cameras).and_then(|mut read| read(number));
+        // The numbers are worth seeing without the videos, which are often not fetched.
+        let (episode, fault) = match read(&fitted) {
+            Ok(episode) => (episode, None),
+            Err(fault) => (read(&[]).into_diagnostic()?, Some(format!("There are no pictures: {fault}"))),
+        };
+        self.fault = fault;
 
         let row = |at: usize| -> Vec<f32> {
             let part = |all: &Vec<f32>| {

@@ -57,6 +57,20 @@ fn so_do_a_policy_with_memory_and_a_flow_with_chunks() {
     ["1-networks", "1-expert"].into_iter().for_each(assert_replays);
 }
 
+#[cfg(feature = "torch")]
+#[test]
+fn of_a_flows_sampled_chunks_the_marked_one_is_the_path_that_follows() {
+    let folder = stored_run("1-expert");
+    let viewer = Viewer::paused(&folder, "view run");
+    let sampled = viewer.ask(json!([]), &["chunks"]);
+    let (taken, others) =
+        (&layer(&sampled, "taken")["paths"][0], layer(&sampled, "chunk")["paths"].as_array().unwrap());
+    assert!(others.len() == 5 && !others.contains(taken));
+    let mut trail = layer(&viewer.ask(json!(vec!["step"; 5]), &["trail"]), "trail")["paths"][0].clone();
+    trail.as_array_mut().unwrap().reverse();
+    assert_eq!(trail, *taken);
+}
+
 #[test]
 fn a_hand_takes_over_from_the_step_that_is_shown_and_stays_through_a_change() {
     let folder = stored_run("1");

@@ -94,3 +94,14 @@ fn a_correction_is_saved_as_a_dataset_that_the_viewer_plays() {
     assert_eq!(plotted(&player.steps(1), &format!("action {output}")), plotted(&taken, output)[4..6]);
     player.refuses(json!({ "episode": 1 }), "no frames of an episode 1");
 }
+
+#[test]
+#[ignore = "needs the corpus; run by `cargo xtask test`"]
+fn a_corpus_dataset_without_its_videos_shows_its_numbers_and_says_what_is_missing() {
+    let (folder, path) =
+        (Folder::new(), crate::support::in_repository("../shared/corpus/lerobot/v30_apple_storage"));
+    let reply =
+        Viewer::paused(&folder, &format!("view {}", path.to_string_lossy().replace(' ', "␣"))).steps(2);
+    assert!(reply["error"].as_str().unwrap().contains("file-000.mp4, episode 0: the file is missing"));
+    assert_eq!(plotted(&reply, reply["about"]["plots"][0]["name"].as_str().unwrap()).len(), 3);
+}

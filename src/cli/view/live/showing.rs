@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use miette::{IntoDiagnostic, Result};
 use rollcage_contract::VecEnv;
+use rollcage_envs::Task;
 use rollcage_render::Still;
 use rollcage_sim::scene::model::{Joint, JointKind, Vector};
 use serde_json::{Value, json};
@@ -22,7 +23,7 @@ const DRAWS: u64 = 6;
 const FASTEST: f64 = 100.0;
 
 impl Live {
-    /// The tracked point's path under some of the chunks that the policy might draw now.
+    /// The path of the tool, or else of the base, under some of the chunks that the policy might draw now.
     fn try_chunks(&mut self) -> Result<Vec<Vec<Vector>>> {
         let (worlds, mut paths) = (&mut self.worlds, Vec::new());
         let Some(saved) = self.reel.past().find_map(|entry| entry.saved.as_ref()) else { return Ok(paths) };
@@ -36,6 +37,10 @@ impl Live {
             )?),
         };
         let Some(memory) = worlds.actor.as_ref().map(|actor| actor.memory()) else { return Ok(paths) };
+        let moved = sandbox.task.probe("tool.position").or_else(|_| sandbox.task.probe("base.position"));
+        let mut moved = moved.into_diagnostic()?;
+        let mut place =
+            |task: &Task| moved.read(task).map(|all| Vector::from_row_slice(&all[..3])).into_diagnostic();
         // The actor is lent to the sandbox, and comes back as it was.
         sandbox.actor = worlds.actor.take();
         let tried = (0..DRAWS).try_for_each(|draw| {
@@ -44,10 +49,10 @@ impl Live {
             actors
                 .try_for_each(|actor| actor.sample(&sandbox.step, draw, &mut sandbox.actions))
                 .into_diagnostic()?;
-            let path = paths.push_mut(vec![sandbox.survey.places(&sandbox.task)?[0][0]]);
+            let path = paths.push_mut(vec![place(&sandbox.task)?]);
             for _ in 0..sandbox.model.contract().action.chunk {
                 if sandbox.act().and_then(|()| sandbox.move_on())?.is_none() {
-                    path.push(sandbox.survey.places(&sandbox.task)?[0][0]);
+                    path.push(place(&sandbox.task)?);
                 }
             }
             Ok::<_, miette::Report>(())

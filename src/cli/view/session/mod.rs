@@ -257,7 +257,7 @@ impl Session {
             "state": state,
             "paused": self.is_paused,
             "speed": self.speed,
-            "error": self.error,
+            "error": if let Show::Recorded(recorded) = &self.show { &recorded.fault } else { &self.error },
             "notices": said.into_iter().filter_map(notice).collect::<Vec<_>>(),
             "checkpoints": self.checkpoints().iter().map(|path| name_of(path)).collect::<Vec<_>>(),
             "checkpoint": self.chosen.as_deref().map(name_of),
