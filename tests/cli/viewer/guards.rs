@@ -80,12 +80,12 @@ fn assert_undisturbed(folder: &Folder, training: &str) {
 #[test]
 #[ignore = "trains for a while; run by `cargo xtask test`"]
 fn watching_and_meddling_change_nothing_of_a_run() {
-    assert_undisturbed(&Folder::new(), "train small.toml --set train.steps=4e6");
+    assert_undisturbed(&Folder::new(), "train small.toml --set train.steps=8e6");
 }
 
 #[cfg(feature = "torch")]
 #[test]
 #[ignore = "trains for a while; run by `cargo xtask test`"]
 fn nor_of_one_on_libtorch() {
-    assert_undisturbed(&Folder::new(), "train small.toml --set train.steps=6e5 --set policy.memory.size=8");
+    assert_undisturbed(&Folder::new(), "train small.toml --set train.steps=12e5 --set policy.memory.size=8");
 }
