@@ -224,6 +224,17 @@ fn tell(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+/// Rows as indented lines, with their cells in columns.
+fn aligned<R: AsRef<[String]>>(rows: &[R]) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| row.as_ref()[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &R| {
+        let cells = row.as_ref().iter().enumerate().map(|(at, cell)| format!("  {cell:<0$}", width(at)));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
 /// A JSON object that starts with the format's version.
 fn versioned(content: &Value) -> Value {
     let mut object = json!({ "format": crate::run::FORMAT });

@@ -222,8 +222,18 @@ impl Scenario {
 }
 
 /// A file's name, without its folder and extension.
-fn stem(path: &Path) -> String {
+pub(crate) fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// All that is not a table in the setting `key`, by its dotted key.
+pub(crate) fn leaves(key: String, value: &Value) -> Vec<(String, Value)> {
+    match value {
+        Value::Object(table) => {
+            table.iter().flat_map(|(name, inner)| leaves(format!("{key}.{name}"), inner)).collect()
+        }
+        _ => vec![(key, value.clone())],
+    }
 }
 
 fn keys<T: JsonSchema>() -> Vec<String> {

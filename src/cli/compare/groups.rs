@@ -12,6 +12,7 @@ use crate::files::{failure, read_text};
 use crate::report::comparison::Band;
 use crate::report::curves;
 use crate::run::{Run, metrics};
+use crate::scenario::leaves;
 
 /// The keys that do not change what is learned.
 const IDLE: [&str; 2] = ["seed", "checkpoints"];
@@ -30,23 +31,13 @@ pub(super) struct Group {
     pub(super) members: Vec<Member>,
 }
 
-fn flatten(key: String, value: Value, into: &mut BTreeMap<String, Value>) {
-    match value {
-        Value::Object(table) => {
-            table.into_iter().for_each(|(name, inner)| flatten(format!("{key}.{name}"), inner, into))
-        }
-        _ => drop(into.insert(key, value)),
-    }
-}
-
 fn settings(run: &Run) -> Result<BTreeMap<String, Value>> {
-    let (path, mut flat) = (run.scenario_file(), BTreeMap::new());
+    let path = run.scenario_file();
     let text = read_text(&path, 1 << 24).map_err(|error| failure("read", &path, &error))?;
     let all: IndexMap<String, Value> =
         toml::from_str(&text).map_err(|error| failure("read", &path, &error))?;
     let matters = all.into_iter().filter(|(key, _)| !IDLE.contains(&key.as_str()));
-    matters.for_each(|(key, value)| flatten(key, value, &mut flat));
-    Ok(flat)
+    Ok(matters.flat_map(|(key, value)| leaves(key, &value)).collect())
 }
 
 fn results(run: &Run) -> Result<IndexMap<String, f64>> {

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use self::groups::Group;
 use self::statistics::{Bootstrap, interquartile_mean, least_p_value, p_value};
-use super::{Options, Outcome};
+use super::{Options, Outcome, aligned};
 use crate::files::write_whole;
 use crate::report::comparison::Comparison;
 use crate::report::figure;
@@ -86,16 +86,6 @@ fn caution((at, group): (usize, &Group), baseline: &Group) -> Option<String> {
     (!tables.is_empty()).then(|| {
         format!("{} and A differ in `{tables}`, so they were not scored alike, and a higher figure need not be a better policy.", label(at))
     })
-}
-
-fn aligned(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &Vec<String>| {
-        let cells: String =
-            row.iter().enumerate().map(|(at, cell)| format!("  {cell:<0$}", width(at))).collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {

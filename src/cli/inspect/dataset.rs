@@ -8,6 +8,7 @@ use rollcage_dataset::{Dataset, Feature, Kind, Problem};
 use serde_json::{Value, json};
 
 use super::Outcome;
+use crate::cli::aligned;
 use crate::report::figure;
 
 /// How many sentences, and how many problems of each kind, the text lists. The JSON has all.
@@ -30,7 +31,7 @@ pub(super) fn run(path: &Path) -> Result<Outcome> {
         dataset.features().iter().map(|feature| describe(&dataset, feature, &errors)).unzip();
     let unread = dataset.unread_features().iter();
     let unread_rows = unread.clone().map(|(name, kind)| [name.clone(), kind.clone(), "not read".to_owned()]);
-    text += &table(&rows.into_iter().chain(unread_rows).collect::<Vec<_>>());
+    text += &aligned(&rows.into_iter().chain(unread_rows).collect::<Vec<_>>());
     text += &list("task", &tasks, SENTENCES);
     text += &list("error", &errors, PROBLEMS);
     text += &list("warning", &warnings, PROBLEMS);
@@ -87,12 +88,6 @@ fn describe(
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn table(rows: &[[String; 3]]) -> String {
-    let [first, second] =
-        [0, 1].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
-    rows.iter().map(|[name, holds, read]| format!("  {name:<first$}  {holds:<second$}  {read}\n")).collect()
 }
 
 /// The first `most` items under a heading, or nothing if there are none.

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::protocol::is_numeric;
 use crate::Scenario;
 use crate::pictures::refusal;
-use crate::scenario::Subject;
+use crate::scenario::{Subject, leaves};
 
 /// The tables whose numbers the page offers to change.
 const PHYSICAL: [&str; 7] = ["robot", "simulation", "randomize", "scene", "forces", "start", "traffic"];
@@ -43,18 +43,9 @@ impl Opened {
 
     /// The physical settings that are numbers, by their keys.
     pub(super) fn parameters(&self) -> Map<String, Value> {
-        fn gather(key: String, value: &Value, found: &mut Map<String, Value>) {
-            match value {
-                Value::Object(table) => {
-                    table.iter().for_each(|(name, inner)| gather(format!("{key}.{name}"), inner, found))
-                }
-                _ if is_numeric(value) && is_plain_key(&key) => drop(found.insert(key, value.clone())),
-                _ => (),
-            }
-        }
-        let (config, mut found) = (serde_json::json!(self.model.config()), Map::new());
-        PHYSICAL.into_iter().for_each(|table| gather(table.to_owned(), &config[table], &mut found));
-        found
+        let config = serde_json::json!(self.model.config());
+        let all = PHYSICAL.into_iter().flat_map(|table| leaves(table.to_owned(), &config[table]));
+        all.filter(|(key, value)| is_numeric(value) && is_plain_key(key)).collect()
     }
 }
 

@@ -22,6 +22,7 @@ use super::server::Server;
 use crate::cli::{Devices, Options};
 use crate::pictures::one_line;
 use crate::run::Run;
+use crate::scenario::stem;
 
 /// Between looks at the files and at training.
 const GLANCE: Duration = Duration::from_millis(500);
@@ -81,10 +82,6 @@ pub(super) struct Session {
     /// These count the changes to the description and to the picture. An even revision is a fine picture.
     edition: u64,
     revision: u64,
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// As the terminal would show it, without colours.
@@ -151,7 +148,7 @@ impl Session {
             (Order::Evaluate, _) => self.evaluate()?,
             (Order::Checkpoint(None), _) => (self.chosen, self.loaded) = (None, None),
             (Order::Checkpoint(Some(name)), _) => {
-                let path = self.checkpoints().into_iter().find(|path| name_of(path) == *name);
+                let path = self.checkpoints().into_iter().find(|path| stem(path) == *name);
                 self.read_checkpoint(path.ok_or_else(|| miette!("the run has no such checkpoint now"))?)?;
                 self.chosen = self.loaded.clone();
             }
@@ -209,7 +206,7 @@ impl Session {
                 let kind = live.opened.scenario.as_ref().map_or("model", |_| "scenario");
                 (live.about(), live.opened.name.clone(), self.run.as_ref().map_or(kind, |_| "run"))
             }
-            Show::Recorded(recorded) => (recorded.about(), name_of(&self.path), "dataset"),
+            Show::Recorded(recorded) => (recorded.about(), stem(&self.path), "dataset"),
             Show::Nothing => return Value::Null,
         };
         let brief = |world: &Value| json!({ "world": world["world"], "count": world["count"], "step": world["step"] });
@@ -259,8 +256,8 @@ impl Session {
             "speed": self.speed,
             "error": if let Show::Recorded(recorded) = &self.show { &recorded.fault } else { &self.error },
             "notices": said.into_iter().filter_map(notice).collect::<Vec<_>>(),
-            "checkpoints": self.checkpoints().iter().map(|path| name_of(path)).collect::<Vec<_>>(),
-            "checkpoint": self.chosen.as_deref().map(name_of),
+            "checkpoints": self.checkpoints().iter().map(|path| stem(path)).collect::<Vec<_>>(),
+            "checkpoint": self.chosen.as_deref().map(stem),
             "progress": self.progress,
             "evaluating": self.evaluation.is_some(),
             "evaluated": self.evaluated,
