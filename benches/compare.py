@@ -11,11 +11,12 @@ import os
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+import tomllib
 
 CORES = len(os.sched_getaffinity(0))
 REPEATS = 5
@@ -244,8 +245,43 @@ def scaling(binary: str) -> None:
         print(f"{worlds:6} {simulated} {bench['peak_mb']:9.0f} {trained}")
 
 
+def ranks(binary: str) -> None:
+    def measure(count: int) -> dict[str, Any]:
+        # A network of its own, with only loopback.
+        isolated = ["unshare", "--map-root-user", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh"]
+        launcher = [*isolated, "mpirun", "--allow-run-as-root", "--use-hwthread-cpus", "-n", str(count)]
+        with tempfile.TemporaryDirectory() as folder:
+            settings = ["--set", "train.steps=1e6", "--set", "eval.episodes=16"]
+            return run(
+                [*launcher, binary, "train", "quadruped-walk", "--out", folder, "--threads=1", "--json", *settings]
+            )
+
+    pairs = [(measure(1), measure(2)) for _ in range(REPEATS)]
+    one, two = ([pair[at]["env_steps"] / pair[at]["train_seconds"] for pair in pairs] for at in (0, 1))
+    waiting = median(pair[1]["time"]["communication"] / pair[1]["train_seconds"] for pair in pairs)
+    print(f"Training to walk, a thread a rank: one rank {spread(one)}, two {spread(two)}")
+    print(f"  ratio {median(two) / median(one):.2f}, with {waiting:.0%} of the time in communication")
+
+
+def python(binary: str) -> None:
+    script = [sys.executable, str(Path(__file__).with_name("python_steps.py"))]
+    for scenario in ["quadrotor-hover", "quadruped-walk", "arm-pick", "drive-town"]:
+        arguments = [scenario, "--worlds", "4096", "--threads", str(CORES)]
+        pairs = [
+            (
+                ours(binary, "bench", [*arguments, "--seconds", "2"], [])["env_steps_per_s"],
+                run([*script, *arguments])["steps_per_s"],
+            )
+            for _ in range(REPEATS)
+        ]
+        native, through = ([pair[at] for pair in pairs] for at in (0, 1))
+        print(f"{scenario}: native {spread(native)}, from Python {spread(through)}")
+        print(f"  {median(through) / median(native):.0%}")
+
+
 BENCHMARKS: dict[str, Callable[[str], None]] = {
-    each.__name__: each for each in (physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling)
+    each.__name__: each
+    for each in (physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks, python)
 }
 
 if __name__ == "__main__":

@@ -31,7 +31,10 @@ pub(crate) fn write_whole(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// The same for content that `fill` writes bit by bit. If that fails, the file stays as it was.
-pub(crate) fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+pub(crate) fn write_with<T>(
+    path: &Path,
+    fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+) -> Result<T> {
     let failed = |error: io::Error| failure("write", path, &error);
     let write = |path: &Path| -> Result<(T, File)> {
         let mut file = BufWriter::new(File::create(path).map_err(failed)?);
@@ -74,6 +77,11 @@ pub(crate) fn refuse_to_replace<'a>(
 /// Whether a killed [`write_whole`] left this file behind.
 pub(crate) fn is_unfinished(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(UNFINISHED.as_bytes())
+}
+
+pub(crate) fn read_json(path: &Path) -> Result<serde_json::Value> {
+    let bytes = std::fs::read(path).map_err(|error| failure("read", path, &error))?;
+    serde_json::from_slice(&bytes).map_err(|error| failure("read", path, &error))
 }
 
 pub(crate) fn write_json(path: &Path, value: &serde_json::Value) -> Result<()> {

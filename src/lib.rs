@@ -25,6 +25,8 @@ mod report;
 mod run;
 mod scenario;
 
+#[doc(hidden)]
+pub use cli::embed;
 pub use cli::main;
 pub use rollcage_contract as contract;
 pub use rollcage_envs as envs;

@@ -1,5 +1,7 @@
 //! The one interface between a simulator and a trainer.
 
+use std::time::Duration;
+
 use rollcage_kernels::{Buffer, Device, Snapshot};
 
 use crate::{Contract, Mirror, Step, StepLayout};
@@ -52,6 +54,11 @@ pub trait VecEnv: Send {
     /// The mirror image of each observation group, and then that of the action.
     fn mirrors(&self) -> Result<Vec<Mirror>, EnvError> {
         Err(EnvError::Argument("the environment has no mirror image".to_owned()))
+    }
+
+    /// How much of the time of all its calls so far has gone into cameras and scanners.
+    fn rendering_time(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// How many columns a step's buffers have.

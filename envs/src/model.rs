@@ -66,6 +66,8 @@ pub struct TaskModel {
 
     pub(crate) settings: TableLayout,
     pub(crate) seed: Shared<i32>,
+    /// The number of a task's first world.
+    pub(crate) first_world: Shared<i32>,
     pub(crate) curriculum: Shared<f64>,
 }
 
@@ -135,7 +137,8 @@ impl TaskModel {
         let (action, (rate, _)) = (robot.action(), robot.pace());
         let dt = 1.0 / rate;
         let actions = ["action", "previous_action"].map(|name| state.reals(name, action.names.len()));
-        let (seed, curriculum) = (settings.ints(2), settings.reals(config.curriculum.len()));
+        let (seed, first_world) = (settings.ints(2), settings.ints(1));
+        let curriculum = settings.reals(config.curriculum.len());
 
         let chunk = Chunk::new(&action, &mut settings);
         let expert = config.expert.as_ref().map(|expert| Expert::new(expert, robot.articulated()));
@@ -209,6 +212,7 @@ impl TaskModel {
             actions,
             settings,
             seed,
+            first_world,
             curriculum,
         })
     }

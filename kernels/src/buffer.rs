@@ -1,10 +1,11 @@
 //! Memory on a device, and the host's access to it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::cpu::Lines;
 use crate::device::Engine;
-use crate::gpu::Handle;
+use crate::gpu::{Handle, Strips};
 use crate::{Device, Element, Error, Field, Result, Shared, TILE};
 
 /// Kernels address a buffer with 32-bit integers.
@@ -49,7 +50,7 @@ impl Storage {
             }
             (Memory::Host(lines), _) => Words::Single(lines.words()[..self.words].into()),
             (Memory::Gpu(handle), Engine::Gpu(gpu)) => {
-                Words::Single(gpu.download(handle, self.words)?.into())
+                Words::Single(self.device.fetched(gpu.download(handle, self.words)?).into())
             }
             (Memory::Gpu(_), Engine::Cpu(..)) => unreachable!("GPU memory belongs to a GPU"),
         })
@@ -126,6 +127,13 @@ impl WordsMut<'_> {
     }
 }
 
+/// The position of each of the `wanted` rows, world by world, where a world has `rows` in all.
+fn positions(worlds: usize, rows: usize, wanted: Range<usize>) -> impl Iterator<Item = usize> {
+    (0..worlds).flat_map(move |world| {
+        wanted.clone().map(move |row| (world / TILE * rows + row) * TILE + world % TILE)
+    })
+}
+
 /// A buffer's memory, for another library to work on in place.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
@@ -167,22 +175,44 @@ impl Buffer {
 
     /// The position of each of a field's words, world by world.
     pub(crate) fn positions<T>(&self, field: Field<T>) -> impl Iterator<Item = usize> + use<T> {
-        let (rows, start, end) = (self.rows, field.start(), field.span.end());
-        assert!(end <= rows, "the field is not in this buffer");
-        (0..self.worlds).flat_map(move |world| {
-            (start..end).map(move |row| (world / TILE * rows + row) * TILE + world % TILE)
+        assert!(field.span.end() <= self.rows, "the field is not in this buffer");
+        positions(self.worlds, self.rows, field.start()..field.span.end())
+    }
+
+    /// A field's words, if it has any. Only they go to and from a GPU.
+    fn strips<T>(&self, field: Field<T>) -> Option<Strips> {
+        assert!(field.span.end() <= self.rows, "the field is not in this buffer");
+        (!field.is_empty()).then(|| Strips {
+            start: field.start() * TILE,
+            width: field.len() * TILE,
+            pitch: self.rows * TILE,
+            count: self.worlds.div_ceil(TILE),
         })
     }
 
     /// A field's values: all of world 0's, then all of world 1's, and so on.
     pub fn read<T: Element>(&self, field: Field<T>) -> Result<Vec<T>> {
-        let words = self.storage.words()?;
-        Ok(self.positions(field).map(|position| words.get(position)).collect())
+        let (Memory::Gpu(handle), Engine::Gpu(gpu)) = (&self.storage.memory, self.device().engine()) else {
+            let words = self.storage.words()?;
+            return Ok(self.positions(field).map(|position| words.get(position)).collect());
+        };
+        let Some(strips) = self.strips(field) else { return Ok(Vec::new()) };
+        let words = self.device().fetched(gpu.download_strips(handle, strips)?);
+        Ok(positions(self.worlds, field.len(), 0..field.len()).map(|at| T::from_single(words[at])).collect())
     }
 
     /// Sets a field from values in the order of [`read`](Self::read).
     pub fn write<T: Element>(&mut self, field: Field<T>, values: &[T]) -> Result<()> {
         assert_eq!(values.len(), self.worlds * field.len(), "the values do not fill the field");
+        let Some(strips) = self.strips(field) else { return Ok(()) };
+        if let (Memory::Gpu(handle), Engine::Gpu(gpu)) =
+            (&mut self.storage.memory, self.storage.device.engine())
+        {
+            let mut words = vec![0.0; strips.width * strips.count];
+            let places = positions(self.worlds, field.len(), 0..field.len());
+            places.zip(values).for_each(|(at, value)| words[at] = value.to_single());
+            return gpu.upload_strips(handle, strips, &words);
+        }
         let positions = self.positions(field);
         self.storage
             .edit(|mut words| positions.zip(values).for_each(|(position, value)| words.set(position, *value)))

@@ -1,7 +1,7 @@
 //! The devices that programs run on.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -18,7 +18,7 @@ thread_local! {
 
 /// The CPU or one GPU. A clone is another handle to the same device.
 #[derive(Clone)]
-pub struct Device(Arc<Engine>);
+pub struct Device(Arc<Engine>, Arc<AtomicU64>);
 
 pub(crate) enum Engine {
     Cpu(Target, ThreadPool),
@@ -52,6 +52,12 @@ impl Device {
         Ok(Self::on_gpu(gpu::Cuda::open(ordinal)?))
     }
 
+    /// How many NVIDIA GPUs this process can see.
+    #[doc(hidden)]
+    pub fn cuda_count() -> usize {
+        gpu::Cuda::count()
+    }
+
     /// The CUDA source without a GPU: NVRTC must accept it for `sm_90`, and then it is built with the
     /// host's C++ compiler and run one thread after another. With `ROLLCAGE_TEST_GPU=1` it is the first
     /// real GPU instead, so that the same tests check the driver.
@@ -70,15 +76,32 @@ impl Device {
             .stack_size(16 << 20)
             .build()
             .map_err(|error| Error::Unavailable { device: "the CPU", reason: error.to_string() })?;
-        Ok(Self(Arc::new(Engine::Cpu(target, pool))))
+        Ok(Self(Arc::new(Engine::Cpu(target, pool)), Arc::default()))
     }
 
     fn on_gpu(gpu: impl Gpu + 'static) -> Self {
-        Self(Arc::new(Engine::Gpu(Arc::new(gpu))))
+        Self(Arc::new(Engine::Gpu(Arc::new(gpu))), Arc::default())
     }
 
     pub(crate) fn engine(&self) -> &Engine {
         &self.0
+    }
+
+    /// The bytes that the host has asked of a GPU's buffers so far.
+    #[doc(hidden)]
+    pub fn bytes_fetched(&self) -> u64 {
+        self.1.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn fetched(&self, words: Vec<f32>) -> Vec<f32> {
+        self.1.fetch_add(size_of_val(&words[..]) as u64, Ordering::Relaxed);
+        words
+    }
+
+    /// Whether launches return before they have run, as a GPU's do.
+    #[doc(hidden)]
+    pub fn is_queued(&self) -> bool {
+        matches!(self.engine(), Engine::Gpu(_))
     }
 
     /// What the device is, for people.

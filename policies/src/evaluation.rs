@@ -1,12 +1,14 @@
 //! Judging a policy on a fixed set of episodes.
 
+use std::ops::Range;
+
 use rollcage_contract::{Progress, Start, Step, StepLayout, VecEnv};
 use rollcage_kernels::Buffer;
 
 use crate::Result;
 
 /// The figures of each episode of an evaluation.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evaluation {
     /// The name of each figure. See [`StepLayout::summary_names`].
     pub names: Vec<String>,
@@ -25,21 +27,31 @@ pub struct Evaluation {
 pub fn evaluate<E: VecEnv>(
     env: &mut E,
     episodes: usize,
+    act: impl FnMut(&mut E, &Step, &mut Buffer) -> Result<()>,
+) -> Result<Evaluation> {
+    evaluate_some(env, 0..episodes, act)
+}
+
+/// The same for some of those episodes.
+pub fn evaluate_some<E: VecEnv>(
+    env: &mut E,
+    wanted: Range<usize>,
     mut act: impl FnMut(&mut E, &Step, &mut Buffer) -> Result<()>,
 ) -> Result<Evaluation> {
     let (layout, worlds, agents) = (env.layout().clone(), env.worlds(), env.contract().agents);
     let (mut actions, mut step) = env.buffers()?;
-    let mut results = vec![Vec::new(); episodes * agents];
+    let mut results = vec![Vec::new(); wanted.len() * agents];
     env.set_progress(Progress::Finished)?;
 
-    for first in (0..episodes).step_by(worlds) {
+    for first in wanted.clone().step_by(worlds) {
         // Spare worlds repeat the last episode, so that no fault can come from an episode that is not judged.
-        let starts: Vec<Start> =
-            (first..first + worlds).map(|number| Start::Numbered(number.min(episodes - 1) as u32)).collect();
+        let starts: Vec<Start> = (first..first + worlds)
+            .map(|number| Start::Numbered(number.min(wanted.end - 1) as u32))
+            .collect();
         env.reset(&starts, &mut step)?;
         step.values.write(layout.truncated, &vec![1.0; env.columns()])?;
         let active = step.values.read(layout.active)?;
-        let is_judged = |column: &usize| first + column % worlds < episodes && active[*column] > 0.0;
+        let is_judged = |column: &usize| first + column % worlds < wanted.end && active[*column] > 0.0;
         let mut running: Vec<usize> = (0..env.columns()).filter(is_judged).collect();
         for _ in 0..env.time_limit() {
             act(env, &step, &mut actions)?;
@@ -51,7 +63,8 @@ pub fn evaluate<E: VecEnv>(
             let summaries = if ended.is_empty() { Vec::new() } else { step.values.read(layout.summary)? };
             for column in ended {
                 let summary = &summaries[column * layout.summary.len()..][..layout.summary.len()];
-                results[(first + column % worlds) * agents + column / worlds] = summary.to_vec();
+                results[(first - wanted.start + column % worlds) * agents + column / worlds] =
+                    summary.to_vec();
             }
             if running.is_empty() {
                 break;
@@ -60,7 +73,7 @@ pub fn evaluate<E: VecEnv>(
         env.check()?;
     }
     let judged = results.into_iter().enumerate().filter(|(_, figures)| !figures.is_empty());
-    let (numbers, episodes) = judged.map(|(at, figures)| (at / agents, figures)).unzip();
+    let (numbers, episodes) = judged.map(|(at, figures)| (wanted.start + at / agents, figures)).unzip();
     Ok(Evaluation { names: layout.summary_names, episodes, numbers })
 }
 

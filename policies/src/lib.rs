@@ -8,6 +8,7 @@ mod engine;
 mod error;
 mod evaluation;
 mod expert;
+mod flat;
 mod graph;
 mod images;
 mod native;
@@ -19,6 +20,7 @@ mod ppo;
 #[cfg_attr(not(feature = "torch"), path = "pretrained/absent.rs")]
 mod pretrained;
 mod random;
+mod ranks;
 mod surrogate;
 #[cfg(feature = "torch")]
 mod torch;
@@ -29,14 +31,18 @@ pub use cloning::{Cloner, Course, Lesson, Lessons};
 pub use distribution::Distribution;
 pub use engine::{Engine, Precision};
 pub use error::{Error, Result};
-pub use evaluation::{Evaluation, evaluate};
+pub use evaluation::{Evaluation, evaluate, evaluate_some};
+pub use flat::Flat;
 pub use graph::{Activation, Cell, Graph, Node};
 pub use native::Native;
 pub use network::{Network, Ports};
 pub use plan::{Move, Numbers, Plan};
 pub use policy::{Actor, Given, Policy, PolicyConfig};
-pub use ppo::{DistillConfig, Iteration, Ppo, PpoConfig};
+pub use ppo::{DistillConfig, Iteration, Ppo, PpoConfig, Spent};
 #[cfg(feature = "torch")]
 pub use pretrained::{ImageModel, TextModel, tokenize};
+#[cfg(feature = "mpi")]
+pub use ranks::Mpi;
+pub use ranks::{Ranks, Traffic, part};
 #[cfg(feature = "torch")]
 pub use torch::Torch;

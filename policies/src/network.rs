@@ -2,7 +2,7 @@
 
 use rollcage_kernels::{Buffer, Reals, Snapshot};
 
-use crate::Result;
+use crate::{Flat, Result};
 
 /// Where the values of some named inputs or outputs are: a buffer, and a field of it for each name.
 /// An image's field holds its bytes, four to a row, as a step's does.
@@ -31,29 +31,28 @@ pub trait Network: Send {
     ) -> Result<()>;
 
     /// The parameters, in an order of the engine's own. It may have padding, whose gradient is zero.
-    fn parameters(&self) -> &[f32];
+    fn parameters(&self) -> Flat;
 
     /// Their gradients from the last backward pass.
-    fn gradients(&self) -> &[f32];
+    fn gradients(&self) -> Flat;
 
-    /// Lets `change` alter the parameters, given their gradients.
-    fn update(&mut self, change: &mut dyn FnMut(&mut [f32], &[f32]));
+    /// Replaces the parameters with numbers that this network, or one made like it, gave.
+    fn set_parameters(&mut self, parameters: Flat);
 
     /// Names the numbers of a vector that is in the order of the parameters, as the graph's tensors.
-    fn unpack(&self, packed: &[f32]) -> Snapshot;
+    fn unpack(&self, packed: &Flat) -> Snapshot;
 
     /// The reverse of [`unpack`](Self::unpack). A tensor that is missing or misshapen is named.
-    fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>>;
+    fn pack(&self, tensors: &Snapshot) -> Result<Flat>;
 
     /// Every tensor of the graph: the parameters, and those that are frozen.
     fn weights(&self) -> Snapshot {
-        self.unpack(self.parameters())
+        self.unpack(&self.parameters())
     }
 
     /// Replaces the weights.
     fn load(&mut self, tensors: &Snapshot) -> Result<()> {
-        let packed = self.pack(tensors)?;
-        self.update(&mut |parameters, _| parameters.copy_from_slice(&packed));
+        self.set_parameters(self.pack(tensors)?);
         Ok(())
     }
 }

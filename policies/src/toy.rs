@@ -83,10 +83,17 @@ pub(crate) struct Toy {
     device: Device,
     /// Each agent's moment, and its return so far.
     agents: Vec<(Moment, f64)>,
+    /// Each agent's column among all ranks'.
+    columns: Vec<usize>,
 }
 
 impl Toy {
     pub(crate) fn new(rules: Rules, worlds: usize) -> Self {
+        Self::numbered(rules, 0..worlds, worlds)
+    }
+
+    /// Some of `all` worlds.
+    pub(crate) fn numbered(rules: Rules, own: std::ops::Range<usize>, all: usize) -> Self {
         let mut action = Action::default();
         action.push("value", "1", [-1.0, 1.0], 0.0);
         action.chunk = rules.chunk;
@@ -97,14 +104,16 @@ impl Toy {
         contract.observations.extend(rules.tells.map(|_| told()));
         contract.images.extend(rules.paint.map(|_| Image::new("eye", IMAGE)));
         contract.agents = rules.agents;
-        let agents =
-            (0..worlds * rules.agents).map(|column| (Moment { column, episode: -1, step: 0 }, 0.0)).collect();
+        let columns: Vec<usize> =
+            (0..rules.agents).flat_map(|agent| own.clone().map(move |world| agent * all + world)).collect();
+        let agents = columns.iter().map(|&column| (Moment { column, episode: -1, step: 0 }, 0.0)).collect();
         Self {
             rules,
             layout: StepLayout::new(&contract, &[]),
             contract,
             device: Device::cpu(1).unwrap(),
             agents,
+            columns,
         }
     }
 
@@ -167,7 +176,7 @@ impl VecEnv for Toy {
         for (column, ((moment, total), start)) in
             self.agents.iter_mut().zip(starts.iter().cycle()).enumerate()
         {
-            moment.column = column;
+            moment.column = self.columns[column];
             match start {
                 Start::Numbered(number) => (moment.episode, moment.step, *total) = (*number as i32, 0, 0.0),
                 Start::Next => (moment.episode, moment.step, *total) = (moment.episode + 1, 0, 0.0),

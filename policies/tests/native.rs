@@ -107,7 +107,7 @@ impl Case {
             (Native::new(&self.graph, &self.weights, device).unwrap(), [("in", input)]);
         network.forward((&inputs, &input_port), (&mut outputs, &ports), true).unwrap();
         network.backward((&inputs, &input_port), (&pulls, &ports), Some((&mut back, &input_port))).unwrap();
-        (outputs.read(after.all()).unwrap(), network.unpack(network.gradients()), back.read(input).unwrap())
+        (outputs.read(after.all()).unwrap(), network.unpack(&network.gradients()), back.read(input).unwrap())
     }
 
     fn loss(&self, weights: &Snapshot, inputs: &[f64]) -> f64 {

@@ -17,13 +17,14 @@ use crate::scenario::Setup;
 
 const HOLD: u64 = 10;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Default, serde::Serialize)]
 pub(super) struct Arguments {
     /// The model's keyframe to start from, whose controls then hold
     #[arg(long, value_name = "NAME")]
     pub(super) keyframe: Option<String>,
     /// A table with one row of controls for each step; a header is optional
     #[arg(long, value_name = "CSV")]
+    #[serde(skip)]
     pub(super) controls: Option<PathBuf>,
     /// Add uniform noise of this half-width to each control, drawn for each world
     #[arg(long, value_name = "AMPLITUDE", visible_alias = "amplitude")]

@@ -1,5 +1,6 @@
 //! `rollcage eval`.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,12 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use rollcage_envs::{Task, TaskModel, Terms};
 use rollcage_kernels::{Device, Snapshot};
-use rollcage_policies::{Actor, Evaluation, Policy, Ppo, evaluate};
+use rollcage_policies::{Actor, Evaluation, Policy, Ppo, evaluate_some};
 use rollcage_sim2real::rapier;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Devices, Options, Outcome, Target, drive, film, sweep, tell};
+use super::{Devices, Options, Outcome, Target, drive, episodes, film, shards, sweep, tell};
 use crate::Scenario;
+use crate::files::refuse_to_replace;
 use crate::pictures::Player;
 use crate::report::{Summary, figure};
 use crate::run::{Checkpoint, Run};
@@ -47,6 +49,11 @@ pub(super) struct Arguments {
     /// Where the sweep's plot goes [default: sweep-KEY.svg]
     #[arg(long, value_name = "SVG", requires = "sweep")]
     pub(super) plot: Option<PathBuf>,
+    /// Where to write a row for each episode, as CSV or Parquet
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sweep", "replay"])]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) shards: shards::Arguments,
     #[command(flatten)]
     film: film::Arguments,
 }
@@ -63,6 +70,12 @@ pub(super) enum Engine {
 pub(super) struct Trained {
     pub(super) policy: Policy,
     pub(super) weights: Snapshot,
+}
+
+impl From<(Policy, Snapshot)> for Trained {
+    fn from((policy, weights): (Policy, Snapshot)) -> Self {
+        Self { policy, weights }
+    }
 }
 
 impl Trained {
@@ -138,14 +151,49 @@ impl Trial {
         Ok(Self { model: drive::task(&scenario, arguments.expert)?, scenario, trained, settings })
     }
 
-    fn score(&self, devices: &Devices, engine: Engine) -> Result<Evaluation> {
+    fn score_some(&self, devices: &Devices, engine: Engine, numbers: Range<usize>) -> Result<Evaluation> {
         let player = self.trained.as_ref().map(|trained| trained.player(&devices.networks));
         score(
             (&self.scenario, &self.model),
             player,
             (&devices.worlds, engine),
-            (&self.settings, &false.into()),
+            (numbers, self.settings.seed, &false.into()),
         )
+    }
+
+    fn score(&self, devices: &Devices, engine: Engine) -> Result<Evaluation> {
+        episodes::among(&devices.ranks, self.settings.episodes, |numbers| {
+            self.score_some(devices, engine, numbers)
+        })
+    }
+
+    /// All that its episodes depend on.
+    fn job(&self) -> Value {
+        let (policy, files) =
+            (self.trained.as_ref().map(|trained| trained.checkpoint().checksum()), self.scenario.files());
+        json!({ "scenario": self.scenario.resolved(), "files": shards::checksums(&files), "policy": policy, "seed": self.settings.seed })
+    }
+
+    fn in_shards(&self, shards: &shards::Shards<'_>, out: &Path, devices: &Devices) -> Result<Outcome> {
+        let work = |shard: &shards::Shard| {
+            episodes::write(&shard.path, &self.score_some(devices, Engine::Native, shard.items.clone())?)?;
+            Ok(Some(Value::Null))
+        };
+        shards.run(".parquet", work, |all, _| {
+            let evaluation = episodes::read(&all.iter().map(|shard| shard.path.clone()).collect::<Vec<_>>())?;
+            self.report(&evaluation, Some(out))
+        })
+    }
+
+    fn report(&self, evaluation: &Evaluation, out: Option<&Path>) -> Result<Outcome> {
+        let summary = summarise(evaluation, self.settings.seed);
+        let mut outcome = Outcome::new(json!(summary), describe(&summary));
+        if let Some(path) = out {
+            episodes::write(path, evaluation)?;
+            outcome.text += &format!("Each episode's figures are in {}.\n", path.display());
+            outcome.json["out"] = path.to_string_lossy().into();
+        }
+        Ok(outcome)
     }
 
     pub(super) fn summary(&self, devices: &Devices, engine: Engine) -> Result<Summary> {
@@ -169,8 +217,23 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         if arguments.film.record.is_some() {
             bail!("--record records only the native engine");
         }
+        if arguments.out.is_some() {
+            bail!("--out lists only the native engine's episodes");
+        }
         let rapier = trial.summary(&devices, Engine::Rapier)?;
         return Ok(side_by_side(&trial.summary(&devices, Engine::Native)?, &rapier));
+    }
+    let films = arguments.film.video.is_some() || arguments.film.record.is_some();
+    if films && (arguments.shards.are_given() || devices.ranks.count() > 1) {
+        bail!("--video and --record need one process, without shards");
+    }
+    if let Some(out) = &arguments.out {
+        refuse_to_replace(out, trial.scenario.files().iter().chain([&arguments.run]))?;
+        if let Some(shards) =
+            arguments.shards.open(out, (trial.settings.episodes, "episodes"), || trial.job(), options)?
+        {
+            return trial.in_shards(&shards, out, &devices);
+        }
     }
     arguments.film.check(&trial.settings)?;
     let player = trial.trained.as_ref().map(|trained| trained.player(&devices.networks));
@@ -180,8 +243,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
             .map(|(evaluation, film)| (evaluation, Some(film)))?,
         None => (score()?, None),
     };
-    let summary = summarise(&evaluation, trial.settings.seed);
-    let mut outcome = Outcome::new(json!(summary), describe(&summary));
+    let mut outcome = trial.report(&evaluation, arguments.out.as_deref())?;
     if let Some(film) = film {
         outcome.text += &film::describe(&film);
         outcome.json["video"] = film;
@@ -222,39 +284,40 @@ fn side_by_side(native: &Summary, rapier: &Summary) -> Outcome {
     Outcome::new(json, text)
 }
 
-pub(super) fn measure(
-    scenario: &Scenario,
-    (policy, weights): (&Policy, &Snapshot),
-    worlds: &Device,
-    networks: &Device,
-    settings: &EvalConfig,
-) -> Result<Summary> {
-    let player = Some(Player { policy, weights, networks });
-    Ok(summarise(
-        &score((scenario, scenario.model()), player, (worlds, Engine::Native), (settings, &false.into()))?,
-        settings.seed,
-    ))
+/// Evaluates a policy as its scenario says.
+pub(super) fn measure(scenario: &Scenario, trained: &Trained, devices: &Devices) -> Result<Summary> {
+    let (&EvalConfig { episodes, seed, .. }, player) =
+        (&scenario.settings.eval, Some(trained.player(&devices.networks)));
+    let score = |numbers| {
+        score(
+            (scenario, scenario.model()),
+            player,
+            (&devices.worlds, Engine::Native),
+            (numbers, seed, &false.into()),
+        )
+    };
+    Ok(summarise(&episodes::among(&devices.ranks, episodes, score)?, seed))
 }
 
-/// Without a player, the expert acts.
+/// Runs the episodes of these numbers. Without a player, the expert acts.
 pub(super) fn score(
     (scenario, model): (&Scenario, &Arc<TaskModel>),
     player: Option<Player<'_>>,
     (worlds, engine): (&Device, Engine),
-    (settings, is_cancelled): (&EvalConfig, &AtomicBool),
+    (numbers, seed, is_cancelled): (Range<usize>, u64, &AtomicBool),
 ) -> Result<Evaluation> {
     let room = (VALUES / model.values_per_world()).max(scenario.settings.train.worlds);
-    let count = settings.episodes.min(WORLDS).min(room);
+    let count = numbers.len().min(WORLDS).min(room);
     let evaluation = player.map_or(worlds, |player| player.networks).install(|| {
         let mut task = match engine {
-            Engine::Native => Task::new(model, worlds, count, settings.seed)?,
-            Engine::Rapier => rapier::task(model, worlds, count.min(RAPIER_WORLDS), settings.seed)?,
+            Engine::Native => Task::new(model, worlds, count, seed)?,
+            Engine::Rapier => rapier::task(model, worlds, count.min(RAPIER_WORLDS), seed)?,
         };
         let Some(Player { policy, weights, networks }) = player else {
-            return Ok(evaluate(&mut task, settings.episodes, |task, _, actions| Ok(task.advise(actions)?))?);
+            return Ok(evaluate_some(&mut task, numbers, |task, _, actions| Ok(task.advise(actions)?))?);
         };
         let mut actor = Actor::new(policy, weights, &task, networks)?;
-        Ok::<_, rollcage_sim2real::Error>(evaluate(&mut task, settings.episodes, |_, step, actions| {
+        Ok::<_, rollcage_sim2real::Error>(evaluate_some(&mut task, numbers, |_, step, actions| {
             if is_cancelled.load(Ordering::Relaxed) {
                 return Err(rollcage_policies::Error::Unsupported("it was cancelled".to_owned()));
             }

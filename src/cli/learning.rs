@@ -1,23 +1,21 @@
 //! The loop of PPO, GRPO and distillation, with its log and its checkpoints.
 
-use std::time::Instant;
-
 use indexmap::IndexMap;
-use miette::{IntoDiagnostic, Result, WrapErr};
+use miette::{IntoDiagnostic, Result, WrapErr, miette};
 use rollcage_contract::VecEnv;
 use rollcage_envs::Task;
-use rollcage_policies::{DistillConfig, Iteration, Ppo, PpoConfig};
-use serde_json::json;
+use rollcage_policies::{DistillConfig, Iteration, Ppo, PpoConfig, Ranks};
+use serde_json::{Value, json};
 
 use super::eval::Trained;
+use super::journal::{Journal, spent_figures};
 use super::progress::Progress;
 use super::signals::Signals;
 use super::view::Feed;
 use super::{Devices, tell, versioned};
 use crate::Scenario;
 use crate::files::write_json;
-use crate::run::metrics::{Log, Row};
-use crate::run::{Checkpoint, Run};
+use crate::run::Run;
 
 /// Makes the worlds and the trainer, after checking that all of it fits in memory. With a teacher, it distils.
 pub(super) fn prepare(
@@ -27,9 +25,12 @@ pub(super) fn prepare(
     devices: &Devices,
 ) -> Result<(Task, Ppo)> {
     let (model, settings) = (scenario.model(), &scenario.settings);
-    let (table, config) =
+    let (table, mut config) =
         teacher.map_or(("train", settings.train.clone()), |(config, _)| ("distill", config.as_training()));
-    let (config, worlds) = (&config, config.worlds);
+    config.ranks = devices.ranks.clone();
+    let (config, worlds, numbers) = (&config, config.worlds, config.own_worlds());
+    let checked = config.check(&settings.policy, model.contract().agents);
+    checked.map_err(|fault| miette!("{}", fault.to_string().replace("train.", &format!("{table}."))))?;
     // Saving a checkpoint takes two more copies of the worlds' state.
     let own = if devices.worlds.shares_memory(&devices.networks) { model.values_per_world() } else { 0 };
     let each = own.saturating_add(2 * model.plain_values()) as u64;
@@ -40,16 +41,20 @@ pub(super) fn prepare(
         model.step_layout(),
         model.chunk_limit(),
     );
+    // The first rank also gathers all the others' for that.
+    let gathered =
+        if devices.ranks.leads() { 3 * (worlds - numbers.len()) * model.plain_values() } else { 0 };
     let make = || -> std::result::Result<_, rollcage_policies::Error> {
-        devices.networks.check_room(trainer.saturating_add(each.saturating_mul(worlds as u64)))?;
-        let mut task = Task::new(model, &devices.worlds, worlds, settings.seed)?;
+        let held = each.saturating_mul(numbers.len() as u64).saturating_add(gathered as u64);
+        devices.networks.check_room(trainer.saturating_add(held))?;
+        let mut task = Task::numbered(model, &devices.worlds, numbers.clone(), settings.seed)?;
         let start = start.map(|start| (&start.policy, &start.weights));
         let (policy, cpu) = (&settings.policy, &devices.networks);
         let trainer = match teacher {
             Some((own, teacher)) => Ppo::distilling(
                 start,
                 (own, (&teacher.policy, &teacher.weights)),
-                policy,
+                (policy, &devices.ranks),
                 &mut task,
                 cpu,
                 settings.seed,
@@ -76,48 +81,43 @@ pub(super) fn train(
     (scenario, config): (&Scenario, &PpoConfig),
     trainer: &mut Ppo,
     task: &mut Task,
-    (signals, feed): (&Signals, &Feed),
+    (signals, feed, ranks): (&Signals, &Feed, &Ranks),
 ) -> Result<f64> {
-    let settings = &scenario.settings;
-    let mut log = Log::open(&run.folder, trainer.iterations())?;
-    if log.damaged_lines > 0 {
-        tell(&format!("warning: {} damaged lines were dropped from the log", log.damaged_lines));
-    }
-    let save = |trainer: &Ppo, task: &Task| {
-        let checkpoint =
-            Checkpoint { policy: trainer.policy().0, state: trainer.save(task).into_diagnostic()? };
-        run.save(trainer.iterations(), &checkpoint, scenario)
+    let mut journal =
+        Journal::open((run, scenario), ranks, trainer.iterations(), || trainer.policy().into())?;
+    let save = |journal: &mut Journal<'_>, trainer: &Ppo, task: &Task| {
+        let state = trainer.join(trainer.save(task).into_diagnostic()?);
+        journal.save(trainer.iterations(), trainer.policy().into(), state)
     };
-    if config.steps == 0 && run.checkpoints().is_empty() {
-        return save(trainer, task).map(|()| 0.0);
+    if config.steps == 0 && ranks.hear(Some(run.checkpoints().is_empty())) {
+        return save(&mut journal, trainer, task).map(|()| 0.0);
     }
     if trainer.env_steps() >= config.steps {
         tell(
             "The run has taken all its steps already. To train further, raise them with --set train.steps=N",
         );
-        return Ok(log.earlier_seconds);
+        return Ok(journal.earlier_seconds());
     }
 
-    let mut progress = Progress::new(trainer.env_steps(), config.steps);
-    let (started, mut saved) = (Instant::now(), Instant::now());
+    let (mut progress, mut wants_saving) = (Progress::new(trainer.env_steps(), config.steps), false);
     loop {
-        let iteration = trainer.iterate(task).into_diagnostic();
+        let is_last = trainer.env_steps() + config.steps_per_iteration() >= config.steps;
+        let iteration = trainer.iterate_before(task, !is_last && !wants_saving).into_diagnostic();
         let iteration = iteration
             .wrap_err_with(|| format!("training stopped in iteration {}", trainer.iterations() + 1))?;
-        let seconds = log.earlier_seconds + started.elapsed().as_secs_f64();
         let values = figures(&iteration, &task.layout().summary_names, config.steps_per_iteration());
-        log.append(&Row::new(trainer.iterations(), trainer.env_steps(), seconds, values))?;
+        let seconds = journal.append(trainer.iterations(), trainer.env_steps(), values)?;
         feed.offer(&run.folder, trainer, config.steps);
         progress.update(trainer.env_steps(), &iteration);
 
-        let is_last = trainer.env_steps() >= config.steps || signals.exit_code().is_some();
-        if is_last || saved.elapsed().as_secs_f64() >= settings.checkpoints.every {
-            log.sync()?;
-            save(trainer, task)?;
-            saved = Instant::now();
-        }
-        if is_last {
-            return Ok(seconds);
+        // A trainer that has collected ahead takes one more iteration, in which it does not.
+        let due = journal.due(signals);
+        wants_saving = due.save && !trainer.is_settled();
+        if (is_last || due.save) && trainer.is_settled() {
+            save(&mut journal, trainer, task)?;
+            if is_last || due.stop {
+                return Ok(seconds);
+            }
         }
     }
 }
@@ -135,16 +135,21 @@ fn figures(iteration: &Iteration, summary_names: &[String], steps: u64) -> Index
         ("update_seconds", update),
     ];
     values.extend(times.map(|(name, value)| (format!("time/{name}"), value)));
+    values.extend(spent_figures(&iteration.spent));
+    let traffic = [("messages", iteration.traffic.messages), ("sent_bytes", iteration.traffic.bytes)];
+    let traffic = traffic.into_iter().filter(|(_, count)| *count > 0);
+    values.extend(traffic.map(|(name, count)| (format!("time/{name}"), count as f64)));
     values
 }
 
-pub(super) fn save_diverged(run: &Run, task: &Task) -> Result<()> {
-    let diverged = task.diverged().into_diagnostic()?;
-    if diverged.is_empty() {
+pub(super) fn save_diverged(run: &Run, task: &Task, ranks: &Ranks) -> Result<()> {
+    let own: Vec<Value> = task.diverged().into_diagnostic()?.iter().map(|world| json!(world)).collect();
+    let diverged = ranks.all(own).concat();
+    if diverged.is_empty() || !ranks.leads() {
         return Ok(());
     }
     let (path, times) =
-        (run.diverged_file(), diverged.iter().map(|world| u64::from(world.count)).sum::<u64>());
+        (run.diverged_file(), diverged.iter().filter_map(|world| world["count"].as_u64()).sum::<u64>());
     tell(&format!(
         "warning: physics diverged {times} times, in {} worlds; their last states are in {}",
         diverged.len(),

@@ -2,21 +2,28 @@
 
 mod bench;
 mod bridge;
+mod cluster;
 mod collect;
 mod compare;
 mod controls;
 mod doctor;
 mod drive;
+pub mod embed;
+mod episodes;
 mod eval;
 mod export;
 mod film;
+mod grid;
 mod identify;
 mod init;
 mod inspect;
+mod journal;
 mod learning;
 mod progress;
 mod render;
 mod resume;
+mod rows;
+mod shards;
 mod signals;
 mod simulate;
 mod stages;
@@ -26,17 +33,21 @@ mod train;
 mod verdict;
 mod view;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use miette::{IntoDiagnostic, MietteHandlerOpts, Result, bail};
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
+use rollcage_policies::Ranks;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use self::cluster::{Job, Place, Sharing};
 use crate::Scenario;
 use crate::run::Run;
 use crate::scenario::Subject;
@@ -69,7 +80,7 @@ enum Command {
     Identify(identify::Arguments),
     /// Record a scenario's expert as a LeRobot dataset
     Collect(collect::Arguments),
-    /// Step a model, a scenario or traffic on a map, and write its states as CSV
+    /// Step a model, a scenario or traffic on a map, and write its states as CSV or Parquet
     Simulate(simulate::Arguments),
     /// Take a picture of a model, a scenario, a map or a run
     Render(render::Arguments),
@@ -83,7 +94,21 @@ enum Command {
     Doctor,
 }
 
-#[derive(Args, Clone)]
+impl Command {
+    fn sharing(&self) -> Sharing {
+        let by =
+            |shards: &shards::Arguments| if shards.are_given() { Sharing::Shards } else { Sharing::Ranks };
+        match self {
+            Self::Train(_) | Self::Doctor => Sharing::Ranks,
+            Self::Eval(arguments) => by(&arguments.shards),
+            Self::Collect(arguments) => by(&arguments.shards),
+            Self::Simulate(arguments) => by(&arguments.shards),
+            _ => Sharing::Never,
+        }
+    }
+}
+
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Common options")]
 struct Options {
     /// The seed: of training for `train`, and of the start states otherwise
@@ -104,6 +129,8 @@ struct Options {
     /// Print the result as one JSON object
     #[arg(long, global = true)]
     json: bool,
+    #[arg(skip)]
+    place: Place,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
@@ -130,15 +157,24 @@ struct Target {
     precision: Precision,
 }
 
-/// Where the worlds run, and where the networks do.
+/// Where the worlds run, and where the networks do; and who else has some of the worlds.
+#[derive(Clone)]
 struct Devices {
     worlds: Device,
     networks: Device,
+    ranks: Ranks,
 }
 
 impl Options {
     fn threads(&self) -> usize {
-        self.threads.map_or(0, usize::from)
+        self.threads.map_or_else(|| self.place.threads(), usize::from)
+    }
+
+    /// The same for work in which the other ranks take no part.
+    fn alone(&self) -> Self {
+        let mut options = self.clone();
+        options.place.ranks = Ranks::default();
+        options
     }
 
     /// The target that the flags name, or `usual` if there is no such flag.
@@ -163,10 +199,10 @@ impl Options {
             (DeviceKind::Cpu, Precision::F32) => Ok(networks.clone()),
             (DeviceKind::Cpu, Precision::F64) => Device::reference(self.threads()),
             (DeviceKind::Wgpu, Precision::F32) => Device::wgpu(),
-            (DeviceKind::Cuda, Precision::F32) => Device::cuda(0),
+            (DeviceKind::Cuda, Precision::F32) => Device::cuda(self.place.gpu()),
             (_, Precision::F64) => bail!("--precision f64 runs only with --device cpu"),
         };
-        Ok(Devices { worlds: worlds.into_diagnostic()?, networks })
+        Ok(Devices { worlds: worlds.into_diagnostic()?, networks, ranks: self.place.ranks.clone() })
     }
 
     /// Loads a scenario with the overrides, and tells of its warnings.
@@ -219,9 +255,11 @@ impl Outcome {
     }
 }
 
-/// Writes a line to standard error. A closed stream is no reason to stop training.
+/// Writes a line to standard error, unless another rank does. A closed stream is no reason to stop training.
 fn tell(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{line}");
+    if !cluster::follows() {
+        let _ = writeln!(std::io::stderr(), "{line}");
+    }
 }
 
 /// Rows as indented lines, with their cells in columns.
@@ -242,41 +280,61 @@ fn versioned(content: &Value) -> Value {
     object
 }
 
+/// The command line, where the Python package has given one in the place of the process's.
+static GIVEN: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// The command line, after the program's name.
+fn arguments() -> Vec<OsString> {
+    GIVEN.get().cloned().unwrap_or_else(|| std::env::args_os().skip(1).collect())
+}
+
 /// Runs the `rollcage` command line on the process's arguments. Scenarios may name any of `terms`.
 pub fn main(terms: &Terms) -> ExitCode {
-    let Arguments { command, options } = Arguments::parse();
+    conduct(Arguments::parse(), terms).into()
+}
+
+/// Returns the exit code.
+fn conduct(Arguments { command, mut options }: Arguments, terms: &Terms) -> u8 {
     // Lines are not wrapped, so that a path can be copied. A program's own hook, if it has one, stays.
     let _ = miette::set_hook(Box::new(|_| Box::new(MietteHandlerOpts::new().wrap_lines(false).build())));
-    let outcome = match command {
-        Command::Train(arguments) => train::run(&arguments, &options, terms),
-        Command::Eval(arguments) => eval::run(&arguments, &options, terms),
-        Command::View(arguments) => view::run(&arguments, &options, terms),
-        Command::Compare(arguments) => compare::run(&arguments, &options),
-        Command::Export(arguments) => export::run(&arguments, &options, terms),
-        Command::Bridge(arguments) => bridge::run(&arguments, &options, terms),
-        Command::Identify(arguments) => identify::run(&arguments, &options, terms),
-        Command::Collect(arguments) => collect::run(&arguments, &options, terms),
-        Command::Simulate(arguments) => simulate::run(&arguments, &options, terms),
-        Command::Render(arguments) => render::run(&arguments, &options, terms),
-        Command::Bench(arguments) => bench::run(&arguments, &options, terms),
-        Command::Inspect(arguments) => inspect::run(&arguments, &options, terms),
-        Command::Init(arguments) => init::run(&arguments, &options, terms),
-        Command::Doctor => doctor::run(&options),
-    };
-    let printed = outcome.and_then(|outcome| {
-        let text = if options.json { versioned(&outcome.json).to_string() } else { outcome.text };
-        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-                bail!("cannot write the result: {error}")
-            }
-            _ => Ok(outcome.code),
-        }
+    let mut job = Job::default();
+    let printed = job.join(command.sharing()).and_then(|()| {
+        options.place = job.place.clone();
+        print(dispatch(command, &options, terms)?, &options)
     });
-    printed.map_or_else(
-        |error| {
-            tell(&format!("error: {error:?}"));
-            ExitCode::FAILURE
-        },
-        ExitCode::from,
-    )
+    printed.unwrap_or_else(|error| {
+        job.fail(&error);
+        1
+    })
+}
+
+fn dispatch(command: Command, options: &Options, terms: &Terms) -> Result<Outcome> {
+    match command {
+        Command::Train(arguments) => train::run(&arguments, options, terms),
+        Command::Eval(arguments) => eval::run(&arguments, options, terms),
+        Command::View(arguments) => view::run(&arguments, options, terms),
+        Command::Compare(arguments) => compare::run(&arguments, options),
+        Command::Export(arguments) => export::run(&arguments, options, terms),
+        Command::Bridge(arguments) => bridge::run(&arguments, options, terms),
+        Command::Identify(arguments) => identify::run(&arguments, options, terms),
+        Command::Collect(arguments) => collect::run(&arguments, options, terms),
+        Command::Simulate(arguments) => simulate::run(&arguments, options, terms),
+        Command::Render(arguments) => render::run(&arguments, options, terms),
+        Command::Bench(arguments) => bench::run(&arguments, options, terms),
+        Command::Inspect(arguments) => inspect::run(&arguments, options, terms),
+        Command::Init(arguments) => init::run(&arguments, options, terms),
+        Command::Doctor => doctor::run(options),
+    }
+}
+
+fn print(outcome: Outcome, options: &Options) -> Result<u8> {
+    let text = if options.json { versioned(&outcome.json).to_string() } else { outcome.text };
+    let written =
+        if cluster::follows() { Ok(()) } else { writeln!(std::io::stdout(), "{}", text.trim_end()) };
+    match written {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            bail!("cannot write the result: {error}")
+        }
+        _ => Ok(outcome.code),
+    }
 }

@@ -6,7 +6,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use rollcage_contract::StepLayout;
 use rollcage_policies::Iteration;
 
-use super::tell;
+use super::{cluster, tell};
 use crate::report::count;
 
 const BETWEEN_LINES: Duration = Duration::from_secs(5);
@@ -23,7 +23,8 @@ pub(super) struct Bar {
 impl Bar {
     pub(super) fn new(total: u64) -> Self {
         let style = ProgressStyle::with_template("{wide_bar} {msg}").expect("the template is valid");
-        Self { bar: ProgressBar::new(total).with_style(style), total, last_line: Instant::now() }
+        let bar = if cluster::follows() { ProgressBar::hidden() } else { ProgressBar::new(total) };
+        Self { bar: bar.with_style(style), total, last_line: Instant::now() }
     }
 
     pub(super) fn show(&mut self, done: u64, message: String) {

@@ -188,7 +188,8 @@ impl Arguments {
         }
 
         let plan = self.drive.plan_for(model, start, 0.0, Some(self.steps.into()))?;
-        let job = Job { worlds, seed: options.seed.unwrap_or(0), start, noise: &plan.noise, stride: 1 };
+        let job =
+            Job { worlds: 0..worlds, seed: options.seed.unwrap_or(0), start, noise: &plan.noise, stride: 1 };
         let batch = Batch::new(&setup.bare, &job, &devices.worlds).into_diagnostic();
         let mut batch = batch.wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
         for step in 0..u64::from(self.steps) {

@@ -118,7 +118,10 @@ impl Earlier {
         if !obstacles.is_empty() {
             return refuse(&obstacles, "start a new run");
         }
-        let state = with_usable_worlds(checkpoint.state, trainer.save(task).into_diagnostic()?.part("env"));
+        let state = with_usable_worlds(
+            trainer.cut(checkpoint.state),
+            trainer.save(task).into_diagnostic()?.part("env"),
+        );
         trainer
             .restore(task, &state)
             .into_diagnostic()

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use miette::{IntoDiagnostic, Result};
+use rollcage_policies::Ranks;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
@@ -36,8 +37,19 @@ impl Signals {
             .map(|number| 128 + number)
     }
 
+    /// The same for a signal that has come to any rank. All must ask.
+    pub(super) fn agreed(&self, ranks: &Ranks) -> Option<u8> {
+        let codes = ranks.numbers(self.exit_code().map_or(0.0, f64::from));
+        codes.into_iter().find(|code| *code > 0.0).map(|code| code as u8)
+    }
+
     /// Lets a signal end the process from now on, when there is nothing left to save.
     pub(super) fn release(&self) {
         self.released.store(true, Ordering::SeqCst);
+    }
+
+    /// Holds them back again.
+    pub(super) fn hold(&self) {
+        self.released.store(false, Ordering::SeqCst);
     }
 }

@@ -47,15 +47,23 @@ fn place(value: &toml::Value) -> Option<f64> {
     }
 }
 
-pub(super) fn run(sweep: &str, arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+/// The key and the values of a `--sweep`.
+pub(super) fn parse(sweep: &str) -> Result<(&str, Vec<toml::Value>)> {
     let parsed = sweep.split_once('=').and_then(|(key, text)| Some((key.trim(), values(text)?)));
-    let (key, values) =
-        parsed.filter(|(_, values)| (2..=MOST_VALUES).contains(&values.len())).ok_or_else(|| {
-            let help = "write it as robot.mass=0.02,0.03,0.04 or as robot.mass=0.02:0.04:3";
-            miette!(help = help, "--sweep needs a key and from 2 to {MOST_VALUES} values")
-        })?;
-    let plain = key.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter), "_");
-    let path = arguments.plot.clone().unwrap_or_else(|| format!("sweep-{plain}.svg").into());
+    parsed.filter(|(_, values)| (2..=MOST_VALUES).contains(&values.len())).ok_or_else(|| {
+        let help = "write it as robot.mass=0.02,0.03,0.04 or as robot.mass=0.02:0.04:3";
+        miette!(help = help, "--sweep needs a key and from 2 to {MOST_VALUES} values")
+    })
+}
+
+/// Text as it can stand in a file's name.
+pub(super) fn plain(text: &str) -> String {
+    text.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter), "_")
+}
+
+pub(super) fn run(sweep: &str, arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    let (key, values) = parse(sweep)?;
+    let path = arguments.plot.clone().unwrap_or_else(|| format!("sweep-{}.svg", plain(key)).into());
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
         bail!("--plot writes SVG, so {} should end in .svg", path.display());
     }
@@ -89,7 +97,7 @@ pub(super) fn run(sweep: &str, arguments: &Arguments, options: &Options, terms: 
         labels: [across, "success (%), with its 95% interval".to_owned()],
         curves: engines.iter().enumerate().map(curve).collect(),
     };
-    write_whole(&path, plots(&[panel])?.as_bytes())?;
+    devices.ranks.lead(|| write_whole(&path, plots(&[panel])?.as_bytes()))?;
 
     let width = values.iter().map(|value| value.to_string().len()).fold(key.len(), usize::max);
     let line = |first: &str, cells: Vec<String>| {

@@ -9,6 +9,11 @@ pub(super) fn require(needed: bool) -> Result<()> {
     if !needed || cfg!(feature = "torch") {
         return Ok(());
     }
+    const LACK: &str = "this policy needs libtorch, and this build does not have the feature `torch`";
+    if super::embed::is_in_python() {
+        let help = "install the package again from the folder `python/vla` of Rollcage's source, as docs/python.md shows";
+        return Err(miette!(help = help, "{LACK}"));
+    }
     let source = Path::new(env!("CARGO_MANIFEST_DIR"));
     let manifest = source.join("xtask/Cargo.toml");
     let is_inside = std::env::current_dir().is_ok_and(|folder| folder.starts_with(source));
@@ -19,12 +24,12 @@ pub(super) fn require(needed: bool) -> Result<()> {
         false => (" in a copy of Rollcage's source, with any paths adjusted", "xtask".to_owned()),
     };
     let arguments: Vec<String> =
-        std::env::args_os().skip(1).map(|word| quoted(&word.to_string_lossy())).collect();
+        super::arguments().iter().map(|word| quoted(&word.to_string_lossy())).collect();
     let help = format!(
         "run this{place}; the first time, it fetches PyTorch unless that is installed:\ncargo {xtask} run {}",
         arguments.join(" ")
     );
-    Err(miette!(help = help, "this policy needs libtorch, and this build does not have the feature `torch`"))
+    Err(miette!(help = help, "{LACK}"))
 }
 
 /// A word as a POSIX shell reads it back.

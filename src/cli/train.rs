@@ -4,30 +4,38 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
+use rollcage_contract::settings::differences;
 use rollcage_envs::Terms;
 use rollcage_policies::Precision;
 use serde_json::json;
 
 use super::eval::Trained;
+use super::journal::spent_in;
 use super::learning::{prepare, save_diverged, train};
 use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
-use super::{Options, Outcome, Target, tell, torch, verdict, view};
+use super::{DeviceKind, Options, Outcome, Target, grid, tell, torch, verdict, view};
 use crate::Scenario;
 use crate::report::count;
 use crate::run::{Copies, Run};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(super) struct Arguments {
     /// A scenario file or a shipped scenario's name; with --resume, also a run's folder
-    scenario: PathBuf,
+    pub(super) scenario: PathBuf,
     /// The run's folder [default: a new one, runs/NAME-N]
     #[arg(long, value_name = "RUN")]
-    out: Option<PathBuf>,
+    pub(super) out: Option<PathBuf>,
     /// Go on from the run's newest checkpoint; without --out, in the scenario's last run
     #[arg(long)]
-    resume: bool,
+    pub(super) resume: bool,
+    /// Train a run in --out for each value, or with several sweeps each combination: seed=0,1,2, or KEY=FROM:TO:COUNT
+    #[arg(long, value_name = "KEY=VALUES", requires = "out", conflicts_with = "view")]
+    pub(super) sweep: Vec<String>,
+    /// Train only the sweep's run of this number, from 0 [default: the task's number in a Slurm array, or else all]
+    #[arg(long, value_name = "N", requires = "sweep")]
+    pub(super) only: Option<usize>,
     /// Serve a page on which to watch the policy as it learns
     #[arg(long)]
     view: bool,
@@ -40,8 +48,22 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         bail!("--port and --host would do nothing without --view");
     }
     let signals = Signals::catch()?;
-    let Plan { scenario, folder, earlier, target, copies } = plan(arguments, options, terms)?;
+    if !arguments.sweep.is_empty() {
+        return grid::run(arguments, options, terms, &signals);
+    }
+    follow(plan(arguments, options, terms)?, arguments, options, terms, &signals)
+}
+
+pub(super) fn follow(
+    Plan { scenario, folder, earlier, target, copies }: Plan,
+    arguments: &Arguments,
+    options: &Options,
+    terms: &Terms,
+    signals: &Signals,
+) -> Result<Outcome> {
+    signals.hold();
     let devices = options.devices(target)?;
+    let ranks = &devices.ranks;
     let splits = verdict::splits(&scenario, terms)?;
     let has_start = scenario.settings.has_start();
     if earlier.is_none() {
@@ -49,56 +71,62 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     }
     // With stages, this trainer only shows that one will fit when they are done.
     let fresh = Some(prepare(&scenario, None, None, &devices)?).filter(|_| !has_start);
-    let feed = arguments
-        .view
-        .then(|| view::watch(&arguments.address, options, terms))
+    let feed = (arguments.view && ranks.leads())
+        .then(|| view::watch(&arguments.address, &options.alone(), terms))
         .transpose()?
         .unwrap_or_default();
-    let run =
-        Run::claim(&folder.map_or_else(|| Run::new_folder(scenario.name()), Ok)?, arguments.resume, copies)?;
+    let choose = || folder.map_or_else(|| Run::new_folder(scenario.name()), Ok);
+    let run = Run::claim_among(ranks, choose, arguments.resume, copies)?;
     earlier.iter().try_for_each(|earlier| earlier.check_stages(&run, &scenario))?;
     if earlier.is_none() && !run.checkpoints().is_empty() {
         bail!("{} is missing", run.scenario_file().display());
     }
     let (device, seed) = (devices.worlds.description(), scenario.settings.seed);
     let announce = |steps: u64, changes: &[String]| -> Result<String> {
-        let start = json!({ "env_steps": steps, "target": target, "device": device, "changes": changes });
-        let name = run.record_start(&scenario, start)?;
-        tell(&format!("Training {name} with seed {seed} in {} on {device}", run.folder.display()));
+        let start = json!({ "env_steps": steps, "target": target, "device": device, "ranks": ranks.count(), "changes": changes });
+        let name = ranks.lead(|| run.record_start(&scenario, start))?;
+        let each = if ranks.count() > 1 {
+            format!("{} ranks, the first with ", ranks.count())
+        } else {
+            String::new()
+        };
+        tell(&format!("Training {name} with seed {seed} in {} on {each}{device}", run.folder.display()));
         feed.begin(&run.folder);
         Ok(name)
     };
     let outcome = |(iterations, steps): (u64, u64), seconds: f64| {
-        let stopped = signals.exit_code();
+        let (stopped, (time, shares)) = (signals.agreed(ranks), ranks.lead(|| spent_in(&run.folder))?);
         let json = json!({
             "run": run.folder.to_string_lossy(),
             "seed": seed,
             "device": device,
+            "ranks": ranks.count(),
             "iterations": iterations,
             "env_steps": steps,
             "train_seconds": seconds,
+            "time": time,
             "interrupted": stopped.is_some(),
             "eval": null,
         });
-        let mut outcome =
-            Outcome::new(json, format!("Trained for {} steps in {seconds:.2} s.\n", count(steps as f64)));
+        let mut outcome = Outcome::new(
+            json,
+            format!("Trained for {} steps in {seconds:.2} s.\n{shares}", count(steps as f64)),
+        );
         if let Some(code) = stopped {
             outcome.text +=
                 &format!("Stopped and saved. To go on: rollcage train {} --resume", run.folder.display());
             outcome.code = code;
         }
-        outcome
+        Ok::<_, miette::Report>(outcome)
     };
 
-    let (stages, mut name) = (
-        Stages { scenario: &scenario, run: &run, devices: &devices, signals: &signals, feed: &feed, terms },
-        None,
-    );
+    let (stages, mut name) =
+        (Stages { scenario: &scenario, run: &run, devices: &devices, signals, feed: &feed, terms }, None);
     let began = Instant::now();
-    if has_start && !run.start_file().exists() {
+    if has_start && !ranks.hear(Some(run.start_file().exists())) {
         name = Some(announce(0, &[])?);
-        let Some(start) = stages.run()? else { return Ok(outcome((0, 0), 0.0)) };
-        run.save_start(&start.checkpoint())?;
+        let Some(start) = stages.run()? else { return outcome((0, 0), 0.0) };
+        ranks.lead(|| run.save_start(&start.checkpoint()))?;
         tell(&format!("The stages before fine-tuning took {:.0} s.", began.elapsed().as_secs_f64()));
     }
     let start = has_start.then(|| Trained::read(&run.start_file())).transpose()?.map(|(_, start)| start);
@@ -119,12 +147,18 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if scenario.settings.policy.precision == Some(Precision::Bf16) && trainer.precision() != Precision::Bf16 {
         tell("warning: this hardware has no bfloat16, so the networks are trained in f32");
     }
+    if target.device == DeviceKind::Cuda && !scenario.settings.policy.needs_torch(scenario.model().contract())
+    {
+        tell(
+            "The networks are on the CPU, so observations leave the GPU. With libtorch, --set policy.engine=torch keeps them there.",
+        );
+    }
 
     let seconds =
-        train(&run, (&scenario, &scenario.settings.train), &mut trainer, &mut task, (&signals, &feed))?;
-    save_diverged(&run, &task)?;
+        train(&run, (&scenario, &scenario.settings.train), &mut trainer, &mut task, (signals, &feed, ranks))?;
+    save_diverged(&run, &task, ranks)?;
     signals.release();
-    let mut outcome = outcome((trainer.iterations(), trainer.env_steps()), seconds);
+    let mut outcome = outcome((trainer.iterations(), trainer.env_steps()), seconds)?;
     if outcome.code == 0 {
         let ((policy, weights), start) = (trainer.policy(), start.filter(|_| trainer.iterations() > 0));
         drop((trainer, task));
@@ -132,7 +166,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         let (json, text) = verdict::conclude((&run, &name), (&scenario, &splits), policies, &devices)?;
         outcome.json["eval"] = json;
         outcome.text += &text;
-        if let Some((json, text)) = stages.teachers_result()? {
+        if let Some((json, text)) = ranks.lead(|| stages.teachers_result())? {
             outcome.json["teacher"] = json;
             outcome.text += &text;
         }
@@ -141,7 +175,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
 }
 
 /// What is to be trained, before anything has been written.
-struct Plan {
+pub(super) struct Plan {
     scenario: Scenario,
     /// The run's folder, unless a new one is to be made.
     folder: Option<PathBuf>,
@@ -150,7 +184,17 @@ struct Plan {
     copies: Copies,
 }
 
-fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Plan> {
+impl Plan {
+    /// The run, if it has been trained to its end with just these settings.
+    pub(super) fn finished(&self) -> Option<Run> {
+        let (run, earlier) = (Run::open(self.folder.as_ref()?).ok()?.0, &self.earlier.as_ref()?.scenario);
+        let is_same = differences(&earlier.resolved(), &self.scenario.resolved()).is_empty()
+            && self.copies.changed(&Copies::of(earlier).ok()?).next().is_none();
+        (is_same && run.evaluation_file().exists()).then_some(run)
+    }
+}
+
+pub(super) fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Plan> {
     let (mut scenario, folder) = choose(arguments, options, terms)?;
     torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
     if let Some(teacher) = scenario.teacher(terms).into_diagnostic()? {

@@ -27,7 +27,7 @@ fn judge(scenario: &Scenario, trained: &Trained, devices: &Devices) -> Result<Ju
     let (trained, settings) = (trained.clone().set_for(scenario)?, &scenario.settings.eval);
     let policy = (&trained.policy, &trained.weights);
     Ok(Judged {
-        summary: eval::measure(scenario, policy, &devices.worlds, &devices.networks, settings)?,
+        summary: eval::measure(scenario, &trained, devices)?,
         flights: Flights::fly(scenario.model(), policy, &devices.networks, settings.seed)?,
     })
 }
@@ -71,15 +71,12 @@ pub(super) fn conclude(
     if start.is_some() {
         json["before"] = to_json(&results, |split| split.before.as_ref());
     }
-    let page = report::page(
-        name,
-        scenario,
-        &devices.worlds.description(),
-        &metrics::read(&run.folder)?.0,
-        &results,
-    )?;
-    write_json(&run.evaluation_file(), &versioned(&json))?;
-    write_whole(&run.report_file(), page.as_bytes())?;
+    devices.ranks.lead(|| {
+        let rows = metrics::read(&run.folder)?.0;
+        let page = report::page(name, scenario, &devices.worlds.description(), &rows, &results)?;
+        write_json(&run.evaluation_file(), &versioned(&json))?;
+        write_whole(&run.report_file(), page.as_bytes())
+    })?;
 
     let mut text = eval::describe(&results[0].after.summary);
     for split in results.iter().filter(|_| start.is_some() || !splits.is_empty()) {

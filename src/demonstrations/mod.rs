@@ -9,7 +9,7 @@ mod source;
 use rollcage_contract::{Contract, Image, ObservationGroup};
 
 pub(crate) use self::config::{CloneConfig, CollectConfig, CorrectConfig, DatasetConfig, Method, Padding};
-pub(crate) use self::record::{Recorder, Take, add_frames, writer};
+pub(crate) use self::record::{Recorder, Take, add_frames, append, writer};
 pub(crate) use self::source::Source;
 
 /// The features of a recording: the `actor` group, the commands in their units, and what relative ones were added to.

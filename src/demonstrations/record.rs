@@ -1,14 +1,15 @@
 //! Recording a task's expert at every control step.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use rollcage_contract::{Contract, EnvError, Start, Step, StepLayout, VecEnv};
-use rollcage_dataset::{Episode, Feature, Kind, Schema, Writer};
+use rollcage_dataset::{Dataset, Episode, Feature, Kind, Schema, Writer};
 use rollcage_envs::Task;
 use rollcage_kernels::{Buffer, Device, Snapshot};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::chunks::Channel;
 use super::{ACTION, MEASURED, STATE, actor_group, image_feature, state_names};
@@ -64,6 +65,27 @@ pub(crate) fn writer(contract: &Contract, seed: u64, folder: &Path, video: bool)
         (contract.rate_hz, features(&contract), json!({ "seed": seed, "contract": contract }));
     Writer::open(folder, Schema { fps, robot: "rollcage".to_owned(), features, video, extra })
         .into_diagnostic()
+}
+
+/// Adds some episodes of a dataset that has the writer's features, with `note`.
+pub(crate) fn append(writer: &mut Writer, folder: &Path, episodes: Range<usize>, note: &Value) -> Result<()> {
+    let (dataset, features) = (Dataset::open(folder).into_diagnostic()?, writer.schema().features.clone());
+    let (mut numbers, mut images) = (Vec::new(), Vec::new());
+    for Feature { name, kind } in &features {
+        match kind {
+            Kind::Numbers { .. } => numbers.push(name.as_str()),
+            Kind::Image { shape } => images.push((name.as_str(), [shape[0], shape[1]])),
+        }
+    }
+    let (mut read, mut batch) = (dataset.reader(&numbers, &images).into_diagnostic()?, Vec::new());
+    for index in episodes.clone() {
+        batch.push(read(index).into_diagnostic()?);
+        let bytes: usize = batch.iter().flat_map(|episode| episode.images.values()).map(Vec::len).sum();
+        if index + 1 == episodes.end || batch.len() == WORLDS || bytes >= BYTES {
+            writer.add(&std::mem::take(&mut batch), note.clone()).into_diagnostic()?;
+        }
+    }
+    Ok(())
 }
 
 impl Recorder {

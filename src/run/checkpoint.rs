@@ -44,6 +44,10 @@ fn checksum(policy: &Value, state: &Snapshot) -> u32 {
 }
 
 impl Checkpoint {
+    pub(crate) fn checksum(&self) -> u32 {
+        checksum(&json!(self.policy), &self.state)
+    }
+
     pub(crate) fn write(&self, path: &Path) -> Result<()> {
         let policy = json!(self.policy);
         let metadata =

@@ -11,12 +11,13 @@ use std::path::{Path, PathBuf};
 
 use crc::{CRC_32_ISCSI, Crc, Table};
 use miette::{Result, bail, miette};
+use rollcage_policies::Ranks;
 use serde_json::{Value, json};
 
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::models::Copies;
 use crate::Scenario;
-use crate::files::{failure, is_unfinished, write_json, write_whole};
+use crate::files::{failure, is_unfinished, read_json, write_json, write_whole};
 
 /// The version of a run's folder, and of the JSON that the commands print.
 pub(crate) const FORMAT: u32 = 1;
@@ -25,7 +26,7 @@ const RUNS: &str = "runs";
 const MANIFEST: &str = "run.json";
 const LOCK: &str = ".lock";
 
-static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_ISCSI);
+pub(crate) static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_ISCSI);
 
 pub(crate) struct Run {
     pub(crate) folder: PathBuf,
@@ -81,8 +82,24 @@ impl Run {
         numbered(Path::new(RUNS), &format!("{name}-"), "").pop().map(|last| last.1)
     }
 
+    /// The first rank [claims](Self::claim) the folder that `choose` gives. The others only read it.
+    pub(crate) fn claim_among(
+        ranks: &Ranks,
+        choose: impl FnOnce() -> Result<PathBuf>,
+        resume: bool,
+        copies: Copies,
+    ) -> Result<Self> {
+        let mut lock = None;
+        let folder = ranks.lead(|| {
+            let run = Self::claim(&choose()?, resume)?;
+            lock = run.lock;
+            Ok::<_, miette::Report>(run.folder.into_os_string())
+        })?;
+        Ok(Self { folder: folder.into(), lock, copies })
+    }
+
     /// Takes a folder for training. It may hold a run only if that is to be resumed, and nothing else.
-    pub(crate) fn claim(folder: &Path, resume: bool, copies: Copies) -> Result<Self> {
+    fn claim(folder: &Path, resume: bool) -> Result<Self> {
         let is_leftover = |path: &PathBuf| is_unfinished(path) || path.ends_with(LOCK);
         let refuse_if_taken = || match (Self::is_at(folder), resume) {
             (true, true) => Ok(()),
@@ -107,7 +124,7 @@ impl Run {
         }
         refuse_if_taken()?;
 
-        let run = Self { folder: folder.to_owned(), lock: Some(lock), copies };
+        let run = Self { folder: folder.to_owned(), lock: Some(lock), copies: Copies::default() };
         for path in [entries(folder), entries(&run.checkpoint_folder())]
             .concat()
             .iter()
@@ -120,8 +137,7 @@ impl Run {
 
     pub(crate) fn manifest(&self) -> Result<Value> {
         let path = self.folder.join(MANIFEST);
-        let bytes = fs::read(&path).map_err(|error| failure("read", &path, &error))?;
-        let manifest = serde_json::from_slice(&bytes).map_err(|error| failure("read", &path, &error))?;
+        let manifest = read_json(&path)?;
         check_format(&path, &manifest, FORMAT)?;
         Ok(manifest)
     }
@@ -168,6 +184,11 @@ impl Run {
 
     pub(crate) fn evaluation_file(&self) -> PathBuf {
         self.folder.join("eval.json")
+    }
+
+    /// The evaluation that training ended with.
+    pub(crate) fn evaluation(&self) -> Result<Value> {
+        read_json(&self.evaluation_file())
     }
 
     pub(crate) fn diverged_file(&self) -> PathBuf {
@@ -231,7 +252,7 @@ fn numbered(folder: &Path, prefix: &str, suffix: &str) -> Vec<(u64, PathBuf)> {
     found
 }
 
-fn check_format(path: &Path, content: &Value, known: u32) -> Result<()> {
+pub(crate) fn check_format(path: &Path, content: &Value, known: u32) -> Result<()> {
     match content["format"].as_u64() {
         Some(format) if format == u64::from(known) => Ok(()),
         Some(format) => Err(miette!(

@@ -31,6 +31,18 @@ pub(crate) struct Setup {
     source: (Map<String, Value>, Vec<PathBuf>),
 }
 
+fn files_of(scene: &Composed) -> impl Iterator<Item = PathBuf> {
+    scene.files.keys().cloned().chain(scene.look_files())
+}
+
+impl Scenario {
+    /// Every file that its scene is made or drawn from.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let others = self.model().other_files().map(|(path, _)| path.clone());
+        self.model().scene().into_iter().flat_map(files_of).chain(others).collect()
+    }
+}
+
 impl Subject {
     pub(crate) fn load(path: &Path, overrides: &[&str], terms: &Terms) -> Result<Self, ScenarioError> {
         let (mut layers, is_model) = (Layers::default(), is_model(path));
@@ -77,12 +89,10 @@ impl Subject {
 
     /// Every file that its scene is made or drawn from.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let of_scene = |scene: &Composed| scene.files.keys().cloned().chain(scene.look_files()).collect();
-        let mut files: Vec<PathBuf> = self.scene().map(of_scene).unwrap_or_default();
-        if let Self::Scenario(scenario) = self {
-            files.extend(scenario.model().other_files().map(|(path, _)| path.clone()));
+        match self {
+            Self::Model(setup) => files_of(&setup.scene).collect(),
+            Self::Scenario(scenario) => scenario.files(),
         }
-        files
     }
 
     /// The scenario files that it was read from.

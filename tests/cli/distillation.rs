@@ -3,7 +3,7 @@
 use crate::support::Folder;
 
 /// Only the student reads the height scan, and only the teacher's episodes end early.
-const SCHOOL: &str = r#"
+pub(crate) const SCHOOL: &str = r#"
 extends = "small.toml"
 height_scans.floor = { points = [1, 1] }
 observations.actor.floor.expr = "height_scans.floor"

@@ -1,6 +1,8 @@
 //! End to end, through the binary and the public library.
 
 mod articulated;
+#[cfg(feature = "mpi")]
+mod cluster;
 mod commands;
 mod comparing;
 mod datasets;
@@ -25,6 +27,7 @@ mod resume;
 mod ros;
 mod scenarios;
 mod sensors;
+mod shards;
 mod stages;
 mod support;
 mod tabletop;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::Folder;
 
 /// Every stage, cut down to a second or so.
-const STAGED: &str = r#"
+pub(crate) const STAGED: &str = r#"
 extends = "flow-reinflow"
 policy = { actor = [32, 32], critic = [16] }
 action.chunk = 4

@@ -4,7 +4,7 @@ mod setup;
 mod torch;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -28,11 +28,21 @@ enum Task {
     },
     /// Run Rollcage and its peers side by side, and print the ratios
     Bench {
-        /// Some of physics, articulated, cameras, driving, ppo, walking, viewer, learning and scaling [default: all]
+        /// Some of physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks and python [default: all]
         names: Vec<String>,
     },
+    /// Run a check that is too slow for the tests, or needs root
+    Check { name: Check },
     /// Write docs/scenario.md anew from the source
     Docs,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Check {
+    /// The scripts of examples/cluster, on a one-node Slurm in a network of its own
+    Slurm,
+    /// Installing the last commit's Python package in each documented way
+    Package,
 }
 
 fn main() -> Result<()> {
@@ -42,14 +52,26 @@ fn main() -> Result<()> {
         Task::Test => test(),
         Task::Run { arguments } => run_with_torch(&arguments, &caller),
         Task::Bench { names } => bench(&names),
+        Task::Check { name: Check::Package } => run(Command::new("bash").arg("tests/apart/package.sh")),
+        Task::Check { name: Check::Slurm } => {
+            setup::system_packages(&[setup::PACKAGES, setup::SLURM].concat())?;
+            run(setup::as_root().args(["bash", "tests/apart/slurm.sh"]).arg(release()?))
+        }
         Task::Docs => {
             run(cargo("test --workspace --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1"))
         }
     }
 }
 
+fn joined<T>(thread: std::thread::JoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 fn test() -> Result<()> {
-    setup::system_packages()?;
+    // Fetching PyTorch takes one core for minutes, so the other installs the rest meanwhile.
+    setup::system_packages(&["python3-venv"])?;
+    let torch = std::thread::spawn(|| Torch::find(Path::new("")));
+    setup::system_packages(setup::PACKAGES)?;
     let python = Python::with("xtask/requirements.txt", "tests")?;
     let install = "-m pip install --quiet --no-deps --no-compile --requirement xtask/encoders.txt";
     run(Command::new(python.program()).args(install.split(' ')))?;
@@ -61,17 +83,19 @@ fn test() -> Result<()> {
         run(Command::new("npm").args(task.split(' ')))?;
     }
 
-    // The default code is checked with the crates of the feature switched on but unused. Both builds then
+    // The default code is checked with the crates of the features switched on but unused. Both builds then
     // share every dependency, and only `rollcage` and its policies are compiled twice.
-    let torch = Torch::find(Path::new(""))?;
+    let torch = joined(torch)?;
     let packages = torch.packages()?;
     let peers = std::thread::spawn(move || {
         anyhow::Ok([
             Python::borrowing("xtask/lerobot.txt", "lerobot", &packages)?,
             Python::with("xtask/ros.txt", "ros")?,
+            Python::borrowing("xtask/trainers.txt", "trainers", &packages)?,
         ])
     });
-    let [with, without] = ["torch", "rollcage-policies/torch-dependencies"].map(|feature| {
+    let features = ["torch,mpi", "rollcage-policies/torch-dependencies,rollcage-policies/mpi"];
+    let [with, without] = features.map(|feature| {
         let torch = &torch;
         move |task: &str, options: &str| {
             let mut command = cargo(&format!("{task} --locked --workspace --features {feature} {options}"));
@@ -90,7 +114,7 @@ fn test() -> Result<()> {
 
     let mut tests = with("test", "--no-fail-fast -- --include-ignored");
     tests.env("ROLLCAGE_TEST_PYTHON", python.program()).env("PATH", python.search_path()?);
-    let [lerobot, ros] = peers.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    let [lerobot, ros, trainers] = joined(peers)?;
     tests.env("ROLLCAGE_LEROBOT_PYTHON", lerobot.program()).env("ROLLCAGE_ROS_PYTHON", ros.program());
     tests.env("LD_LIBRARY_PATH", python.library_path(torch.folder().join("lib"))?);
     // A cache of its own, so that the tests leave the developer's alone.
@@ -100,7 +124,13 @@ fn test() -> Result<()> {
         tests.args(["--skip", "corpus"]);
         run(with("test", "corpus").env("LD_LIBRARY_PATH", torch.folder().join("lib")))?;
     }
-    run(&mut tests)
+    let rust = run(&mut tests);
+
+    // With the tests as targets too, everything but the module has been built already.
+    run(&mut with("build", "--lib --tests"))?;
+    let mut tests = Command::new(trainers.program());
+    tests.args(["-m", "pytest", "--quiet", "python/tests"]).env("PYTHONPATH", setup::stage_package("debug")?);
+    rust.and(run(tests.env("LD_LIBRARY_PATH", torch.folder().join("lib"))))
 }
 
 /// Builds `rollcage` with the feature `torch`, and lets it take over this process in the folder `caller`.
@@ -119,16 +149,25 @@ fn run_with_torch(arguments: &[OsString], caller: &Path) -> Result<()> {
 }
 
 fn bench(names: &[String]) -> Result<()> {
-    setup::system_packages()?;
+    setup::system_packages(setup::PACKAGES)?;
     let python = Python::with("benches/requirements.txt", "peers")?;
-    run(&mut cargo("build --locked --release --bin rollcage"))?;
-    let binary = setup::target()?.join("release/rollcage");
-    run(Command::new(python.program()).args(["-u", "benches/compare.py"]).arg(binary).args(names))
+    let (binary, mut command) = (release()?, Command::new(python.program()));
+    command.env("PYTHONPATH", setup::stage_package("release")?);
+    run(command.args(["-u", "benches/compare.py"]).arg(binary).args(names))
+}
+
+/// Builds the binary with MPI, and the Python package's module. Returns the binary.
+fn release() -> Result<PathBuf> {
+    run(&mut cargo(
+        "build --locked --release --package rollcage --package rollcage-python --features rollcage/mpi",
+    ))?;
+    Ok(setup::target()?.join("release/rollcage"))
 }
 
 fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
-    command.args(arguments.split(' '));
+    // PyO3 needs no interpreter for the stable ABI, and would otherwise be built again whenever PATH changes.
+    command.args(arguments.split(' ')).env("PYO3_NO_PYTHON", "1");
     // Some build scripts watch what Cargo tells this program of itself, and would run again after a plain `cargo build`.
     let is_own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_own(&name.to_string_lossy())) {

@@ -14,7 +14,9 @@ mod streets;
 mod team;
 mod watch;
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rollcage_contract::{Contract, EnvError, Mirror, Progress, Start, Step, StepLayout, VecEnv};
 use rollcage_driving::Car;
@@ -41,6 +43,8 @@ const STREETS: &str = "street";
 /// Worlds that run a [`TaskModel`]. Drive them through [`VecEnv`].
 pub struct Task {
     model: Arc<TaskModel>,
+    /// The number of its first world.
+    first: usize,
     state: Buffer,
     settings: Table,
     /// One integer a column from the host, bound in the place of the actions.
@@ -70,11 +74,26 @@ pub struct Task {
 impl Task {
     /// Makes `worlds` worlds, whose first episodes [`reset`](VecEnv::reset) then starts.
     pub fn new(model: &Arc<TaskModel>, device: &Device, worlds: usize, seed: u64) -> Result<Self, EnvError> {
+        Self::numbered(model, device, 0..worlds, seed)
+    }
+
+    /// Makes only some of a larger task's worlds. Each does what the world of its number does there, and errors give
+    /// that number.
+    pub fn numbered(
+        model: &Arc<TaskModel>,
+        device: &Device,
+        numbers: Range<usize>,
+        seed: u64,
+    ) -> Result<Self, EnvError> {
+        let (first, worlds) = (numbers.start, numbers.len());
         if worlds == 0 {
             return Err(EnvError::Argument("a task needs at least one world".to_owned()));
         }
         let values = (model.plain_values() + model.robot.scratch_values(device)) as u64;
         device.check_room(values.saturating_mul(worlds as u64))?;
+        if numbers.end > i32::MAX as usize {
+            return Err(EnvError::Argument("a world's number must be below 2^31".to_owned()));
+        }
         let (agents, car) = (model.contract().agents, model.robot.car());
         let columns = worlds * agents;
         let senses = Senses::new(model, device, columns, values / agents as u64)?;
@@ -86,6 +105,7 @@ impl Task {
         let reset = if sensed.is_some() { model.restart(request) } else { model.reset(request) };
         let mut task = Self {
             model: Arc::clone(model),
+            first,
             state: device.buffer(&model.state, columns)?,
             settings: device.table(&model.settings)?,
             requests: device.buffer(&layout, columns)?,
@@ -107,6 +127,7 @@ impl Task {
             gauge: None,
         };
         task.settings.write(model.seed, &Stream::key_of(seed))?;
+        task.settings.write(model.first_world, &[first as i32])?;
         car.iter().try_for_each(|car| car.fill(&mut task.settings, worlds))?;
         model.robot.swarm().iter().try_for_each(|swarm| swarm.fill(&mut task.settings, worlds))?;
         model.walking.fill(&mut task.settings)?;
@@ -169,8 +190,13 @@ impl Task {
     /// The worlds that have diverged, each with what led to its last divergence.
     pub fn diverged(&self) -> Result<Vec<Diverged>, EnvError> {
         let mut all = self.model.watch.diverged(&self.state)?;
-        all.iter_mut().for_each(|diverged| diverged.world %= self.worlds());
+        all.iter_mut().for_each(|diverged| diverged.world = self.number(diverged.world));
         Ok(all)
+    }
+
+    /// The number of a column's world.
+    fn number(&self, column: usize) -> usize {
+        self.first + column % self.worlds()
     }
 
     fn check_contacts(&mut self) -> Result<(), EnvError> {
@@ -184,7 +210,7 @@ impl Task {
         }
         let needs = self.state.read(field)?.into_iter().map(|needed| needed as usize).enumerate();
         let (world, needed) = needs.rev().max_by_key(|(_, needed)| *needed).unwrap_or_default();
-        Err(EnvError::Overflow { world, needed, capacity })
+        Err(EnvError::Overflow { world: self.number(world), needed, capacity })
     }
 
     fn check_buffer(&self, role: &str, buffer: &Buffer, layout: &Layout) -> Result<(), EnvError> {
@@ -306,7 +332,7 @@ impl VecEnv for Task {
         let what = self.model.suspects().into_iter().nth(fault[0] as usize).unwrap_or("a value".to_owned());
         Err(EnvError::NotFinite {
             what,
-            world: column % self.worlds(),
+            world: self.number(column),
             episode: fault[1] as u32,
             step: fault[2] as u32,
         })
@@ -323,6 +349,10 @@ impl VecEnv for Task {
 
     fn mirrors(&self) -> Result<Vec<Mirror>, EnvError> {
         self.model.mirrors().map_err(|fault| EnvError::Argument(fault.to_string()))
+    }
+
+    fn rendering_time(&self) -> Duration {
+        self.sensed.as_ref().map_or(Duration::ZERO, |sensed| sensed.rendering)
     }
 
     fn save(&self) -> Result<Snapshot, EnvError> {

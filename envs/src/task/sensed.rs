@@ -1,5 +1,7 @@
 //! The order of work in a task that has sensors, streets or a swarm, which run between its stages.
 
+use std::time::{Duration, Instant};
+
 use rollcage_contract::{EnvError, Step};
 use rollcage_kernels::{Bind, Buffer, Device, Ints, Program, Table};
 
@@ -17,6 +19,22 @@ pub(super) struct Sensed {
     renew: Program,
     greet: Program,
     arrive: Program,
+    /// The time that cameras and scanners have taken so far.
+    pub(super) rendering: Duration,
+}
+
+/// Adds the time of some work to `total`. A GPU is waited for, which costs little beside casting rays.
+fn timed(
+    total: &mut Duration,
+    device: &Device,
+    work: impl FnOnce() -> Result<(), EnvError>,
+) -> Result<(), EnvError> {
+    device.synchronize()?;
+    let start = Instant::now();
+    work()?;
+    device.synchronize()?;
+    *total += start.elapsed();
+    Ok(())
 }
 
 fn run(
@@ -48,6 +66,7 @@ impl Sensed {
             renew: device.program(model.renew())?,
             greet: device.program(vec![model.greet()])?,
             arrive: device.program(vec![model.arrive(request)])?,
+            rendering: Duration::ZERO,
         })
     }
 
@@ -74,7 +93,10 @@ impl Sensed {
     fn scan(&mut self, occasion: Occasion, state: &mut Buffer, settings: &mut Table) -> Result<(), EnvError> {
         let Some(senses) = &mut self.senses else { return Ok(()) };
         senses.announce(occasion, settings)?;
-        if matches!(occasion, Occasion::Restored) { Ok(()) } else { senses.scan(state, settings) }
+        if matches!(occasion, Occasion::Restored) {
+            return Ok(());
+        }
+        timed(&mut self.rendering, &state.device().clone(), || senses.scan(state, settings))
     }
 
     fn photograph(
@@ -84,8 +106,13 @@ impl Sensed {
         out: &mut Step,
         last: bool,
     ) -> Result<(), EnvError> {
-        self.senses.iter_mut().try_for_each(|senses| senses.photograph(state, settings, out, last))?;
-        self.streets.iter_mut().try_for_each(|streets| streets.draw(state, settings, out, last))
+        if self.senses.is_none() && out.images.is_empty() {
+            return Ok(());
+        }
+        timed(&mut self.rendering, state.device(), || {
+            self.senses.iter_mut().try_for_each(|senses| senses.photograph(state, settings, out, last))?;
+            self.streets.iter_mut().try_for_each(|streets| streets.draw(state, settings, out, last))
+        })
     }
 
     /// Judges the step that physics has taken. If that `is_last` in its chunk, it then begins the episodes that

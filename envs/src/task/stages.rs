@@ -226,6 +226,7 @@ impl TaskModel {
     ) -> Stream<Trace> {
         let (begun, numbered) = (k.get(self.episodes, 0), request.ge(0));
         let seed = Stream { key: [k.lookup(self.seed, 0), k.lookup(self.seed, 1)] };
+        let world = world + k.lookup(self.first_world, 0);
         seed.derive(numbered.select_int(request, world), numbered.select_int(EVALUATION, begun))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::sys::{self, CUDA_MEMCPY2D, CUdeviceptr, CUmemorytype};
 use cudarc::driver::{self, CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr, DeviceRepr};
 use cudarc::driver::{DriverError, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
@@ -10,7 +10,7 @@ use cudarc::nvrtc::Ptx;
 use super::cuda_graph::Graphs;
 use super::nvrtc::{Nvrtc, symbol};
 use super::source::{CudaC, Dialect};
-use super::{GROUP, Gpu, Handle, Launch, SURVIVORS, Shape, open};
+use super::{GROUP, Gpu, Handle, Launch, SURVIVORS, Shape, Strips, open};
 use crate::{Error, Result, SLOTS};
 
 // SAFETY: `Shape` is plain integers, laid out as the prelude's struct of that name.
@@ -34,10 +34,16 @@ fn fault(error: DriverError) -> Error {
 }
 
 impl Cuda {
+    pub(crate) fn count() -> usize {
+        // SAFETY: this only tries to load NVIDIA's library.
+        let is_present = unsafe { sys::is_culib_present() };
+        if is_present { CudaContext::device_count().map_or(0, |count| count as usize) } else { 0 }
+    }
+
     pub(crate) fn open(ordinal: usize) -> Result<Self> {
         let unavailable = |reason: String| Error::Unavailable { device: "CUDA", reason };
         // SAFETY: this only tries to load NVIDIA's library.
-        if !unsafe { driver::sys::is_culib_present() } {
+        if !unsafe { sys::is_culib_present() } {
             return Err(unavailable("the NVIDIA driver's library (libcuda) was not found".to_owned()));
         }
         let context =
@@ -51,6 +57,49 @@ impl Cuda {
             stream: context.default_stream(),
             replays: std::env::var_os("ROLLCAGE_CUDA_GRAPHS").is_none_or(|value| value != "0"),
         })
+    }
+
+    /// Copies between the strips and the words at `host`, and waits until that is done.
+    ///
+    /// # Safety
+    /// `host` must have as many words as the strips, and be writable if they are to go `to_host`.
+    unsafe fn copy_strips(
+        &self,
+        memory: &Handle,
+        strips: Strips,
+        host: *mut f32,
+        to_host: bool,
+    ) -> Result<()> {
+        const WORD: usize = size_of::<f32>();
+        let memory = open::<CudaSlice<f32>>(memory);
+        assert!(strips.end() <= memory.len(), "the strips are not in the memory");
+        let start = memory.device_ptr(&self.stream).0 + (strips.start * WORD) as CUdeviceptr;
+        let far = (CUmemorytype::CU_MEMORYTYPE_DEVICE, strips.pitch * WORD);
+        let near = (CUmemorytype::CU_MEMORYTYPE_HOST, strips.width * WORD);
+        let (source, target) = if to_host { (far, near) } else { (near, far) };
+        // Of each side's two addresses, the driver reads the one that its kind of memory names.
+        let copy = CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: source.0,
+            srcHost: host.cast(),
+            srcDevice: start,
+            srcArray: std::ptr::null_mut(),
+            srcPitch: source.1,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: target.0,
+            dstHost: host.cast(),
+            dstDevice: start,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: target.1,
+            WidthInBytes: near.1,
+            Height: strips.count,
+        };
+        self.stream.context().bind_to_thread().map_err(fault)?;
+        // SAFETY: both sides are large enough, and the host's outlasts the copy because that is waited for.
+        unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.stream.cu_stream()) }.result().map_err(fault)?;
+        self.synchronize()
     }
 }
 
@@ -115,6 +164,19 @@ impl Gpu for Cuda {
         let words = self.stream.clone_dtoh(&open::<CudaSlice<f32>>(memory).slice(..words)).map_err(fault)?;
         self.synchronize()?;
         Ok(words)
+    }
+
+    fn download_strips(&self, memory: &Handle, strips: Strips) -> Result<Vec<f32>> {
+        let mut words = vec![0.0; strips.width * strips.count];
+        // SAFETY: the words are ours, and there are enough.
+        unsafe { self.copy_strips(memory, strips, words.as_mut_ptr(), true) }?;
+        Ok(words)
+    }
+
+    fn upload_strips(&self, memory: &mut Handle, strips: Strips, words: &[f32]) -> Result<()> {
+        assert_eq!(words.len(), strips.width * strips.count, "the words do not fill the strips");
+        // SAFETY: there are enough words, and they are only read.
+        unsafe { self.copy_strips(memory, strips, words.as_ptr().cast_mut(), false) }
     }
 
     fn address(&self, memory: &Handle) -> Option<crate::Address> {

@@ -10,6 +10,7 @@ mod source;
 mod wgpu;
 
 use std::any::Any;
+use std::ops::Range;
 
 pub(crate) use self::cuda::Cuda;
 #[cfg(feature = "cuda-on-host")]
@@ -53,6 +54,26 @@ pub(crate) struct Launch<'a> {
     clears_survivors: bool,
 }
 
+/// Evenly spaced runs of words: a field's rows in each tile of a buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Strips {
+    pub(crate) start: usize,
+    pub(crate) width: usize,
+    /// From the start of one to the start of the next.
+    pub(crate) pitch: usize,
+    pub(crate) count: usize,
+}
+
+impl Strips {
+    fn places(self) -> impl Iterator<Item = Range<usize>> {
+        (self.start..).step_by(self.pitch).take(self.count).map(move |start| start..start + self.width)
+    }
+
+    fn end(self) -> usize {
+        self.start + (self.count - 1) * self.pitch + self.width
+    }
+}
+
 pub(crate) trait Gpu: Send + Sync {
     fn description(&self) -> String;
     fn dialect(&self) -> &'static dyn Dialect;
@@ -62,6 +83,20 @@ pub(crate) trait Gpu: Send + Sync {
     fn clear(&self, memory: &mut Handle, words: usize) -> Result<()>;
     fn upload(&self, memory: &mut Handle, start: usize, words: &[f32]) -> Result<()>;
     fn download(&self, memory: &Handle, words: usize) -> Result<Vec<f32>>;
+    /// The strips' words, one strip after another.
+    fn download_strips(&self, memory: &Handle, strips: Strips) -> Result<Vec<f32>> {
+        let all = self.download(memory, strips.end())?;
+        Ok(strips.places().flat_map(|place| &all[place]).copied().collect())
+    }
+    /// The reverse of that.
+    fn upload_strips(&self, memory: &mut Handle, strips: Strips, words: &[f32]) -> Result<()> {
+        let mut all = self.download(memory, strips.end())?;
+        strips
+            .places()
+            .zip(words.chunks(strips.width))
+            .for_each(|(place, strip)| all[place].copy_from_slice(strip));
+        self.upload(memory, 0, &all)
+    }
     /// Where another library finds the memory, if it can.
     fn address(&self, _memory: &Handle) -> Option<crate::Address> {
         None

@@ -16,6 +16,7 @@ use indexmap::IndexMap;
 pub use self::dataset::Dataset;
 pub use self::fit::fit;
 pub use self::problem::Problem;
+pub use self::table::{NumberReader, NumberWriter};
 pub use self::write::{Schema, Writer};
 
 /// Why a dataset cannot be read or written.

@@ -17,7 +17,7 @@ use crate::engine::Placement;
 use crate::expert::{Imitation, Networks};
 use crate::policy::{ACTOR, groups};
 use crate::random::stream;
-use crate::{Error, Policy, PolicyConfig, Result};
+use crate::{Error, Policy, PolicyConfig, Ranks, Result};
 
 /// The learning rate rises over this share of the steps, and then falls to zero along a cosine.
 const WARM_UP: f64 = 0.03;
@@ -43,6 +43,7 @@ pub struct Cloner {
     networks: Networks,
     imitation: Imitation,
     device: Device,
+    ranks: Ranks,
     steps: u64,
 }
 
@@ -68,9 +69,9 @@ impl PolicyConfig {
 
 impl Cloner {
     /// Goes on from a policy that has an action expert. `cpu` runs the networks, unless they need
-    /// libtorch and `worlds` is CUDA.
+    /// libtorch and `worlds` is CUDA. The ranks share each batch.
     pub fn new(
-        course: Course,
+        (course, ranks): (Course, &Ranks),
         config: &PolicyConfig,
         (policy, weights): (&Policy, &Snapshot),
         lessons: &Lessons,
@@ -81,12 +82,15 @@ impl Cloner {
         }
         let placement = Placement::new(config.needs_torch(&policy.contract), worlds, cpu)?
             .with(config.engine, config.precision);
-        placement.device.check_room(policy.values_needed(config.engine, course.batch))?;
+        placement
+            .device
+            .check_room(policy.values_needed(config.engine, ranks.part(course.batch, 1).len()))?;
         Ok(Self {
             networks: Networks::new(policy, weights, &placement)?,
-            imitation: Imitation::new(policy, lessons, course.batch, [&placement.device, cpu])?,
+            imitation: Imitation::new(policy, lessons, (course.batch, ranks), [&placement.device, cpu])?,
             policy: policy.clone(),
             device: cpu.clone(),
+            ranks: ranks.clone(),
             steps: 0,
             course,
         })
@@ -105,6 +109,7 @@ impl Cloner {
             for _ in 0..count {
                 let draws = stream(seed, "lessons", self.steps);
                 mean += self.imitation.differentiate(&mut self.networks, lessons, draws, 1.0)? / count as f64;
+                self.networks.share(&self.ranks)?;
                 let done = (self.steps as f64 + 0.5) / all as f64;
                 let pace = (done / WARM_UP).min(1.0) * 0.5 * (1.0 + (PI * done).cos());
                 self.networks.descend(learning_rate * pace, LONGEST_GRADIENT)?;

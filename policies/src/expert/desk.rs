@@ -194,10 +194,10 @@ impl Desk {
             (self.at.gradients.ports(), [(INPUT, self.at.vector)], self.noise_port());
         let back = networks.encoder_learns.then_some((&mut self.back, &input[..]));
         networks.expert.network.backward((&self.vector, &input), (&self.gradients, &ports), back)?;
-        networks.expert.accumulate();
+        networks.expert.accumulate()?;
         for part in networks.noise.iter_mut().filter(|_| self.form.noise_inputs().is_some()) {
             part.network.backward((&self.vector, &noise_port), (&self.gradients, &ports), None)?;
-            part.accumulate();
+            part.accumulate()?;
         }
         if networks.encoder_learns {
             use Bind::{Nothing, Read, Write};
@@ -207,13 +207,12 @@ impl Desk {
         Ok(())
     }
 
-    /// Passes the features' gradient through the encoder. Returns the means of the statistics.
+    /// Passes the features' gradient through the encoder. Returns the sums of the statistics.
     pub(super) fn finish(&mut self, networks: &mut Networks, batch: Ports<'_, &Buffer>) -> Result<Vec<f64>> {
         for part in networks.encoder.iter_mut().filter(|_| networks.encoder_learns) {
             part.network.backward(batch, (&self.gradients, &self.at.gradients.ports()), None)?;
-            part.accumulate();
+            part.accumulate()?;
         }
-        let sums = self.sum.of(&self.gradients)?;
-        Ok(sums[1..].iter().map(|sum| sum / sums[0].max(f64::MIN_POSITIVE)).collect())
+        Ok(self.sum.of(&self.gradients)?)
     }
 }

@@ -10,7 +10,8 @@ use super::study::Study;
 use super::{Desk, FINEST_STEPS, Form, Kind, Networks};
 use crate::distribution::{Softmax, real};
 use crate::normalizer::Scaling;
-use crate::{Lessons, Policy, Result};
+use crate::ranks::Sums;
+use crate::{Error, Lessons, Policy, Ranks, Result};
 
 /// The share of a shortcut flow's samples that teach it one long step from two short ones.
 const SHORTCUT_SHARE: f64 = 0.25;
@@ -24,6 +25,7 @@ pub(crate) struct Imitation {
     /// What sets the expert's input. A shortcut flow has one before each of its three passes.
     prepare: Vec<Program>,
     pull: Program,
+    ranks: Ranks,
 }
 
 /// What the kernels of the loss work on.
@@ -36,20 +38,29 @@ struct Loss {
     mask: Reals,
     scaling: Scaling,
     key: Shared<i32>,
+    /// The number of this rank's first sample in a batch.
+    first: usize,
     /// The weight of one value in the loss.
     scale: Shared<f64>,
 }
 
 impl Imitation {
-    /// `cpu` reads the lessons, and `device` has the networks.
+    /// The ranks share each batch. `cpu` reads the lessons, and `device` has the networks.
     pub(crate) fn new(
         policy: &Policy,
         lessons: &Lessons,
-        columns: usize,
+        (batch, ranks): (usize, &Ranks),
         [device, cpu]: [&Device; 2],
     ) -> Result<Self> {
         let (form, mut tables) = (Form::new(policy, None), TableLayout::new(TABLE));
-        let desk = Desk::new(&form, device, columns, 1)?;
+        if batch < ranks.count() {
+            return Err(Error::Unsupported(format!(
+                "{batch} frames are too few for {} ranks",
+                ranks.count()
+            )));
+        }
+        let columns = ranks.part(batch, 1);
+        let desk = Desk::new(&form, device, columns.len(), 1)?;
         let loss = Loss {
             form,
             at: desk.at,
@@ -58,6 +69,7 @@ impl Imitation {
             mask: lessons.mask,
             scaling: Scaling::new(&mut tables, form.observation),
             key: tables.ints(2),
+            first: columns.start,
             scale: tables.reals(1),
         };
         let mut table = device.table(&tables)?;
@@ -71,6 +83,7 @@ impl Imitation {
         Ok(Self {
             study: Study::new((policy, &form), lessons, columns, [device, cpu])?,
             pull: desk.program("pull", |k| loss.pull(k))?,
+            ranks: ranks.clone(),
             key: loss.key,
             scale: loss.scale,
             desk,
@@ -79,7 +92,8 @@ impl Imitation {
         })
     }
 
-    /// Adds `weight` times the loss's gradient, on frames that `stream` draws, to the networks'. Returns the loss.
+    /// Adds `weight` times the loss's gradient, on frames that `stream` draws, to the networks': this rank's part
+    /// of it. Returns the whole loss.
     pub(crate) fn differentiate(
         &mut self,
         networks: &mut Networks,
@@ -87,10 +101,11 @@ impl Imitation {
         stream: Stream<f64>,
         weight: f64,
     ) -> Result<f64> {
-        let counted = self.study.draw(lessons, &mut networks.frozen, stream)?;
+        let mut counted = [self.study.draw(lessons, &mut networks.frozen, stream)?];
+        self.ranks.sum(&mut counted);
         let Self { desk, table, .. } = self;
         table.write(self.key, &stream.key.map(|word| word.value()))?;
-        table.write(self.scale, &[weight / counted.max(1.0)])?;
+        table.write(self.scale, &[weight / counted[0].max(1.0)])?;
         let (batch, ports) = self.study.batch();
         desk.clear()?;
         desk.encode(networks, (batch, &ports), true)?;
@@ -101,13 +116,16 @@ impl Imitation {
         }
         desk.run(&mut self.pull, Bind::Read(batch), (None, table), None)?;
         desk.learn(networks)?;
-        Ok(desk.finish(networks, (batch, &ports))?[0])
+        let mut sums = Sums::default();
+        sums.add(&desk.finish(networks, (batch, &ports))?);
+        Ok(sums.take_means(&self.ranks)[0])
     }
 }
 
 impl Loss {
     fn stream(&self, k: &Context<Trace>) -> Stream<Trace> {
-        Stream { key: [k.lookup(self.key, 0), k.lookup(self.key, 1)] }.derive(k.world(), 0)
+        Stream { key: [k.lookup(self.key, 0), k.lookup(self.key, 1)] }
+            .derive(k.world() + self.first as i32, 0)
     }
 
     /// A sample's time, and the size of the long step that it teaches, or zero.

@@ -26,6 +26,7 @@ pub(crate) use self::networks::{Networks, merge};
 pub(crate) use self::sampler::Sampler;
 pub(crate) use self::tuning::{Batch, Objective, Tuning};
 use crate::policy::{Vocabulary, groups};
+use crate::ranks::Portion;
 use crate::{Graph, Policy};
 
 /// The expert's input: the observation, the features and, for a flow, the time and the noisy action.
@@ -104,6 +105,8 @@ pub(crate) struct Form {
     size: usize,
     /// Whether a draw keeps its maps, for an encoder that learns from them.
     pub(crate) keeps_maps: bool,
+    /// Which of the job's columns a draw is for.
+    pub(crate) portion: Portion,
     /// How actions are drawn in training. Without it they are those of evaluation.
     exploration: Option<Exploration>,
 }
@@ -135,6 +138,7 @@ impl Form {
             words: rest.input_size(WORDS),
             maps: rest.input_size(MAPS),
             keeps_maps: false,
+            portion: Portion::default(),
             size: contract.action.size(),
             kind,
             predicts,

@@ -6,28 +6,26 @@ use super::frozen::Frozen;
 use super::{Form, INPUT, Pieces, SPREAD};
 use crate::adam::Adam;
 use crate::engine::Placement;
-use crate::{Activation, Graph, Network, Policy, Result};
+use crate::{Activation, Graph, Network, Policy, Ranks, Result};
 
 /// A network whose gradient is summed over several passes.
 pub(super) struct Part {
     pub(super) network: Box<dyn Network>,
-    /// The optimiser and the sum, once it has learned.
-    learning: Option<(Adam, Vec<f32>)>,
+    /// The optimiser, once it has learned.
+    adam: Option<Adam>,
 }
 
 impl Part {
     fn new(network: Box<dyn Network>) -> Self {
-        Self { network, learning: None }
+        Self { network, adam: None }
     }
 
     /// Adds the last backward pass's gradient to the sum.
-    pub(super) fn accumulate(&mut self) {
+    pub(super) fn accumulate(&mut self) -> Result<()> {
         let network = self.network.as_ref();
-        let (_, sum) = self.learning.get_or_insert_with(|| (Adam::new(network), Vec::new()));
-        if sum.is_empty() {
-            sum.extend_from_slice(network.gradients());
-        } else {
-            sum.iter_mut().zip(network.gradients()).for_each(|(sum, gradient)| *sum += gradient);
+        match &mut self.adam {
+            Some(adam) => adam.accumulate(network),
+            empty => empty.insert(Adam::new(network)?).accumulate(network),
         }
     }
 }
@@ -95,13 +93,20 @@ impl Networks {
         parts.into_iter().filter_map(|(name, part)| Some((name, part?)))
     }
 
+    /// Those that can learn.
+    pub(crate) fn learners(&mut self) -> impl Iterator<Item = &mut Box<dyn Network>> {
+        self.parts_mut().map(|(_, part)| &mut part.network)
+    }
+
+    /// Adds the other ranks' gradients.
+    pub(crate) fn share(&mut self, ranks: &Ranks) -> Result<()> {
+        self.parts_mut().flat_map(|(_, part)| &mut part.adam).try_for_each(|adam| adam.share(ranks))
+    }
+
     /// Moves each network down its summed gradient, which is first shortened to at most `longest`.
     pub(crate) fn descend(&mut self, learning_rate: f64, longest: f64) -> Result<()> {
-        for (_, Part { network, learning }) in self.parts_mut() {
-            if let Some((adam, sum)) = learning.as_mut().filter(|learning| !learning.1.is_empty()) {
-                adam.step_along(network.as_mut(), Some(sum), learning_rate, longest)?;
-                sum.clear();
-            }
+        for (_, Part { network, adam }) in self.parts_mut() {
+            adam.iter_mut().try_for_each(|adam| adam.step(network.as_mut(), learning_rate, longest))?;
         }
         Ok(())
     }
@@ -126,10 +131,10 @@ impl Networks {
         let mut state = Snapshot::default();
         state.nest("network", self.weights());
         if let Some(Part { network, .. }) = &self.noise {
-            state.nest("noise", network.unpack(network.parameters()));
+            state.nest("noise", network.weights());
         }
-        for (name, Part { network, learning }) in self.parts() {
-            if let Some((adam, _)) = learning {
+        for (name, Part { network, adam }) in self.parts() {
+            if let Some(adam) = adam {
                 state.nest(&format!("adam.{name}"), adam.save(network.as_ref()));
             }
         }
@@ -139,11 +144,10 @@ impl Networks {
     pub(crate) fn restore(&mut self, state: &Snapshot) -> Result<()> {
         self.load(&state.part("network"))?;
         self.noise.iter_mut().try_for_each(|part| part.network.load(&state.part("noise")))?;
-        for (name, Part { network, learning }) in self.parts_mut() {
+        for (name, Part { network, adam }) in self.parts_mut() {
             let saved =
                 Some(state.part(&format!("adam.{name}"))).filter(|saved| saved.iter().next().is_some());
-            let adam = saved.map(|saved| Adam::restore(network.as_ref(), &saved)).transpose()?;
-            *learning = adam.map(|adam| (adam, Vec::new()));
+            *adam = saved.map(|saved| Adam::restore(network.as_ref(), &saved)).transpose()?;
         }
         Ok(())
     }
@@ -152,10 +156,10 @@ impl Networks {
     #[cfg(test)]
     pub(crate) fn take_gradients(&mut self) -> Snapshot {
         let mut gradients = Snapshot::default();
-        for (name, Part { network, learning }) in self.parts_mut() {
-            if let Some((_, sum)) = learning {
+        for (name, Part { network, adam }) in self.parts_mut() {
+            if let Some(sum) = adam.as_mut().and_then(|adam| adam.gradient.take()) {
                 let prefix = if name == "noise" { name } else { "network" };
-                gradients.nest(prefix, network.unpack(&std::mem::take(sum)));
+                gradients.nest(prefix, network.unpack(&sum));
             }
         }
         gradients

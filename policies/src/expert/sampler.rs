@@ -90,7 +90,7 @@ impl Sampler {
             let stream = Stream { key: [k.lookup(key, 0), k.lookup(key, 1)] };
             // In evaluation the noise follows from the episode alone, and not from the world that runs it.
             let own = if form.exploration.is_some() {
-                stream.derive(k.world(), 0)
+                stream.derive(form.portion.column(k), 0)
             } else {
                 let has_ended = (get(step.terminated) + get(step.truncated)).gt(0.0);
                 k.set(age, 0, has_ended.select_int(0, k.get(age, 0)) + 1);

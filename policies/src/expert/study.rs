@@ -1,5 +1,7 @@
 //! Batches of lessons, as an encoder reads them.
 
+use std::ops::Range;
+
 use rollcage_kernels::{Buffer, Device, Layout, Reals, Stream, TILE, purpose};
 
 use super::frozen::Frozen;
@@ -9,6 +11,8 @@ use crate::{Lessons, Policy, Result, images};
 
 pub(super) struct Study {
     layout: Layout,
+    /// The number of its first sample in a batch that ranks share.
+    first: usize,
     /// The batch on the host, and on the networks' device where that is another.
     batch: Buffer,
     remote: Option<Buffer>,
@@ -29,10 +33,10 @@ impl Study {
     pub(super) fn new(
         (policy, form): (&Policy, &Form),
         lessons: &Lessons,
-        columns: usize,
+        samples: Range<usize>,
         [device, cpu]: [&Device; 2],
     ) -> Result<Self> {
-        let mut layout = lessons.layout().clone();
+        let (mut layout, columns) = (lessons.layout().clone(), samples.len());
         let (words, maps) = (layout.reals(WORDS, form.words), layout.reals(MAPS, form.maps));
         let images = lessons.images.iter().map(|(name, image)| (name.clone(), images::port(&layout, *image)));
         cpu.check_room(2 * (columns * layout.rows()) as u64)?;
@@ -46,6 +50,7 @@ impl Study {
             shows_images: policy
                 .encoder()
                 .is_some_and(|encoder| Pieces::of(encoder).rest.images().count() > 0),
+            first: samples.start,
             layout,
             words,
             maps,
@@ -68,10 +73,11 @@ impl Study {
             self.sentences = frozen.read(numbers)?;
             self.viewed = (!self.maps.is_empty()).then(|| self.view(lessons, frozen)).transpose()?;
         }
-        let count = lessons.len();
+        let (count, first) = (lessons.len(), self.first);
         self.fill(lessons, |column| {
-            let bits =
-                stream.bits(column as i32, purpose("frame")).map(|word| u64::from(word.value() as u32));
+            let bits = stream
+                .bits((first + column) as i32, purpose("frame"))
+                .map(|word| u64::from(word.value() as u32));
             (bits[0] << 32 | bits[1]) % count
         })
     }

@@ -15,6 +15,7 @@ fn flow(steps: usize, exploration: Exploration) -> Form {
         words: 0,
         maps: 0,
         keeps_maps: false,
+        portion: Portion::default(),
         size: 1,
         exploration: None,
     };

@@ -93,7 +93,7 @@ impl Tuning {
         vec![(WORDS, form.kept(kept).words), (MAPS, form.kept(kept).maps)]
     }
 
-    /// Adds the loss's gradient on a minibatch to the networks'. Returns the means of the statistics.
+    /// Adds the loss's gradient on a minibatch to the networks'. Returns the sums of the weights, and of the statistics.
     pub(crate) fn differentiate(
         &mut self,
         networks: &mut Networks,
@@ -131,7 +131,7 @@ impl Tuning {
             desk.learn(networks)?;
         }
         let mut statistics = desk.finish(networks, batch)?;
-        statistics.truncate(DEVIATION + usize::from(reference.is_some()));
+        statistics.truncate(1 + DEVIATION + usize::from(reference.is_some()));
         Ok(statistics)
     }
 }

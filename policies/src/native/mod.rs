@@ -11,7 +11,7 @@ use rollcage_kernels::{Buffer, Device, InstructionSet, Reals, Snapshot, TILE, Va
 use self::passes::{BLOCK, Passes, Tiles, TilesMut};
 use self::shape::{Shape, lines};
 use self::vector::{Accumulate, Line, numbers, numbers_mut};
-use crate::{Error, Graph, Network, Ports, Result};
+use crate::{Error, Flat, Graph, Network, Ports, Result};
 
 /// A batch is cut into at most this many shares, of at least this many tiles. The cut depends on the
 /// batch alone, and the shares' gradients are added in order, so threads cannot change a result.
@@ -216,16 +216,16 @@ impl Network for Native {
         Ok(())
     }
 
-    fn parameters(&self) -> &[f32] {
-        numbers(&self.parameters)
+    fn parameters(&self) -> Flat {
+        Flat::Host(numbers(&self.parameters).to_vec())
     }
 
-    fn gradients(&self) -> &[f32] {
-        numbers(&self.gradients)
+    fn gradients(&self) -> Flat {
+        Flat::Host(numbers(&self.gradients).to_vec())
     }
 
-    fn update(&mut self, change: &mut dyn FnMut(&mut [f32], &[f32])) {
-        change(numbers_mut(&mut self.parameters), numbers(&self.gradients));
+    fn set_parameters(&mut self, parameters: Flat) {
+        numbers_mut(&mut self.parameters).copy_from_slice(&parameters.to_vec());
         for layer in &self.shape.layers {
             let (rows, columns) = layer.kept_as();
             let weights = numbers(&self.parameters[layer.weights.clone()]);
@@ -238,22 +238,22 @@ impl Network for Native {
         }
     }
 
-    fn unpack(&self, packed: &[f32]) -> Snapshot {
-        let mut tensors = Snapshot::default();
+    fn unpack(&self, packed: &Flat) -> Snapshot {
+        let (packed, mut tensors) = (packed.to_vec(), Snapshot::default());
         for (name, shape, positions) in self.shape.tensors() {
             tensors.insert(&name, &shape, Values::F32(positions.into_iter().map(|at| packed[at]).collect()));
         }
         tensors
     }
 
-    fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>> {
-        let mut packed = vec![0.0; self.parameters().len()];
+    fn pack(&self, tensors: &Snapshot) -> Result<Flat> {
+        let mut packed = vec![0.0; self.parameters.len() * TILE];
         for (name, shape, positions) in self.shape.tensors() {
             positions
                 .into_iter()
                 .zip(tensors.reals(&name, &shape)?)
                 .for_each(|(at, value)| packed[at] = value as f32);
         }
-        Ok(packed)
+        Ok(Flat::Host(packed))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rollcage_contract::VecEnv;
 use rollcage_kernels::{
-    Bind, Buffer, Context, Device, Index, Program, Snapshot, Stage, Stream, TILE, Table, Trace,
+    Bind, Buffer, Context, Device, Index, Program, Snapshot, Stage, Stream, Table, Trace,
 };
 
 use super::PpoConfig;
@@ -14,7 +14,8 @@ use super::rollout::Rollout;
 use crate::engine::Placement;
 use crate::expert::{Batch, Form, Imitation, Networks, Sampler, Tuning};
 use crate::random::stream;
-use crate::{Lessons, Policy, Result};
+use crate::ranks::Sums;
+use crate::{Lessons, Network, Policy, Ranks, Result};
 
 /// A cloning anchor's batch is a minibatch's size divided by this.
 const ANCHOR_DIVISOR: usize = 4;
@@ -34,6 +35,7 @@ pub(super) struct Tuner {
     minibatch: Minibatch,
     records: Arc<Records>,
     tuning: Tuning,
+    sums: Sums,
     /// The starting policy, for a KL anchor.
     reference: Option<Networks>,
     /// For a cloning anchor: its weight, and its lessons once they are given.
@@ -73,7 +75,7 @@ impl Tuner {
             share: &|k: &Context<Trace>| k.lookup(records.share, 0),
         };
         let (objective, columns) =
-            (config.objective(form.kind(), &policy.contract), records.minibatches.1 * TILE);
+            (config.objective(form.kind(), &policy.contract), records.minibatches.pass);
         Ok(Self {
             tuning: Tuning::new((&form, objective), &batch, networks.encoder_learns(), (device, columns))?,
             reference: objective.anchor.map(|_| Networks::new(policy, weights, placement)).transpose()?,
@@ -82,6 +84,7 @@ impl Tuner {
             records: Arc::clone(records),
             cloning: config.anchor.unwrap_or_default().cloning,
             lessons: None,
+            sums: Sums::default(),
             form,
             networks,
             sampler,
@@ -91,11 +94,11 @@ impl Tuner {
     pub(super) fn anchor_to(
         &mut self,
         policy: &Policy,
-        lessons: Lessons,
+        (lessons, ranks): (Lessons, &Ranks),
         devices: [&Device; 2],
     ) -> Result<()> {
-        let columns = (self.records.minibatches.1 * TILE).div_ceil(ANCHOR_DIVISOR);
-        self.lessons = Some((Imitation::new(policy, &lessons, columns, devices)?, lessons));
+        let columns = self.records.minibatches.whole.div_ceil(ANCHOR_DIVISOR).max(ranks.count());
+        self.lessons = Some((Imitation::new(policy, &lessons, (columns, ranks), devices)?, lessons));
         Ok(())
     }
 
@@ -108,38 +111,58 @@ impl Tuner {
             .run(columns, [Read(batch), Nothing, Write(samples), Nothing, Nothing, Bind::Table(table)])?)
     }
 
-    fn differentiate(
-        &mut self,
-        samples: &Buffer,
-        table: &Table,
-        draws: Stream<f64>,
-    ) -> Result<Vec<(&'static str, f64)>> {
+    fn differentiate(&mut self, samples: &Buffer, table: &Table) -> Result<()> {
         let (Records { actor, acted, .. }, networks) = (&*self.records, &mut self.networks);
         let ports = [actor.inputs(), Tuning::ports(&self.form, acted.outputs)].concat();
         let batch = (self.minibatch.gather(samples, table)?, &ports[..]);
-        let means = self.tuning.differentiate(networks, self.reference.as_mut(), batch, table)?;
-        let mut statistics: Vec<_> = Tuning::STATISTICS.into_iter().zip(means).collect();
+        self.sums.add(&self.tuning.differentiate(networks, self.reference.as_mut(), batch, table)?);
+        Ok(())
+    }
+
+    fn share(&mut self, ranks: &Ranks, draws: Stream<f64>) -> Result<Vec<(&'static str, f64)>> {
+        let networks = &mut self.networks;
+        let mut statistics: Vec<_> =
+            Tuning::STATISTICS.into_iter().zip(self.sums.take_means(ranks)).collect();
         if let Some(weight) = self.cloning {
             let missing =
                 || crate::Error::Unsupported("`train.anchor.cloning` has no demonstrations".to_owned());
             let (imitation, lessons) = self.lessons.as_mut().ok_or_else(missing)?;
             statistics.push(("anchor_cloning", imitation.differentiate(networks, lessons, draws, weight)?));
         }
+        networks.share(ranks)?;
         Ok(statistics)
     }
 }
 
 impl Acting {
-    /// Finds the gradient on the minibatch at the cursor. Returns the loss's statistics, the KL divergence first.
-    pub(super) fn differentiate(
-        &mut self,
-        samples: &Buffer,
-        table: &Table,
-        draws: Stream<f64>,
-    ) -> Result<Vec<(&'static str, f64)>> {
+    /// Adds the gradient on the pass at the cursor.
+    pub(super) fn differentiate(&mut self, samples: &Buffer, table: &Table) -> Result<()> {
         match self {
             Self::Plain(learner) => learner.differentiate(samples, table),
-            Self::Expert(tuner) => tuner.differentiate(samples, table, draws),
+            Self::Expert(tuner) => tuner.differentiate(samples, table),
+        }
+    }
+
+    /// Completes a minibatch's gradient: with an anchor's, on frames that `draws` picks, and with the other ranks'.
+    /// Returns the loss's statistics, the KL divergence first.
+    pub(super) fn share(&mut self, ranks: &Ranks, draws: Stream<f64>) -> Result<Vec<(&'static str, f64)>> {
+        match self {
+            Self::Plain(learner) => learner.share(ranks),
+            Self::Expert(tuner) => tuner.share(ranks, draws),
+        }
+    }
+
+    /// Takes on another's parameters.
+    pub(super) fn follow(&mut self, other: &mut Self) {
+        for (own, other) in self.networks().into_iter().zip(other.networks()) {
+            own.set_parameters(other.parameters());
+        }
+    }
+
+    fn networks(&mut self) -> Vec<&mut Box<dyn Network>> {
+        match self {
+            Self::Plain(learner) => vec![&mut learner.network],
+            Self::Expert(tuner) => tuner.networks.learners().collect(),
         }
     }
 

@@ -14,7 +14,7 @@ use super::options::Method;
 use super::records::Records;
 use super::rollout::Rollout;
 use super::symmetry::Reflection;
-use super::{Ppo, PpoConfig};
+use super::{Ahead, Ppo, PpoConfig};
 use crate::engine::Placement;
 use crate::expert::{Form, Pieces};
 use crate::normalizer::Moments;
@@ -27,6 +27,7 @@ impl PpoConfig {
     pub(super) fn form(&self, policy: &Policy) -> Option<Form> {
         let mut form = Form::new(policy, Some(self.exploration(policy.expert.as_ref()?.kind)));
         form.keeps_maps = self.freeze_encoder != Some(true);
+        form.portion = self.portion(policy.contract.agents);
         Some(form)
     }
 
@@ -70,7 +71,11 @@ impl Ppo {
         let checked = checked.and_then(|()| config.check_task(settings, &contract, env.time_limit()));
         checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
         settings.load_models()?;
-        assert_eq!(config.worlds, env.worlds(), "the environment does not have `train.worlds` worlds");
+        assert_eq!(
+            config.own_worlds().len(),
+            env.worlds(),
+            "the environment does not have this rank's worlds"
+        );
         let placement = Placement::new(settings.needs_torch(&contract), env.device(), cpu)?
             .with(settings.engine, settings.precision);
         let device = &placement.device;
@@ -99,7 +104,8 @@ impl Ppo {
         let kept = form.map(|form| form.kept_size());
         let records =
             Arc::new(Records::new(config, (&graphs, kept), &contract, env.layout(), env.time_limit()));
-        let rollout = Rollout::new(&records, config, (&policy, settings.value_bins), env, device)?;
+        let new_rollout = || Rollout::new(&records, config, (&policy, settings.value_bins), env, device);
+        let rollout = new_rollout()?;
         let mirrors = config.symmetry.map(|_| env.mirrors()).transpose()?.unwrap_or_default();
         let reflection = |role: usize| {
             let config = config.symmetry.filter(|symmetry| role == 0 || symmetry.augment)?;
@@ -109,25 +115,19 @@ impl Ppo {
                 action: mirrors.last().filter(|_| role == 0),
             })
         };
-        let actor = match form {
+        let new_actor = || match form {
             Some(form) => {
-                let tuner = Tuner::new(
-                    (config, seed),
-                    (&policy, &weights, form),
-                    (&records, &rollout),
-                    env,
-                    &placement,
-                );
-                Acting::Expert(Box::new(tuner?))
+                Tuner::new((config, seed), (&policy, &weights, form), (&records, &rollout), env, &placement)
+                    .map(|tuner| Acting::Expert(Box::new(tuner)))
             }
-            None => Acting::Plain(Box::new(plain_actor(
-                (config, reflection(0)),
-                (&policy, &weights),
-                &records,
-                &rollout,
-                &placement,
-            )?)),
+            None => plain_actor((config, reflection(0)), (&policy, &weights), &records, &rollout, &placement)
+                .map(|learner| Acting::Plain(Box::new(learner))),
         };
+        let ahead = config.overlaps().then(|| {
+            let (rollout, actor) = (new_rollout()?, new_actor()?);
+            Ok::<_, Error>(Ahead { rollout, actor, is_behind: false, is_full: false, cpu: cpu.clone() })
+        });
+        let actor = new_actor()?;
         let critic = config.has_critic().then(|| {
             let weights = graphs[1].initial_weights_with(
                 stream(seed, CRITIC, 0),
@@ -143,6 +143,7 @@ impl Ppo {
 
         let mut ppo = Self {
             curiosity: curiosity.transpose()?,
+            ahead: ahead.transpose()?,
             bonus: 0.0,
             critic: critic.transpose()?,
             config: config.clone(),
@@ -163,7 +164,7 @@ impl Ppo {
             actor,
         };
         env.set_progress(Progress::Steps(0))?;
-        ppo.rollout.exchange(|_, step| env.reset(&vec![Start::Next; config.worlds], step))?;
+        ppo.rollout.exchange(|_, step| env.reset(&vec![Start::Next; env.worlds()], step))?;
         Ok(ppo)
     }
 }

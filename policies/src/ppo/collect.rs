@@ -52,11 +52,11 @@ pub(super) struct Draw {
 impl Kernel for Draw {
     fn run<L: Lanes>(&self, k: &Context<L>) {
         let (Records { actor, acted, step, cursor, noise, .. }, head) = (&*self.records, self.head);
-        let (time, total) = (k.lookup_index(*cursor, 0), k.cell(0.0));
+        let (time, total, column) = (k.lookup_index(*cursor, 0), k.cell(0.0), self.records.portion.column(k));
         let stream = Stream { key: [k.lookup(*noise, 0), k.lookup(*noise, 1)] };
         k.repeat(head.size, |value| {
             let outputs = head.outputs(k, self.outputs, value);
-            let action = head.sample(k, outputs, stream, [k.world(), (time * head.size + value).into()]);
+            let action = head.sample(k, outputs, stream, [column, (time * head.size + value).into()]);
             total.set(total.get() + head.log_density(outputs, action).0);
             actor.set(k, time, acted.outputs, value, outputs[0]);
             actor.set(k, time, acted.outputs, value + head.size, outputs[1]);

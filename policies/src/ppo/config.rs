@@ -1,5 +1,7 @@
 //! PPO's settings.
 
+use std::ops::Range;
+
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_kernels::TILE;
 use schemars::JsonSchema;
@@ -9,7 +11,8 @@ use super::curiosity::CuriosityConfig;
 use super::options::{AnchorConfig, FlowConfig, GroupConfig, Ratio};
 use super::symmetry::SymmetryConfig;
 use crate::policy::memory_size;
-use crate::{Graph, PolicyConfig};
+use crate::ranks::Portion;
+use crate::{Graph, PolicyConfig, Ranks};
 
 /// The limits of an adaptive learning rate, and the factor of one change.
 const RATE_RANGE: [f64; 2] = [1e-5, 1e-2];
@@ -79,9 +82,24 @@ pub struct PpoConfig {
     pub symmetry: Option<SymmetryConfig>,
     /// A bonus for new states.
     pub curiosity: Option<CuriosityConfig>,
+    /// Whether the next iteration's samples are collected while this one's are learned from. They then come from
+    /// weights that are one update old.
+    pub overlap: Option<bool>,
+    /// The processes that share the worlds. It is no key of a scenario.
+    #[serde(skip)]
+    pub ranks: Ranks,
     /// In distillation: the error at which the loss turns linear.
     #[serde(skip)]
     pub(crate) imitation: Option<f64>,
+}
+
+/// The parts of an epoch.
+#[derive(Clone, Copy)]
+pub(super) struct Minibatches {
+    pub(super) count: usize,
+    /// The samples that one has room for over all ranks, and that this rank's networks take at a time.
+    pub(super) whole: usize,
+    pub(super) pass: usize,
 }
 
 /// How the learning rate changes.
@@ -129,6 +147,8 @@ impl Default for PpoConfig {
             freeze_encoder: None,
             symmetry: None,
             curiosity: None,
+            overlap: None,
+            ranks: Ranks::default(),
             imitation: None,
         }
     }
@@ -156,6 +176,7 @@ impl PpoConfig {
         .into_iter()
         .try_for_each(|(key, bound, value)| bound.check_all(&format!("train.{key}"), value.as_slice()))?;
         self.check_options(policy, agents)?;
+        self.check_ranks(agents)?;
 
         if self.minibatch as f64 > samples {
             return Err(Invalid::new(
@@ -189,6 +210,43 @@ impl PpoConfig {
         }
     }
 
+    fn check_ranks(&self, agents: usize) -> Result<(), Invalid> {
+        let (ranks, unit) = (self.ranks.count(), self.unit());
+        if self.worlds.div_ceil(unit) < ranks {
+            return Err(Invalid::new(
+                "train.worlds",
+                format!("is too few for {ranks} ranks, which take them {unit} at a time"),
+            )
+            .help(format!("it counts all ranks' worlds together, so make it at least {}", ranks * unit)));
+        }
+        if ranks > 1 && agents > 1 && !self.worlds.is_multiple_of(unit) {
+            return Err(Invalid::new(
+                "train.worlds",
+                format!("must be a multiple of {unit} for ranks to share worlds of several agents"),
+            ));
+        }
+        Ok(())
+    }
+
+    /// How many worlds stay together on a rank: a group, or else a tile.
+    fn unit(&self) -> usize {
+        self.groups.map_or(TILE, |groups| groups.size.max(1))
+    }
+
+    /// The numbers of this rank's worlds.
+    pub fn own_worlds(&self) -> Range<usize> {
+        self.ranks.part(self.worlds, self.unit())
+    }
+
+    pub(super) fn portion(&self, agents: usize) -> Portion {
+        let own = self.own_worlds();
+        Portion { first: own.start, own: own.len(), all: self.worlds, agents }
+    }
+
+    pub(super) fn overlaps(&self) -> bool {
+        self.overlap == Some(true)
+    }
+
     pub(super) fn has_critic(&self) -> bool {
         self.groups.is_none() && self.imitation.is_none()
     }
@@ -207,12 +265,16 @@ impl PpoConfig {
         }
     }
 
-    /// How many minibatches an iteration of `columns` has, and how many tiles each has, in whole sequences.
-    pub(super) fn minibatches(&self, columns: usize, sequence: usize) -> (usize, usize) {
-        let sequences = columns.div_ceil(TILE) * self.horizon / sequence;
-        let count = ((columns * self.horizon) as f64 / self.minibatch as f64).round().max(1.0) as usize;
-        let each = sequences.div_ceil(count);
-        (sequences.div_ceil(each), each * sequence)
+    /// How an iteration's samples are parted, in whole sequences.
+    pub(super) fn minibatches(&self, agents: usize, sequence: usize) -> Minibatches {
+        let sequences = |worlds: usize| (worlds * agents).div_ceil(TILE) * self.horizon / sequence;
+        let asked = ((self.worlds * agents * self.horizon) as f64 / self.minibatch as f64).round().max(1.0);
+        let each = sequences(self.worlds).div_ceil(asked as usize);
+        let count = sequences(self.worlds).div_ceil(each);
+        let own = sequences(self.own_worlds().len()).div_ceil(count);
+        // Ranks keep uneven numbers of groups. With a quarter to spare, a rank's part mostly takes one pass.
+        let pass = if self.groups.is_some() { (own + own.div_ceil(4)).min(each) } else { own };
+        Minibatches { count, whole: each * sequence * TILE, pass: pass * sequence * TILE }
     }
 
     /// The learning rate for the next gradient step, after `steps` environment steps.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rollcage_contract::Contract;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_kernels::{
-    Bind, Buffer, Context, Layout, Program, Real, Reals, Snapshot, Stage, Sum, TILE, Table, Trace, Values,
+    Bind, Buffer, Context, Layout, Program, Real, Reals, Snapshot, Stage, Sum, Table, Trace, Values,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use crate::engine::Placement;
 use crate::normalizer::Moments;
 use crate::policy::groups;
 use crate::random::stream;
-use crate::{Activation, Graph, Network, Result};
+use crate::{Activation, Graph, Network, Ranks, Result};
 
 /// Reads one row of a field.
 type Read<'a> = dyn Fn(&Context<Trace>, Reals, usize) -> Real<Trace> + 'a;
@@ -135,6 +135,8 @@ pub(super) struct Curiosity {
     of_minibatch: Bench,
     minibatch: Minibatch,
     sum: Sum,
+    /// The sum of the squared errors since the last step.
+    squares: f64,
     /// Each column's discounted sum of distances, and the moments of those.
     running: Vec<f64>,
     moments: Moments,
@@ -172,7 +174,11 @@ impl Curiosity {
                 let weight = k.get(work[2], 0);
                 let errors = (0..config.outputs).map(|at| k.get(outputs[1], at) - k.get(outputs[0], at));
                 let square = errors.enumerate().fold(Real::from(0.0), |square, (at, error)| {
-                    k.set(work[1], at, error * weight * (2.0 / (config.outputs * columns) as f64));
+                    k.set(
+                        work[1],
+                        at,
+                        error * weight * (2.0 / (config.outputs * records.minibatches.whole) as f64),
+                    );
                     error.mul_add(error, square)
                 });
                 k.set(work[2], 0, square * weight);
@@ -185,7 +191,7 @@ impl Curiosity {
                 compare: device.program(vec![compare])?,
             })
         };
-        let (columns, size) = (rollout.samples.worlds(), records.minibatches.1 * TILE);
+        let (columns, size) = (rollout.samples.worlds(), records.minibatches.pass);
         // The record of a truncated episode's last state has no weight of its own.
         let recorded = |k: &Context<Trace>, field: Reals, entry: usize| match field == critic.weight {
             true => 1.0.into(),
@@ -196,7 +202,8 @@ impl Curiosity {
             of_minibatch: bench(size, &|k, field, entry| k.get(field, entry))?,
             minibatch: Minibatch::new(critic, None, records, rollout)?,
             sum: Sum::new(device, work[2], size)?,
-            adam: Adam::new(networks[1].as_ref()),
+            adam: Adam::new(networks[1].as_ref())?,
+            squares: 0.0,
             config: config.clone(),
             records: Arc::clone(records),
             running: vec![0.0; columns],
@@ -207,8 +214,14 @@ impl Curiosity {
         })
     }
 
-    /// Adds the bonus to a rollout's rewards, and returns its sum. A terminal step has none.
-    pub(super) fn reward(&mut self, samples: &mut Buffer, table: &mut Table, env_steps: u64) -> Result<f64> {
+    /// Adds the bonus to a rollout's rewards, and returns its sum over all ranks. A terminal step has none.
+    pub(super) fn reward(
+        &mut self,
+        samples: &mut Buffer,
+        table: &mut Table,
+        env_steps: u64,
+        ranks: &Ranks,
+    ) -> Result<f64> {
         let (records, mut squares) = (&*self.records, Vec::new());
         for time in 1..records.horizon + 1 + records.finals {
             table.write(records.cursor, &[time as i32])?;
@@ -229,16 +242,18 @@ impl Curiosity {
                 sums = [sums[0] + *running - mean, sums[1] + (*running - mean).powi(2)];
             }
         }
-        self.moments.absorb(distances.len() as f64, &sums)?;
+        let mut sums = [sums[0], sums[1], distances.len() as f64, distances.iter().sum()];
+        ranks.sum(&mut sums);
+        self.moments.absorb(sums[2], &sums[..2])?;
         let deviation = if self.config.normalize { self.moments.normalizer().deviation[0] } else { 1.0 };
         let factor = self.config.weight_at(env_steps) / deviation;
         rewards.iter_mut().zip(&distances).for_each(|(reward, distance)| *reward += factor * distance);
         samples.write(records.rewards, &rewards)?;
-        Ok(factor * distances.iter().sum::<f64>())
+        Ok(factor * sums[3])
     }
 
-    /// Takes a gradient step on the minibatch at the cursor. Returns the mean square error.
-    pub(super) fn learn(&mut self, samples: &Buffer, table: &Table) -> Result<f64> {
+    /// Adds the gradient on the pass at the cursor.
+    pub(super) fn differentiate(&mut self, samples: &Buffer, table: &Table) -> Result<()> {
         let (source, bench) =
             ([Bind::Read(self.minibatch.gather(samples, table)?), Bind::Nothing], &mut self.of_minibatch);
         bench.run(source, table, &mut self.networks, (self.work[0], self.outputs), true)?;
@@ -247,8 +262,17 @@ impl Curiosity {
             (&bench.work, &[(FEATURES, self.work[1])]),
             None,
         )?;
+        self.squares += self.sum.of(&bench.work)?[0];
+        self.adam.accumulate(self.networks[1].as_ref())
+    }
+
+    /// Takes a step down all ranks' gradient. Returns the mean square error.
+    pub(super) fn learn(&mut self, ranks: &Ranks) -> Result<f64> {
+        let mut squares = [std::mem::take(&mut self.squares)];
+        ranks.sum(&mut squares);
+        self.adam.share(ranks)?;
         self.adam.step(self.networks[1].as_mut(), self.config.learning_rate, f64::MAX)?;
-        Ok(self.sum.of(&bench.work)?[0] / (bench.work.worlds() * self.config.outputs) as f64)
+        Ok(squares[0] / (self.records.minibatches.whole * self.config.outputs) as f64)
     }
 
     pub(super) fn save(&self) -> Snapshot {

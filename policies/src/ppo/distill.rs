@@ -14,7 +14,7 @@ use super::records::Records;
 use super::{Ppo, PpoConfig};
 use crate::engine::Placement;
 use crate::policy::{ACTOR, CRITIC, memory_size};
-use crate::{Actor, Distribution, Error, Policy, PolicyConfig, Result};
+use crate::{Actor, Distribution, Error, Policy, PolicyConfig, Ranks, Result};
 
 /// The policy learns to act as a teacher does, which sees the group `critic`. It acts with noise of
 /// `policy.initial_std`, and the rewards are not used.
@@ -166,14 +166,15 @@ impl Ppo {
     pub fn distilling(
         start: Option<(&Policy, &Snapshot)>,
         (config, teacher): (&DistillConfig, (&Policy, &Snapshot)),
-        settings: &PolicyConfig,
+        (settings, ranks): (&PolicyConfig, &Ranks),
         env: &mut dyn VecEnv,
         cpu: &Device,
         seed: u64,
     ) -> Result<Self> {
         config.check(settings, env.contract()).map_err(|fault| Error::Unsupported(fault.to_string()))?;
         DistillConfig::check_teacher(teacher.0, env.contract())?;
-        let mut trainer = Self::starting_from(start, &config.as_training(), settings, env, cpu, seed)?;
+        let training = PpoConfig { ranks: ranks.clone(), ..config.as_training() };
+        let mut trainer = Self::starting_from(start, &training, settings, env, cpu, seed)?;
         let (records, device) = (&trainer.records, &trainer.device);
         let placement = Placement::new(true, device, device)?;
         let store = Stage::recorded("label", |k| {

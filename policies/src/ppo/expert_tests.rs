@@ -7,9 +7,9 @@ use crate::cloning::tests::{COURSE, cloned, lessons, with_head};
 use crate::toy::{COPY, Rules, Toy};
 use crate::{Actor, Course, PolicyConfig, evaluate};
 
-const RULES: Rules = Rules { time_limit: 2, chunk: 2, wins: |total| total > -0.12, ..COPY };
+pub(super) const RULES: Rules = Rules { time_limit: 2, chunk: 2, wins: |total| total > -0.12, ..COPY };
 
-fn config(changes: Value) -> PpoConfig {
+pub(super) fn config(changes: Value) -> PpoConfig {
     let mut all = json!({
         "worlds": 256, "horizon": 2, "minibatch": 256, "gamma": 0.0, "learning_rate": 1e-3, "schedule": "constant",
     });
@@ -18,7 +18,7 @@ fn config(changes: Value) -> PpoConfig {
 }
 
 /// Each way of fine-tuning: the head, and the settings.
-fn methods() -> Vec<(Value, Value)> {
+pub(super) fn methods() -> Vec<(Value, Value)> {
     let reinflow = json!({ "flow": { "method": "reinflow" }, "clip": 0.01 });
     vec![
         (json!({ "kind": "flow" }), json!({ "dual_clip": 3 })),
@@ -31,7 +31,7 @@ fn methods() -> Vec<(Value, Value)> {
 }
 
 /// A policy that was shown actions that are off by a quarter, or thereabouts.
-fn weak(rules: Rules, policy: &PolicyConfig, steps: u64) -> (Policy, Snapshot) {
+pub(super) fn weak(rules: Rules, policy: &PolicyConfig, steps: u64) -> (Policy, Snapshot) {
     let act = |shown: f64, frame: usize| shown + 0.25 + 0.04 * (frame % 7) as f64 - 0.12;
     cloned(rules, policy, Course { steps, ..COURSE }, &mut lessons(rules, policy, act))
 }
@@ -119,10 +119,8 @@ fn check_gradient(rules: Rules, head: Value, mut changes: Value, parts: &[&str])
     let state = trainer.actor.save();
     let mut at = |state: &Snapshot| {
         trainer.actor.restore(state).unwrap();
-        let found = trainer
-            .actor
-            .differentiate(&trainer.rollout.samples, &trainer.rollout.table, stream(0, "", 0))
-            .unwrap();
+        trainer.actor.differentiate(&trainer.rollout.samples, &trainer.rollout.table).unwrap();
+        let found = trainer.actor.share(&trainer.config.ranks, stream(0, "", 0)).unwrap();
         let of = |name: &str| found.iter().find(|entry| entry.0 == name).map_or(0.0, |entry| entry.1);
         let Acting::Expert(tuner) = &mut trainer.actor else { unreachable!() };
         (of("policy_loss") - 0.3 * of("entropy") + anchor * of("anchor_kl"), tuner.networks.take_gradients())
@@ -182,8 +180,14 @@ fn pooled_stages_on(device: &Device) -> (f64, Iteration) {
     policy.vision = settings::read(&json!({ "pool": 1 })).unwrap();
     let (mut lessons, mut env) = (lessons(rules, &policy, |shown, _| shown), Toy::new(rules, 256).on(device));
     let pupil = policy.pupil(env.contract(), &lessons, 0).unwrap();
-    let mut cloner =
-        crate::Cloner::new(COURSE, &policy, (&pupil.0, &pupil.1), &lessons, [device, &cpu]).unwrap();
+    let mut cloner = crate::Cloner::new(
+        (COURSE, &crate::Ranks::default()),
+        &policy,
+        (&pupil.0, &pupil.1),
+        &lessons,
+        [device, &cpu],
+    )
+    .unwrap();
     let (loss, start) = (cloner.learn(&mut lessons, 3).unwrap(), cloner.policy());
     let config = config(json!({ "epochs": 1, "minibatch": 512, "flow": { "method": "noise" } }));
     let mut trainer =

@@ -143,8 +143,15 @@ fn a_student_drives_and_learns_the_teachers_action_from_its_own_observation() {
         ..Default::default()
     };
     let (mut env, cpu) = (Toy::new(rules, 40), Device::cpu(1).unwrap());
-    let mut student =
-        Ppo::distilling(None, (&config, (&policy, &weights)), &small().1, &mut env, &cpu, 0).unwrap();
+    let mut student = Ppo::distilling(
+        None,
+        (&config, (&policy, &weights)),
+        (&small().1, &crate::Ranks::default()),
+        &mut env,
+        &cpu,
+        0,
+    )
+    .unwrap();
     student.collect(&mut env).unwrap();
     let records = &student.records;
     let (labels, driven) = (

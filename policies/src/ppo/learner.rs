@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Snapshot, Stage, Sum, TILE};
+use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Snapshot, Stage, Sum};
 
 use super::loss::{Gather, LossFields};
 use super::records::{OUTPUTS, Records, Series};
 use super::rollout::Rollout;
 use super::symmetry::Reflection;
 use crate::adam::Adam;
-use crate::{Network, Result};
+use crate::ranks::Sums;
+use crate::{Network, Ranks, Result};
 
 /// What sets the actor's learner apart from the critic's.
 pub(super) struct Role<'a> {
@@ -39,8 +40,7 @@ impl Minibatch {
         let gather = Gather { records: Arc::clone(records), series: series.clone(), columns };
         let mirror = reflection.map(|reflection| reflection.mirror(records, series));
         Ok(Self {
-            buffer: device
-                .buffer(&series.minibatch, records.minibatches.1 * TILE * (1 + mirror.iter().len()))?,
+            buffer: device.buffer(&series.minibatch, records.minibatches.pass * (1 + mirror.iter().len()))?,
             gather: device.program([Stage::worlds("gather", gather)].into_iter().chain(mirror).collect())?,
         })
     }
@@ -64,6 +64,7 @@ pub(super) struct Learner {
     gradients: (Buffer, Vec<(&'static str, Reals)>),
     loss: Program,
     sum: Sum,
+    sums: Sums,
     statistics: Vec<&'static str>,
 }
 
@@ -88,7 +89,8 @@ impl Learner {
         };
         let weigh = role.reflection.map(|reflection| reflection.weigh(records, role.series, fields));
         Ok(Self {
-            adam: Adam::new(network.as_ref()),
+            adam: Adam::new(network.as_ref())?,
+            sums: Sums::default(),
             series: role.series.clone(),
             minibatch,
             statistics,
@@ -100,12 +102,8 @@ impl Learner {
         })
     }
 
-    /// Finds the gradient on the minibatch at the rollout's cursor. Returns the means of the loss's statistics.
-    pub(super) fn differentiate(
-        &mut self,
-        samples: &Buffer,
-        table: &rollcage_kernels::Table,
-    ) -> Result<Vec<(&'static str, f64)>> {
+    /// Adds the gradient on the pass at the rollout's cursor.
+    pub(super) fn differentiate(&mut self, samples: &Buffer, table: &rollcage_kernels::Table) -> Result<()> {
         use Bind::{Nothing, Read, Table, Write};
         let Self { network, series, minibatch, outputs, gradients, .. } = self;
         let minibatch = minibatch.gather(samples, table)?;
@@ -116,13 +114,14 @@ impl Learner {
             [Read(minibatch), Write(&mut gradients.0), Nothing, Read(&outputs.0), Nothing, Table(table)],
         )?;
         network.backward((minibatch, input), (&gradients.0, &gradients.1), None)?;
-        let sums = self.sum.of(&gradients.0)?;
-        Ok(self
-            .statistics
-            .iter()
-            .zip(&sums[1..])
-            .map(|(name, sum)| (*name, sum / sums[0].max(1.0)))
-            .collect())
+        self.sums.add(&self.sum.of(&gradients.0)?);
+        self.adam.accumulate(network.as_ref())
+    }
+
+    /// Completes a minibatch's gradient with the other ranks'. Returns the means of the loss's statistics.
+    pub(super) fn share(&mut self, ranks: &Ranks) -> Result<Vec<(&'static str, f64)>> {
+        self.adam.share(ranks)?;
+        Ok(self.statistics.iter().copied().zip(self.sums.take_means(ranks)).collect())
     }
 
     pub(super) fn descend(&mut self, learning_rate: f64, longest: f64) -> Result<()> {

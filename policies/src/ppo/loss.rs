@@ -21,7 +21,7 @@ impl Kernel for Gather {
     fn run<L: Lanes>(&self, k: &Context<L>) {
         let (Records { order, cursor, .. }, series) = (&*self.records, &self.series);
         // A minibatch with mirror images has every sample twice.
-        let size = (self.records.minibatches.1 * TILE) as i32;
+        let size = self.records.minibatches.pass as i32;
         let sample = k.world().ge(size).select_int(k.world() - size, k.world());
         let (first, lane) = (k.lookup(*cursor, 0), sample & (TILE as i32 - 1));
         let (entry, lane) = if self.records.episode.is_some() {

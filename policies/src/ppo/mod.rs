@@ -3,6 +3,7 @@
 mod acting;
 mod build;
 mod carry;
+mod clock;
 mod collect;
 mod config;
 mod curiosity;
@@ -15,6 +16,8 @@ mod groups;
 mod learner;
 mod loss;
 mod options;
+#[cfg(test)]
+mod rank_tests;
 mod records;
 mod rollout;
 mod room;
@@ -29,20 +32,21 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rollcage_contract::{Normalizer, Progress, Start, VecEnv};
+use rollcage_contract::{Normalizer, VecEnv};
 use rollcage_kernels::{Device, Snapshot, Values};
 
 use self::acting::Acting;
+pub use self::clock::Spent;
 pub use self::config::PpoConfig;
 use self::curiosity::Curiosity;
 pub use self::distill::DistillConfig;
 use self::learner::Learner;
 use self::records::Records;
-use self::rollout::{Rollout, Totals};
+use self::rollout::{Brief, Rollout, Totals};
 use crate::normalizer::Moments;
 use crate::policy::groups;
 use crate::random::stream;
-use crate::{Error, Lessons, Policy, Precision, Result};
+use crate::{Error, Lessons, Policy, Precision, Result, Traffic};
 
 /// Recurrent states are saved among the worlds' own, since both start again together.
 const MEMORIES: &str = "env.policy_memory";
@@ -50,7 +54,15 @@ const MEMORIES: &str = "env.policy_memory";
 /// Where the moments of the actor's and the critic's observations are saved.
 const OBSERVATIONS: [&str; 2] = ["actor.observations", "critic.observations"];
 
-/// What one iteration did.
+/// Where the actor that collects ahead is saved.
+const BEHIND: &str = "behind";
+
+/// Whether a saved tensor has a row for each world or column.
+fn is_of_worlds(name: &str) -> bool {
+    name.starts_with("env.") || name == "curiosity.running"
+}
+
+/// What one iteration did, over all ranks.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Iteration {
@@ -62,6 +74,22 @@ pub struct Iteration {
     pub statistics: Vec<(&'static str, f64)>,
     /// The time spent on the rollout, and on the update.
     pub times: [Duration; 2],
+    /// This rank's time by the kind of work, and what it sent.
+    pub spent: Spent,
+    /// See [`spent`](Self::spent).
+    pub traffic: Traffic,
+}
+
+/// What collects the next iteration's samples during an update.
+struct Ahead {
+    rollout: Rollout,
+    /// The actor as it was before the last update, once there has been one.
+    actor: Acting,
+    is_behind: bool,
+    /// Whether the rollout has those samples.
+    is_full: bool,
+    /// Whose threads the two share.
+    cpu: Device,
 }
 
 /// A PPO or GRPO trainer for one environment.
@@ -81,6 +109,7 @@ pub struct Ppo {
     records: Arc<Records>,
     rollout: Rollout,
     actor: Acting,
+    ahead: Option<Ahead>,
     /// GRPO and distillation have none.
     critic: Option<Learner>,
     curiosity: Option<Curiosity>,
@@ -97,7 +126,7 @@ impl Ppo {
     pub fn anchor_to(&mut self, lessons: Lessons, cpu: &Device) -> Result<()> {
         match &mut self.actor {
             Acting::Expert(tuner) if !lessons.is_empty() => {
-                tuner.anchor_to(&self.policy, lessons, [&self.device, cpu])
+                tuner.anchor_to(&self.policy, (lessons, &self.config.ranks), [&self.device, cpu])
             }
             _ => Err(Error::Unsupported("an anchor needs a policy with a `head`, and a frame".to_owned())),
         }
@@ -133,27 +162,39 @@ impl Ppo {
 
     /// Collects a rollout and learns from it. After an error the trainer should not be saved.
     pub fn iterate(&mut self, env: &mut dyn VecEnv) -> Result<Iteration> {
+        self.iterate_before(env, false)
+    }
+
+    /// The same, but if there `is_more` to come, `train.overlap` collects the next rollout meanwhile. That changes no
+    /// result.
+    pub fn iterate_before(&mut self, env: &mut dyn VecEnv, is_more: bool) -> Result<Iteration> {
         self.device.clone().keep_awake(|| {
-            let start = Instant::now();
-            let mut totals = self.collect(env)?;
+            let (start, before) = (Instant::now(), self.config.ranks.traffic());
+            let is_stale = self.ahead.as_ref().map(|ahead| ahead.is_behind);
+            self.fill(env)?;
+            let filled = Instant::now();
+            let mut totals = self.estimate()?;
             let (collected, mut kept) = (Instant::now(), None);
             let minibatches = if let Some(groups) = &self.config.groups {
                 let verdicts = groups.judge(&self.rollout.endings()?);
-                totals = self.rollout.spread(&verdicts)?;
-                let count = verdicts.iter().filter(|verdict| verdict.weight > 0.0).count();
-                kept = Some(("groups_kept", count as f64 / verdicts.len() as f64));
-                self.arrange_steps(&verdicts)?
+                totals = self.rollout.spread(&verdicts)?.shared(&self.config.ranks);
+                let (minibatches, share) = self.arrange_steps(&verdicts)?;
+                kept = Some(("groups_kept", share));
+                minibatches
             } else {
+                totals = totals.shared(&self.config.ranks);
                 self.arrange_tiles(&totals)?
             };
             self.absorb(&totals)?;
-            let mut statistics = self.update(minibatches)?;
-            statistics.extend(kept);
+            let (mut statistics, learned) = self
+                .beside_collecting(env, is_more, |ppo| Ok((ppo.update(&minibatches)?, filled.elapsed())))?;
             self.iterations += 1;
             self.env_steps += self.config.steps_per_iteration();
 
             let tallies = &self.records.tallies;
             let (episodes, samples) = (totals.of(tallies.episodes)[0], totals.of(tallies.samples)[0]);
+            statistics
+                .extend(kept.into_iter().chain(is_stale.map(|is_stale| ("staleness", is_stale.into()))));
             statistics.extend([
                 ("learning_rate", self.learning_rate),
                 ("reward", (totals.of(tallies.reward)[0] - self.bonus) / samples.max(1.0)),
@@ -165,19 +206,46 @@ impl Ppo {
                 .filter(|_| episodes > 0.0)
                 .map(|sum| sum / episodes)
                 .collect();
+            let traffic = self.config.ranks.traffic().since(before);
             Ok(Iteration {
                 episodes: episodes as u64,
                 summary,
                 statistics,
                 times: [collected - start, collected.elapsed()],
+                spent: Spent {
+                    learning: learned.saturating_sub(traffic.time),
+                    communication: traffic.time,
+                    ..self.rollout.spent
+                },
+                traffic,
             })
         })
     }
 
+    /// Whether it can be saved, which it cannot with samples that it has collected ahead.
+    pub fn is_settled(&self) -> bool {
+        self.ahead.as_ref().is_none_or(|ahead| !ahead.is_full)
+    }
+
+    /// On the first rank: what all ranks have [saved](Self::save), as one rank with all the worlds would have.
+    pub fn join(&self, state: Snapshot) -> Option<Snapshot> {
+        self.records.portion.join(&self.config.ranks, state, is_of_worlds)
+    }
+
+    /// This rank's part of such a state, from any number of ranks.
+    pub fn cut(&self, state: Snapshot) -> Snapshot {
+        self.records.portion.cut(state, is_of_worlds)
+    }
+
     /// All that a later [`restore`](Self::restore) needs to go on exactly as this trainer would.
     pub fn save(&self, env: &dyn VecEnv) -> Result<Snapshot> {
+        assert!(self.is_settled(), "the worlds are an iteration ahead of the trainer");
         let mut state = Snapshot::default();
         state.nest("actor", self.actor.save());
+        self.ahead
+            .iter()
+            .filter(|ahead| ahead.is_behind)
+            .for_each(|ahead| state.nest(BEHIND, ahead.actor.save()));
         self.critic.iter().for_each(|critic| state.nest("critic", critic.save()));
         OBSERVATIONS
             .into_iter()
@@ -199,6 +267,11 @@ impl Ppo {
     /// Takes up a saved state, the environment's included.
     pub fn restore(&mut self, env: &mut dyn VecEnv, state: &Snapshot) -> Result<()> {
         self.actor.restore(&state.part("actor"))?;
+        if let Some(ahead) = &mut self.ahead {
+            let saved = state.part(BEHIND);
+            (ahead.is_behind, ahead.is_full) = (saved.iter().next().is_some(), false);
+            ahead.actor.restore(&if ahead.is_behind { saved } else { state.part("actor") })?;
+        }
         self.critic.iter_mut().try_for_each(|critic| critic.restore(&state.part("critic")))?;
         for (name, moments) in OBSERVATIONS.into_iter().zip(&mut self.moments) {
             moments.restore(&state.part(name))?;
@@ -229,30 +302,69 @@ impl Ppo {
         self.records.returns.write(&mut self.rollout.table, normalizer.as_ref())
     }
 
-    fn collect(&mut self, env: &mut dyn VecEnv) -> Result<Totals> {
-        // The environment observes again because a term may read a curriculum, and a resumed run must agree.
-        env.set_progress(Progress::Steps(self.env_steps))?;
-        let (worlds, groups) = (self.config.worlds, self.config.groups);
-        self.rollout.exchange(|_, step| {
-            let Some(groups) = groups else { return env.reset(&vec![Start::Keep; worlds], step) };
-            env.reset(&vec![Start::Next; worlds], step)?;
-            env.copy_worlds(&(0..worlds).map(|world| world - world % groups.size).collect::<Vec<_>>(), step)
-        })?;
-        let normalizers = self.normalizers();
-        for (series, normalizer) in [&self.records.actor, &self.records.critic].into_iter().zip(&normalizers)
-        {
-            series.scaling.write(&mut self.rollout.table, normalizer.as_ref())?;
+    /// For the iteration that is so many after the present one.
+    fn brief(&self, later: u64) -> Brief {
+        Brief {
+            steps: self.env_steps + later * self.config.steps_per_iteration(),
+            group: self.config.groups.map(|groups| groups.size),
+            normalizers: self.normalizers(),
+            noise: stream(self.seed, "actions", self.iterations + later),
         }
-        if let Acting::Expert(tuner) = &mut self.actor {
-            tuner.sampler.set_normalizer(normalizers[0].as_ref())?;
+    }
+
+    /// Gives the rollout this iteration's samples.
+    fn fill(&mut self, env: &mut dyn VecEnv) -> Result<()> {
+        let brief = self.brief(0);
+        match &mut self.ahead {
+            Some(ahead) if ahead.is_full => {
+                std::mem::swap(&mut self.rollout, &mut ahead.rollout);
+                ahead.is_full = false;
+                Ok(())
+            }
+            Some(ahead) if ahead.is_behind => self.rollout.collect(env, &mut ahead.actor, &brief),
+            _ => self.rollout.collect(env, &mut self.actor, &brief),
         }
+    }
+
+    /// Completes the samples with their bonuses and advantages. Returns this rank's totals.
+    fn estimate(&mut self) -> Result<Totals> {
         self.write_return_scaling()?;
-        self.rollout.collect(env, &mut self.actor, stream(self.seed, "actions", self.iterations))?;
         if let Some(curiosity) = &mut self.curiosity {
-            self.bonus =
-                curiosity.reward(&mut self.rollout.samples, &mut self.rollout.table, self.env_steps)?;
+            let Rollout { samples, table, .. } = &mut self.rollout;
+            self.bonus = curiosity.reward(samples, table, self.env_steps, &self.config.ranks)?;
         }
         self.rollout.estimate(self.critic.as_mut().map(|critic| critic.network.as_mut()))
+    }
+
+    #[cfg(test)]
+    fn collect(&mut self, env: &mut dyn VecEnv) -> Result<Totals> {
+        self.fill(env).and_then(|()| self.estimate())
+    }
+
+    /// Does the update. With `train.overlap` the actor is first copied, and that copy collects if there `is_more`.
+    fn beside_collecting<R: Send>(
+        &mut self,
+        env: &mut dyn VecEnv,
+        is_more: bool,
+        update: impl FnOnce(&mut Self) -> Result<R> + Send,
+    ) -> Result<R> {
+        let Some(mut ahead) = self.ahead.take() else { return update(self) };
+        ahead.actor.follow(&mut self.actor);
+        (ahead.is_behind, ahead.is_full) = (true, is_more);
+        let updated = if is_more {
+            let (brief, memories, Ahead { rollout, actor, cpu, .. }) =
+                (self.brief(1), self.rollout.save_memories()?, &mut ahead);
+            let collect = || {
+                rollout.restore_memories(&memories)?;
+                rollout.collect(env, actor, &brief).map(|()| None)
+            };
+            let (updated, collected) = cpu.join(|| update(self).map(Some), collect);
+            collected.and(updated).map(|updated| updated.expect("the update gives a result"))
+        } else {
+            update(self)
+        };
+        self.ahead = Some(ahead);
+        updated
     }
 
     /// Moves the running statistics on.

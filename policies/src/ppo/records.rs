@@ -8,12 +8,14 @@ use rollcage_contract::{Contract, StepLayout};
 use rollcage_kernels::{Context, Index, Ints, Lanes, Layout, Real, Reals, Shared, TILE, TableLayout, kernel};
 
 use super::PpoConfig;
+use super::config::Minibatches;
 use super::groups::Episode;
 use crate::Graph;
 use crate::images::{self, Seen};
 use crate::network::CONTINUES;
 use crate::normalizer::Scaling;
 use crate::policy::{ACTOR, CRITIC, MEMORY, groups, memory_size};
+use crate::ranks::Portion;
 
 /// The bindings of PPO's programs. Slots 0 and 1 are a step's results and its actions in a rollout,
 /// and a minibatch and its gradients in an update.
@@ -155,8 +157,8 @@ pub(super) struct Records {
     pub(super) critic: Series,
     pub(super) judged: Judged,
     pub(super) films: Vec<Film>,
-    /// How many minibatches an epoch has, and how many tiles each has.
-    pub(super) minibatches: (usize, usize),
+    pub(super) portion: Portion,
+    pub(super) minibatches: Minibatches,
     /// How many steps of a tile stay together in a minibatch.
     pub(super) sequence: usize,
 
@@ -171,7 +173,7 @@ pub(super) struct Records {
     pub(super) episode: Option<Episode>,
 
     pub(super) table: TableLayout,
-    /// The step of the rollout; in an update, the position of the minibatch in `order`.
+    /// The step of the rollout; in an update, the position of the pass in `order`, in tiles.
     pub(super) cursor: Shared<i32>,
     /// The key of this iteration's action noise.
     pub(super) noise: Shared<i32>,
@@ -262,14 +264,18 @@ impl Records {
             all: sums.all(),
         };
         let sequence = config.sequence_for(graphs);
-        let (minibatches, tiles) = config.minibatches(config.worlds * contract.agents, sequence);
+        let (portion, minibatches) =
+            (config.portion(contract.agents), config.minibatches(contract.agents, sequence));
+        let places = minibatches.count * minibatches.pass;
+        // With groups, each minibatch's last pass may be nearly all padding.
+        let entries = if episode.is_some() { places + portion.own * horizon } else { places / TILE };
         Self {
             step: step.clone(),
             rewards: rollout.reals("rewards", horizon),
             successors: rollout.ints("successors", horizon),
             cursor: table.ints(1),
             noise: table.ints(2),
-            order: table.ints(2 * minibatches * tiles * if episode.is_some() { TILE } else { 1 }),
+            order: table.ints(2 * entries),
             returns: Scaling::new(&mut table, 1),
             advantages: Scaling::new(&mut table, 1),
             share: table.reals(1),
@@ -281,7 +287,8 @@ impl Records {
             critic,
             judged,
             films,
-            minibatches: (minibatches, tiles),
+            portion,
+            minibatches,
             sequence,
             rollout,
             tallies,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rollcage_contract::{EnvError, Step, VecEnv};
+use rollcage_contract::{EnvError, Normalizer, Progress, Start, Step, VecEnv};
 use rollcage_kernels::{
     Bind, Buffer, Device, Layout, Program, Reals, Snapshot, Stage, Stream, Sum, Table, Values,
 };
@@ -11,13 +11,14 @@ use rollcage_kernels::{
 use super::PpoConfig;
 use super::acting::Acting;
 use super::carry::{Keep, Recall};
+use super::clock::{Clock, Spent};
 use super::collect::{Draw, Estimate, Note, Observe};
 use super::distill::Tutor;
 use super::groups::Verdict;
 use super::records::{OUTPUTS, Records, Series};
 use crate::images::{Seen, copy_step};
 use crate::policy::{ACTOR, CRITIC, NEXT_MEMORY, VALUE, ValueBins};
-use crate::{Network, Policy, Result};
+use crate::{Network, Policy, Ranks, Result};
 
 pub(super) struct Rollout {
     records: Arc<Records>,
@@ -41,6 +42,20 @@ pub(super) struct Rollout {
     sum: Sum,
     programs: Programs,
     pub(super) tutor: Option<Tutor>,
+    clock: Clock,
+    /// Where the time of the last collection went.
+    pub(super) spent: Spent,
+}
+
+/// What one iteration's collection depends on, beside the actor and the worlds.
+pub(super) struct Brief {
+    /// The environment steps before it.
+    pub(super) steps: u64,
+    /// How many worlds start in the same state, with GRPO.
+    pub(super) group: Option<usize>,
+    /// The actor's and the critic's.
+    pub(super) normalizers: [Option<Normalizer>; 2],
+    pub(super) noise: Stream<f64>,
 }
 
 struct Programs {
@@ -64,6 +79,12 @@ pub(super) struct Totals(Vec<f64>);
 impl Totals {
     pub(super) fn of(&self, field: Reals) -> &[f64] {
         &self.0[field.start()..][..field.len()]
+    }
+
+    /// With the other ranks' added.
+    pub(super) fn shared(mut self, ranks: &Ranks) -> Self {
+        ranks.sum(&mut self.0);
+        self
     }
 }
 
@@ -125,6 +146,8 @@ impl Rollout {
             ports: [head.ports(outputs), vec![(NEXT_MEMORY, actor_state)]].concat(),
             images: images.into_iter().collect(),
             tutor: None,
+            clock: Clock::new(),
+            spent: Spent::default(),
             values,
             logits,
             critic_state,
@@ -150,19 +173,39 @@ impl Rollout {
         &mut self,
         call: impl FnOnce(&Buffer, &mut Step) -> std::result::Result<(), EnvError>,
     ) -> Result<()> {
-        let Some((actions, step)) = &mut self.remote else { return Ok(call(&self.actions, &mut self.step)?) };
+        let Some((actions, step)) = &mut self.remote else {
+            return Ok(self.clock.step(self.actions.device(), || call(&self.actions, &mut self.step))??);
+        };
         actions.copy_from(&self.actions)?;
-        call(actions, step)?;
+        self.clock.step(actions.device(), || call(actions, step))??;
         copy_step(&mut self.step, step, &self.records.step, self.images.iter().copied())
     }
 
-    /// Takes a horizon of steps with noise from `stream`.
-    pub(super) fn collect(
-        &mut self,
-        env: &mut dyn VecEnv,
-        actor: &mut Acting,
-        stream: Stream<f64>,
-    ) -> Result<()> {
+    /// Takes a horizon of steps.
+    pub(super) fn collect(&mut self, env: &mut dyn VecEnv, actor: &mut Acting, brief: &Brief) -> Result<()> {
+        self.clock.start(env);
+        // The environment observes again because a term may read a curriculum, and a resumed run must agree.
+        env.set_progress(Progress::Steps(brief.steps))?;
+        let worlds = env.worlds();
+        self.exchange(|_, step| {
+            let Some(size) = brief.group else { return env.reset(&vec![Start::Keep; worlds], step) };
+            env.reset(&vec![Start::Next; worlds], step)?;
+            env.copy_worlds(&(0..worlds).map(|world| world - world % size).collect::<Vec<_>>(), step)
+        })?;
+        for (series, normalizer) in
+            [&self.records.actor, &self.records.critic].into_iter().zip(&brief.normalizers)
+        {
+            series.scaling.write(&mut self.table, normalizer.as_ref())?;
+        }
+        if let Acting::Expert(tuner) = actor {
+            tuner.sampler.set_normalizer(brief.normalizers[0].as_ref())?;
+        }
+        self.act(env, actor, brief.noise)?;
+        self.spent = self.clock.stop(env);
+        Ok(())
+    }
+
+    fn act(&mut self, env: &mut dyn VecEnv, actor: &mut Acting, stream: Stream<f64>) -> Result<()> {
         let records = Arc::clone(&self.records);
         self.table.write(records.noise, &stream.key.map(|word| word.value()))?;
         self.tallies.clear()?;

@@ -18,7 +18,7 @@ impl Ppo {
         time_limit: usize,
     ) -> u64 {
         let (columns, actor) =
-            ((config.worlds * contract.agents).next_multiple_of(TILE), policy.policy(contract));
+            ((config.own_worlds().len() * contract.agents).next_multiple_of(TILE), policy.policy(contract));
         let (graphs, drawn) =
             (config.readers(policy, &actor), config.form(&actor).map_or(0, |form| form.kept_size()));
         let observed: usize = groups(contract).iter().map(|group| contract.observations[*group].size()).sum();
@@ -33,15 +33,14 @@ impl Ppo {
             (kept.map(|seen| seen.now.len()).sum(), seen.iter().map(|seen| seen.now.len()).sum());
         let records = config.horizon + 3 + config.horizon.div_ceil(time_limit);
         let stepped = step.values.rows() + step.images.iter().map(Layout::rows).sum::<usize>();
-        let minibatch = config.minibatches(config.worlds * contract.agents, config.sequence_for(&graphs)).1
-            * TILE
+        let minibatch = config.minibatches(contract.agents, config.sequence_for(&graphs)).pass
             * (1 + config.symmetry.iter().len());
         let buffers = [(columns, (record + kept) * records + stepped), (minibatch, record + gathered)];
         let buffers = buffers.map(|(columns, rows)| (columns as u64).saturating_mul(rows as u64));
         let critic = engine::values_needed(&graphs[1], policy.engine, minibatch);
-        [actor.values_needed(policy.engine, minibatch), critic]
-            .into_iter()
-            .chain(buffers)
-            .fold(0, u64::saturating_add)
+        // Collecting ahead takes a second rollout and a second actor.
+        let acting =
+            buffers.into_iter().fold(actor.values_needed(policy.engine, minibatch), u64::saturating_add);
+        acting.saturating_mul(1 + u64::from(config.overlaps())).saturating_add(critic)
     }
 }

@@ -2,7 +2,7 @@
 
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_contract::{Contract, Mirror};
-use rollcage_kernels::{Context, Index, Mask, Real, Reals, Stage, TILE, Trace};
+use rollcage_kernels::{Context, Index, Mask, Real, Reals, Stage, Trace};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +51,7 @@ pub(super) struct Reflection<'a> {
 }
 
 fn is_image(k: &Context<Trace>, records: &Records) -> Mask<Trace> {
-    k.world().ge((records.minibatches.1 * TILE) as i32)
+    k.world().ge(records.minibatches.pass as i32)
 }
 
 fn reflect(mirror: &Mirror, value: impl Fn(usize) -> Real<Trace>) -> Vec<Real<Trace>> {
@@ -99,8 +99,7 @@ impl Reflection<'_> {
             let last = fields.statistics.len() - 1;
             k.set(fields.statistics, last, 0.0);
             k.when(is_image, || {
-                let (size, original) =
-                    (mirror.sources.len(), k.world() - (records.minibatches.1 * TILE) as i32);
+                let (size, original) = (mirror.sources.len(), k.world() - records.minibatches.pass as i32);
                 let (means, weight) = (
                     k.window(fields.outputs, original, 0, size),
                     k.get(series.weight, 0) * (1.0 / size as f64),

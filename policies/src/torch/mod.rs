@@ -5,6 +5,7 @@
 //! competes for the cores, and the number of threads changes no bit.
 
 mod memory;
+mod nccl;
 mod operations;
 #[cfg(test)]
 mod plain;
@@ -19,11 +20,12 @@ use rollcage_kernels::{Buffer, Device, Layout, Snapshot, TILE, Values};
 use tch::{Kind, TchError, Tensor};
 
 use self::memory::Fields;
+pub(crate) use self::nccl::Nccl;
 use self::operations::Pass;
 use self::share::Share;
 use crate::engine::{MOST_SHARES, values_per_sample};
 use crate::graph::Learned;
-use crate::{Error, Graph, Network, Node, Ports, Precision, Result};
+use crate::{Error, Flat, Graph, Network, Node, Ports, Precision, Ranks, Result};
 
 /// A share on the CPU works out about this many values, so that they stay in cache.
 const SHARE_VALUES: u64 = 2 << 20;
@@ -45,9 +47,9 @@ pub struct Torch {
     /// The kind of the layers that need no more than the precision asked for.
     kind: Kind,
     sequence: usize,
-    /// The tensors one after another, in single precision on the host.
-    parameters: Vec<f32>,
-    gradients: Vec<f32>,
+    /// The tensors one after another, in single precision on the device.
+    parameters: Tensor,
+    gradients: Tensor,
     /// Each node's tensors as libtorch uses them. They are made anew after an update.
     weights: Option<Vec<Vec<Tensor>>>,
     /// The last pass, if it was remembered: its columns and its shares.
@@ -79,14 +81,34 @@ fn load_cuda() -> Result<()> {
     }
 }
 
+/// Where libtorch finds a device's buffers.
+fn open(device: &Device) -> Result<tch::Device> {
+    let place = memory::place(memory::address(&device.buffer(&Layout::new(0), 1)?)?);
+    if place.is_cuda() {
+        load_cuda()?;
+    }
+    keep_to_this_thread();
+    Ok(place)
+}
+
+impl Ranks {
+    /// Whether NCCL sums rightly over the ranks' GPUs, of which there may be one. `None` if `device` is no GPU.
+    pub fn try_nccl(&self, device: &Device) -> Result<Option<bool>> {
+        let place = open(device)?;
+        if !place.is_cuda() {
+            return Ok(None);
+        }
+        let (count, mut numbers) =
+            (self.count() as f64, Tensor::f_full([4096], 1.0 + self.own() as f64, (Kind::Float, place))?);
+        Nccl::open(self)?.sum(&mut numbers)?;
+        Ok(Some(Flat::Torch(numbers).to_vec() == [(count * (count + 1.0) / 2.0) as f32; 4096]))
+    }
+}
+
 impl Torch {
     /// A network with these weights, for buffers on `device`: the CPU in single precision, or CUDA.
     pub fn new(graph: &Graph, weights: &Snapshot, device: &Device, precision: Precision) -> Result<Self> {
-        let (shapes, place) =
-            (graph.shapes()?, memory::place(memory::address(&device.buffer(&Layout::new(0), 1)?)?));
-        if place.is_cuda() {
-            load_cuda()?;
-        }
+        let (shapes, place) = (graph.shapes()?, open(device)?);
         let count = graph.parameter_count();
         device.check_room(4 * count as u64)?;
         let (tensors, frozen) = graph.free_and_frozen();
@@ -100,8 +122,8 @@ impl Torch {
             place,
             kind: if precision == Precision::Bf16 { Kind::BFloat16 } else { Kind::Float },
             sequence: 1,
-            parameters: vec![0.0; count],
-            gradients: vec![0.0; count],
+            parameters: Tensor::new(),
+            gradients: Tensor::f_zeros([count as i64], (Kind::Float, place))?,
             weights: None,
             remembered: None,
         };
@@ -125,11 +147,10 @@ impl Torch {
         })
     }
 
-    fn upload(&self) -> Result<Vec<Vec<Tensor>>> {
-        let all = Tensor::f_from_slice(&self.parameters)?.f_to_device(self.place)?;
+    fn by_node(&self) -> Result<Vec<Vec<Tensor>>> {
         let mut weights: Vec<_> = self.graph.nodes.iter().map(|_| Vec::new()).collect();
         for (tensor, place) in self.placed() {
-            let values = all.f_narrow(0, place.start as i64, place.len() as i64)?;
+            let values = self.parameters.f_narrow(0, place.start as i64, place.len() as i64)?;
             weights[tensor.node].push(self.shaped(tensor, &values)?.f_set_requires_grad(true)?);
         }
         self.frozen.iter().for_each(|(tensor, _, values)| weights[tensor.node].push(values.shallow_clone()));
@@ -190,7 +211,7 @@ impl Network for Torch {
         assert_eq!(inputs.columns, outputs.columns, "the inputs and outputs differ in their columns");
         assert!(count.is_multiple_of(sequence), "the batch is not whole sequences");
         self.remembered = None;
-        let weights = self.weights.take().map_or_else(|| self.upload(), Ok)?;
+        let weights = self.weights.take().map_or_else(|| self.by_node(), Ok)?;
 
         let each = self.cut(count, sequence);
         let share = |first: usize| Share::new(first..count.min(first + each), &weights);
@@ -219,44 +240,45 @@ impl Network for Torch {
         let remembered = self.remembered.take().filter(|(columns, _)| *columns == pulls.columns);
         let (mut shares, graph) = (remembered.expect("no such pass is remembered").1, &self.graph);
         let parts = self.for_each(&mut shares, |share| share.backward(graph, &pulls, back.as_ref()))?;
-        self.gradients.fill(0.0);
-        for part in parts {
-            self.gradients.iter_mut().zip(part).for_each(|(sum, gradient)| *sum += gradient);
+        keep_to_this_thread();
+        let mut parts = parts.into_iter().flatten();
+        if let Some(first) = parts.next() {
+            self.gradients = parts.try_fold(first, |mut sum, part| sum.f_add_(&part))?;
         }
         Ok(())
     }
 
-    fn parameters(&self) -> &[f32] {
-        &self.parameters
+    fn parameters(&self) -> Flat {
+        Flat::Torch(self.parameters.shallow_clone())
     }
 
-    fn gradients(&self) -> &[f32] {
-        &self.gradients
+    fn gradients(&self) -> Flat {
+        Flat::Torch(self.gradients.shallow_clone())
     }
 
-    fn update(&mut self, change: &mut dyn FnMut(&mut [f32], &[f32])) {
-        change(&mut self.parameters, &self.gradients);
-        self.weights = None;
+    fn set_parameters(&mut self, parameters: Flat) {
+        let Flat::Torch(parameters) = parameters else { panic!("the parameters are another engine's") };
+        (self.parameters, self.weights) = (parameters, None);
     }
 
-    fn unpack(&self, packed: &[f32]) -> Snapshot {
-        let mut tensors = Snapshot::default();
+    fn unpack(&self, packed: &Flat) -> Snapshot {
+        let (packed, mut tensors) = (packed.to_vec(), Snapshot::default());
         for (tensor, place) in self.placed() {
             tensors.insert(&tensor.name, &tensor.shape, Values::F32(packed[place].to_vec()));
         }
         tensors
     }
 
-    fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>> {
-        let mut packed = Vec::with_capacity(self.parameters.len());
+    fn pack(&self, tensors: &Snapshot) -> Result<Flat> {
+        let mut packed = Vec::with_capacity(self.gradients.numel());
         for tensor in &self.tensors {
             packed.extend(singles(tensors, tensor)?);
         }
-        Ok(packed)
+        self.gradients().beside(packed)
     }
 
     fn weights(&self) -> Snapshot {
-        let mut weights = self.unpack(&self.parameters);
+        let mut weights = self.unpack(&self.parameters());
         for (tensor, values, _) in &self.frozen {
             weights.insert(&tensor.name, &tensor.shape, Values::F32(values.clone()));
         }
@@ -274,7 +296,7 @@ impl Network for Torch {
             ));
         }
         self.frozen.iter_mut().zip(frozen).for_each(|(old, new)| (old.2, old.1) = new);
-        (self.parameters, self.weights) = (parameters, None);
+        self.set_parameters(parameters);
         Ok(())
     }
 }

@@ -36,13 +36,13 @@ impl Share {
         Ok(())
     }
 
-    /// The gradients of the parameters, on the host. Those of the inputs go to `back`.
+    /// The gradients of the parameters, if there are any. Those of the inputs go to `back`.
     pub(super) fn backward(
         &self,
         graph: &Graph,
         pulls: &Fields<'_>,
         back: Option<&Fields<'_>>,
-    ) -> Result<Vec<f32>> {
+    ) -> Result<Option<Tensor>> {
         let mut products = Vec::new();
         for (name, node) in graph.outputs.iter().filter(|output| pulls.has(&output.0)) {
             let output = self.ends[*node].as_ref().expect("outputs are kept").f_flatten(1, -1)?;
@@ -72,6 +72,6 @@ impl Share {
                 _ => flat.push(gradient.f_to_kind(Kind::Float)?.f_flatten(0, -1)?),
             }
         }
-        if flat.is_empty() { Ok(Vec::new()) } else { Ok(Vec::try_from(Tensor::f_cat(&flat, 0)?)?) }
+        Ok((!flat.is_empty()).then(|| Tensor::f_cat(&flat, 0)).transpose()?)
     }
 }

@@ -138,7 +138,7 @@ impl Case {
         network.backward((&inputs, &names), (&pulls, &ports), Some((&mut back, &names[..1]))).unwrap();
         Found {
             outputs: outputs.read(after.all()).unwrap(),
-            gradients: network.unpack(network.gradients()),
+            gradients: network.unpack(&network.gradients()),
             input_gradients: back.read(names[0].1).unwrap(),
         }
     }

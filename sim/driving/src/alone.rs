@@ -72,14 +72,15 @@ impl OpenRoad {
         self.network.lanes.iter().filter(is_plain).map(|lane| lane.length).sum()
     }
 
-    /// Puts cars and pedestrians on it, in each of `worlds`. There must be at least one car.
+    /// Puts cars and pedestrians on it, in each of the worlds of these `numbers`. There must be at least one car.
     pub fn fill(
         &self,
         [cars, pedestrians]: [usize; 2],
         device: &Device,
-        worlds: usize,
+        numbers: std::ops::Range<usize>,
         seed: u64,
     ) -> Result<Traffic, EnvError> {
+        let (first, worlds) = (numbers.start as i32, numbers.len());
         let config = TrafficConfig { cars, pedestrians, ..self.config.clone() };
         config.check(0).map_err(|fault| EnvError::Argument(fault.to_string()))?;
         if cars == 0 || worlds == 0 {
@@ -95,8 +96,8 @@ impl OpenRoad {
         street.chart.fill(&mut table)?;
 
         let key = Stream::key_of(seed);
-        let begin =
-            street.renewal(|k| (true.into(), Stream { key: key.map(Into::into) }.derive(k.world(), 0)));
+        let begin = street
+            .renewal(|k| (true.into(), Stream { key: key.map(Into::into) }.derive(k.world() + first, 0)));
         let mut step = street.step(|_| true.into());
         step.push(audit(&street, seen, tallies));
         let mut traffic =

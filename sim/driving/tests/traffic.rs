@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 fn start(source: &str, traffic: Value, actors: impl Fn(f64) -> [usize; 2], worlds: usize) -> Traffic {
     let road = OpenRoad::new(&MapConfig::of(source), &settings::read(&traffic).unwrap()).unwrap();
-    road.fill(actors(road.lane_length()), &Device::cpu(2).unwrap(), worlds, 0).unwrap()
+    road.fill(actors(road.lane_length()), &Device::cpu(2).unwrap(), 0..worlds, 0).unwrap()
 }
 
 /// With a car for each 80 m of lane, and a pedestrian for each 400 m.

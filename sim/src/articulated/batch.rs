@@ -1,5 +1,6 @@
 //! Many worlds of one model, under controls and with no task.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rollcage_kernels::{
@@ -41,8 +42,8 @@ impl Bare {
 
 /// What stays the same while a batch runs.
 pub struct Job<'a> {
-    /// How many worlds.
-    pub worlds: usize,
+    /// The worlds' numbers, on which their noise depends.
+    pub worlds: Range<usize>,
     /// The seed of the noise.
     pub seed: u64,
     /// The state from which each world starts, and starts again.
@@ -82,14 +83,15 @@ impl Batch {
     pub fn new(bare: &Bare, job: &Job<'_>, device: &Device) -> Result<Self> {
         let (physics, state, mut layout) = (&bare.physics, bare.physics.state().clone(), bare.layout.clone());
         let (faults, mut tables) = (layout.ints("faults", 2), TableLayout::new(1));
-        let (seed, orders, controls) = (tables.ints(2), tables.ints(3), tables.reals(state.ctrl.len()));
+        let (seed, orders, controls) = (tables.ints(3), tables.ints(3), tables.reals(state.ctrl.len()));
         device.check_room(
-            ((layout.rows() + physics.scratch_values(device)) as u64).saturating_mul(job.worlds as u64),
+            ((layout.rows() + physics.scratch_values(device)) as u64).saturating_mul(job.worlds.len() as u64),
         )?;
 
         let drive = Stage::recorded("drive", |k| {
             k.when(k.lookup(orders, 1).eq(1), || physics.reset(k, job.start));
-            let stream = Stream { key: [k.lookup(seed, 0), k.lookup(seed, 1)] }.derive(k.world(), 0);
+            let stream = Stream { key: [k.lookup(seed, 0), k.lookup(seed, 1)] }
+                .derive(k.world() + k.lookup(seed, 2), 0);
             for (row, noise) in job.noise.iter().enumerate() {
                 let draw =
                     || stream.uniform(k.lookup(orders, 0), purpose("controls"), row).mul_add(2.0, -1.0);
@@ -110,8 +112,9 @@ impl Batch {
             });
         });
         let program = device.program(vec![drive, physics.step(device, job.stride), watch])?;
-        let (buffer, mut table) = (device.buffer(&layout, job.worlds)?, device.table(&tables)?);
-        table.write(seed, &Stream::key_of(job.seed))?;
+        let (buffer, mut table) = (device.buffer(&layout, job.worlds.len())?, device.table(&tables)?);
+        let [low, high] = Stream::key_of(job.seed);
+        table.write(seed, &[low, high, job.worlds.start as i32])?;
         Ok(Self { state, buffer, program, table, orders, controls, faults, advances: 0, stride: job.stride })
     }
 

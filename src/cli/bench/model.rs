@@ -36,7 +36,7 @@ pub(super) fn run(
     let stride = plan.stride(&[episode, arguments.steps.unwrap_or(episode)]);
 
     let measure = || -> rollcage_kernels::Result<_> {
-        let job = Job { worlds, seed, start, noise: &plan.noise, stride: stride as usize };
+        let job = Job { worlds: 0..worlds, seed, start, noise: &plan.noise, stride: stride as usize };
         let mut batch = Batch::new(&setup.bare, &job, device)?;
         batch.advance(1, true, plan.row(0), 0)?;
         device.synchronize()?;

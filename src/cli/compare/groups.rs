@@ -46,8 +46,7 @@ fn results(run: &Run) -> Result<IndexMap<String, f64>> {
         let help = format!("leave it out, or finish it: rollcage train {} --resume", run.folder.display());
         return Err(miette!(help = help, "{} has not been trained to its end", run.folder.display()));
     }
-    let bytes = std::fs::read(&path).map_err(|error| failure("read", &path, &error))?;
-    let all: Value = serde_json::from_slice(&bytes).map_err(|error| failure("read", &path, &error))?;
+    let all = run.evaluation()?;
     let table = |name: &str| all[name].as_object().into_iter().flatten();
     let figures = [("success".to_owned(), &all["success_rate"]), ("return".to_owned(), &all["mean_return"])]
         .into_iter();

@@ -1,9 +1,10 @@
 //! `rollcage simulate`.
 
+mod table;
 mod traffic;
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use rollcage_contract::{Start, StepLayout, VecEnv};
@@ -13,10 +14,13 @@ use rollcage_kernels::{Device, Stream};
 use rollcage_sim::articulated::{Batch, Job};
 use serde_json::{Value, json};
 
+use self::table::Table;
 use super::drive::{self, Plan};
+use super::rows::{self, Rows};
+use super::shards::{self, Shard};
 use super::{Options, Outcome, Target, inspect, tell};
 use crate::Scenario;
-use crate::files::{failure, refuse_to_replace, write_with};
+use crate::files::refuse_to_replace;
 use crate::report::figure;
 use crate::scenario::{Setup, Subject, open_road};
 
@@ -34,9 +38,11 @@ pub(super) struct Arguments {
     /// How many worlds. With several, each row starts with its world's number
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     worlds: u64,
-    /// Where to write a row after each step
-    #[arg(long, value_name = "CSV")]
+    /// Where to write a row after each step: as Parquet if the name ends in .parquet, and else as CSV
+    #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) shards: shards::Arguments,
     #[command(flatten)]
     drive: drive::Arguments,
 }
@@ -45,58 +51,6 @@ enum Simulated {
     Robot(Subject),
     /// With its counts of cars and pedestrians.
     Map(Box<(OpenRoad, [usize; 2])>),
-}
-
-/// Where the rows go, if anywhere.
-struct Table<'a> {
-    file: Option<&'a mut dyn Write>,
-    arguments: &'a Arguments,
-    /// How many rows a world has for each step.
-    agents: usize,
-}
-
-impl Table<'_> {
-    fn write(&mut self, body: impl FnOnce(&mut dyn Write, usize) -> io::Result<()>) -> Result<()> {
-        let (Some(file), Some(path)) = (&mut self.file, &self.arguments.out) else { return Ok(()) };
-        body(file, self.arguments.worlds as usize).map_err(|error| failure("write", path, &error))
-    }
-
-    /// Each group is a name and a size. A group with no size is one column, with no number.
-    fn header(&mut self, groups: &[(&str, Option<usize>)]) -> Result<()> {
-        let agent = if self.agents > 1 { "agent," } else { "" };
-        self.write(|file, worlds| {
-            write!(file, "{}{agent}time", if worlds > 1 { "world," } else { "" })?;
-            for (name, size) in groups {
-                match size {
-                    Some(size) => (0..*size).try_for_each(|at| write!(file, ",{name}_{at}"))?,
-                    None => write!(file, ",{name}")?,
-                }
-            }
-            writeln!(file)
-        })
-    }
-
-    /// Each group has all of column 0's values first. A number is written so that it reads back exactly.
-    fn rows(&mut self, time: f64, groups: &[Vec<f64>]) -> Result<()> {
-        let agents = self.agents;
-        self.write(|file, worlds| {
-            for (world, agent) in (0..worlds).flat_map(|world| (0..agents).map(move |agent| (world, agent))) {
-                for (number, _) in [(world, worlds), (agent, agents)].iter().filter(|(_, count)| *count > 1) {
-                    write!(file, "{number},")?;
-                }
-                write!(file, "{time:?}")?;
-                let (column, columns) = (agent * worlds + world, agents * worlds);
-                for value in groups
-                    .iter()
-                    .flat_map(|group| &group[column * (group.len() / columns)..][..group.len() / columns])
-                {
-                    write!(file, ",{value:?}")?;
-                }
-                writeln!(file)?;
-            }
-            Ok(())
-        })
-    }
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
@@ -108,29 +62,59 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     };
     let (device, seed) =
         (options.devices(options.target(Target::default()))?.worlds, options.seed.unwrap_or(0));
-    let simulate = |file: Option<&mut dyn Write>| {
-        let table = Table { file: file.map(|file| file as &mut dyn Write), arguments, agents: 1 };
+    let all = arguments.worlds as usize;
+    if let Simulated::Map(map) = &subject {
+        map.0.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    }
+    let simulate = |worlds: Range<usize>, rows: Option<&mut Rows<'_>>| {
+        let table = Table { rows, worlds, all, agents: 1 };
         match &subject {
             Simulated::Robot(Subject::Model(setup)) => model(setup, arguments, &device, seed, table),
             Simulated::Robot(Subject::Scenario(scenario)) => task(scenario, arguments, &device, seed, table),
-            Simulated::Map(map) => {
-                map.0.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
-                traffic::run(map, arguments, &device, seed, table)
-            }
+            Simulated::Map(map) => traffic::run(map, arguments, &device, seed, table),
         }
     };
-    let mut json = match &arguments.out {
-        Some(path) => {
-            let inputs = if let Simulated::Robot(subject) = &subject { subject.files() } else { Vec::new() };
-            refuse_to_replace(
-                path,
-                inputs.iter().chain([&arguments.subject]).chain(&arguments.drive.controls),
-            )?;
-            write_with(path, |file| simulate(Some(file)))?
+    let Some(out) = &arguments.out else {
+        if options.place.ranks.count() > 1 {
+            bail!("ranks need --out, beside which they put their shards");
         }
-        None => simulate(None)?,
+        return Ok(outcome(simulate(0..all, None)?, arguments, &device));
     };
+    let mut inputs = if let Simulated::Robot(subject) = &subject { subject.files() } else { Vec::new() };
+    inputs.extend([&arguments.subject].into_iter().chain(&arguments.drive.controls).cloned());
+    refuse_to_replace(out, inputs.iter())?;
+    let job = || {
+        let (name, files) = (path.file_name().map(|name| name.to_string_lossy()), shards::checksums(&inputs));
+        json!({ "subject": name, "files": files, "set": overrides, "flags": arguments.drive, "steps": arguments.steps, "seed": seed })
+    };
+    let Some(shards) = arguments.shards.open(out, (all, "worlds"), job, options)? else {
+        return Ok(outcome(rows::write(out, |rows| simulate(0..all, Some(rows)))?, arguments, &device));
+    };
+    let work =
+        |shard: &Shard| rows::write(&shard.path, |rows| simulate(shard.items.clone(), Some(rows))).map(Some);
+    shards.run(".parquet", work, |all, results| Ok(outcome(merge(out, all, results)?, arguments, &device)))
+}
 
+/// Writes the shards' rows one shard after another, and returns the result of them all.
+fn merge(out: &Path, shards: &[Shard], results: &[Value]) -> Result<Value> {
+    let paths: Vec<PathBuf> = shards.iter().map(|shard| shard.path.clone()).collect();
+    rows::write(out, |rows| {
+        rows::read(&paths, |(names, integers), row| match row {
+            None => rows.header(names, integers),
+            Some(row) => rows.push(row),
+        })
+    })?;
+    let mut whole = results[0].clone();
+    for key in ["episodes", "successes"].into_iter().filter(|key| results[0][key].is_u64()) {
+        whole[key] = results.iter().filter_map(|result| result[key].as_u64()).sum::<u64>().into();
+    }
+    if whole["traffic"].is_object() {
+        whole["traffic"] = traffic::merge(shards.iter().map(|shard| shard.items.len()).zip(results));
+    }
+    Ok(whole)
+}
+
+fn outcome(mut json: Value, arguments: &Arguments, device: &Device) -> Outcome {
     let (worlds, time) = (arguments.worlds, figure(json["time"].as_f64().unwrap_or_default()));
     let mut text = format!(
         "Simulated {} steps, to {time} s, in {worlds} world{}.",
@@ -150,7 +134,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     text += &traffic::describe(&json["traffic"]);
     (json["worlds"], json["device"]) = (worlds.into(), device.description().into());
     json["out"] = json!(arguments.out.as_ref().map(|path| path.to_string_lossy()));
-    Ok(Outcome::new(json, text))
+    Outcome::new(json, text)
 }
 
 impl Arguments {
@@ -178,14 +162,14 @@ fn model(
     arguments: &Arguments,
     device: &Device,
     seed: u64,
-    mut table: Table<'_>,
+    mut table: Table<'_, '_>,
 ) -> Result<Value> {
-    let (model, worlds) = (&setup.scene.model, arguments.worlds as usize);
+    let (model, worlds) = (&setup.scene.model, table.worlds.len());
     let start = arguments.drive.start(model, &model.drawn)?;
     let plan = arguments.drive.plan_for(model, start, 0.0, arguments.steps)?;
     let steps =
         arguments.steps(&plan).ok_or_else(|| miette!("say how many steps to take, with --steps N"))?;
-    let job = Job { worlds, seed, start, noise: &plan.noise, stride: 1 };
+    let job = Job { worlds: table.worlds.clone(), seed, start, noise: &plan.noise, stride: 1 };
     let mut batch = Batch::new(&setup.bare, &job, device)
         .into_diagnostic()
         .wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
@@ -198,16 +182,17 @@ fn model(
     ])?;
     for step in 1..=steps {
         batch.advance(worlds, step == 1, plan.row(step - 1), (step - 1) / plan.hold).into_diagnostic()?;
-        if table.file.is_some() {
+        if table.rows.is_some() {
             table.rows(time(step), &batch.read().into_diagnostic()?)?;
         }
-        if table.file.is_some() || step % PATIENCE == 0 || step == steps {
-            let faults = batch.faults().into_diagnostic()?;
+        if table.rows.is_some() || step % PATIENCE == 0 || step == steps {
+            let mut faults = batch.faults().into_diagnostic()?;
+            faults.overflow.iter_mut().for_each(|(world, _)| *world += table.worlds.start);
             drive::check_contacts(setup, &faults)?;
             if let Some((world, step)) = faults.diverged.iter().min_by_key(|(_, step)| *step) {
                 return Err(diverged(
                     faults.diverged.len(),
-                    *world,
+                    table.worlds.start + world,
                     &format!("at step {step} ({} s)", figure(time(*step))),
                 ));
             }
@@ -222,17 +207,17 @@ fn task(
     arguments: &Arguments,
     device: &Device,
     seed: u64,
-    mut table: Table<'_>,
+    mut table: Table<'_, '_>,
 ) -> Result<Value> {
     if arguments.drive.keyframe.is_some() {
         bail!("--keyframe is for a model; a scenario takes --set start.keyframe=NAME");
     }
-    let (model, worlds) = (&drive::task(scenario, arguments.drive.expert)?, arguments.worlds as usize);
+    let (model, worlds) = (&drive::task(scenario, arguments.drive.expert)?, table.worlds.len());
     let (action, layout) = (&model.contract().action, model.step_layout());
     let ranges = vec![Some([-1.0, 1.0]); action.names.len()];
     let plan = arguments.drive.plan(&action.names, &action.neutral, &ranges, 0.0, arguments.steps)?;
     let steps = arguments.steps(&plan).unwrap_or(model.time_limit() as u64);
-    let mut task = Task::new(model, device, worlds, seed)
+    let mut task = Task::numbered(model, device, table.worlds.clone(), seed)
         .into_diagnostic()
         .wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
     let (mut actions, mut out) = task.buffers().into_diagnostic()?;
@@ -262,7 +247,8 @@ fn task(
             advice = actions.read(layout.action).into_diagnostic()?;
         }
         let of_column = |column: usize| {
-            let stream = Stream::of_seed(seed).derive(column as i32, ((step - 1) / plan.hold) as i32);
+            let number = column / worlds * table.all + table.worlds.start + column % worlds;
+            let stream = Stream::of_seed(seed).derive(number as i32, ((step - 1) / plan.hold) as i32);
             let draws = (0..).map(move |value| 2.0 * stream.uniform_pair(0, value)[0].value() - 1.0);
             let row = advice.chunks(action.size()).nth(column).unwrap_or(plan.row(step - 1));
             let values =
@@ -286,7 +272,7 @@ fn task(
         for column in (0..columns).filter(|column| results[1][*column] + results[2][*column] > 0.0) {
             outcomes[column].get_or_insert(success[column] > 0.0);
         }
-        if table.file.is_some() {
+        if table.rows.is_some() {
             let state = probes.iter_mut().map(|probe| probe.read(&task).into_diagnostic());
             table.rows(time(step), &state.chain(results.into_iter().map(Ok)).collect::<Result<Vec<_>>>()?)?;
         }

@@ -4,15 +4,15 @@ use std::time::Instant;
 
 use indicatif::HumanDuration;
 use miette::{IntoDiagnostic, Result, WrapErr};
-use rollcage_policies::{Cloner, Course, Lessons};
+use rollcage_policies::{Cloner, Course, Lessons, Spent};
 
 use super::Stages;
 use crate::cli::eval::Trained;
+use crate::cli::journal::{Journal, spent_figures};
 use crate::cli::progress::Bar;
 use crate::cli::tell;
 use crate::demonstrations::CloneConfig;
 use crate::report::{count, figure};
-use crate::run::metrics::{Log, Row};
 use crate::run::{Checkpoint, Run};
 
 /// The gradient steps of one line of the log.
@@ -37,46 +37,40 @@ impl Stages<'_> {
         };
         let seed = settings.seed ^ (round as u64) << 48;
         let course = Course { steps, batch: config.batch, learning_rate: config.learning_rate, seed };
-        let mut cloner = Cloner::new(course, &settings.policy, (&policy, &weights), lessons, devices)
-            .into_diagnostic()
-            .wrap_err_with(|| format!("cannot clone with `clone.batch` = {}", config.batch))?;
+        let ranks = &self.devices.ranks;
+        let mut cloner =
+            Cloner::new((course, ranks), &settings.policy, (&policy, &weights), lessons, devices)
+                .into_diagnostic()
+                .wrap_err_with(|| format!("cannot clone with `clone.batch` = {}", config.batch))?;
         if let Some(path) = stage.checkpoints().pop() {
             let restored = cloner.restore(&Checkpoint::read(&path)?.state).into_diagnostic();
             restored.wrap_err_with(|| format!("cannot resume from {}", path.display()))?;
         }
 
         tell(&format!("Cloning from {} frames", count(lessons.len() as f64)));
-        let (mut log, mut bar, first) =
-            (Log::open(&stage.folder, cloner.steps())?, Bar::new(steps), cloner.steps());
-        let (started, mut saved) = (Instant::now(), Instant::now());
+        let mut journal =
+            Journal::open((stage, self.scenario), ranks, cloner.steps(), || cloner.policy().into())?;
+        let (mut bar, first, started) = (Bar::new(steps), cloner.steps(), Instant::now());
         while cloner.steps() < steps {
+            let (began, sent) = (Instant::now(), ranks.traffic().time);
             let loss = cloner.learn(lessons, STEPS_A_ROW).into_diagnostic().wrap_err("cloning stopped")?;
-            let (done, seconds) = (cloner.steps(), started.elapsed());
-            let values = [("train/loss".to_owned(), loss)].into();
-            log.append(&Row::new(
-                done,
-                done * config.batch as u64,
-                log.earlier_seconds + seconds.as_secs_f64(),
-                values,
-            ))?;
-            let left = HumanDuration(seconds.mul_f64((steps - done) as f64 / (done - first) as f64));
+            let (done, mut spent) = (cloner.steps(), Spent::default());
+            spent.communication = ranks.traffic().time - sent;
+            spent.learning = began.elapsed() - spent.communication;
+            let values = [("train/loss".to_owned(), loss)].into_iter().chain(spent_figures(&spent));
+            journal.append(done, done * config.batch as u64, values.collect())?;
+            let left =
+                HumanDuration(started.elapsed().mul_f64((steps - done) as f64 / (done - first) as f64));
             bar.show(done, format!("{} steps  loss {}  {left:#} left", count(done as f64), figure(loss)));
 
-            let is_last = done == steps || self.is_stopped();
-            if is_last || saved.elapsed().as_secs_f64() >= settings.checkpoints.every {
-                log.sync()?;
-                stage.save(
-                    done,
-                    &Checkpoint { policy: policy.clone(), state: cloner.save() },
-                    self.scenario,
-                )?;
-                saved = Instant::now();
+            let due = journal.due(self.signals);
+            if done == steps || due.save {
+                journal.save(done, cloner.policy().into(), ranks.leads().then(|| cloner.save()))?;
             }
-            if is_last {
+            if due.stop {
                 break;
             }
         }
-        let (policy, weights) = cloner.policy();
-        Ok(Trained { policy, weights })
+        Ok(cloner.policy().into())
     }
 }

@@ -58,7 +58,7 @@ impl Stages<'_> {
         let back = (config.back() * model.contract().rate_hz / chunk as f64).ceil() as usize;
         let (mut done, mut bar) =
             (writer.note()["episodes"].as_u64().unwrap_or(0) as usize, Bar::new(config.episodes as u64));
-        while done < config.episodes && !self.is_stopped() {
+        while done < config.episodes && self.signals.exit_code().is_none() {
             let played = devices.networks.install(|| play(&mut task, &mut actor, done as u32));
             let Played { states, endings } =
                 played.into_diagnostic().wrap_err("cannot run the cloned policy")?;

@@ -11,7 +11,6 @@ use crate::Scenario;
 use crate::cli::eval::Trained;
 use crate::cli::learning::{prepare, save_diverged, train};
 use crate::cli::{tell, verdict};
-use crate::files::failure;
 use crate::run::{Checkpoint, Run};
 
 const TEACHER: &str = "teacher";
@@ -47,7 +46,8 @@ impl Stages<'_> {
         let (splits, stage) = (verdict::splits(&scenario, self.terms)?, self.stage_of(&scenario, TEACHER)?);
         tell("Training the teacher");
         let teacher = self.learn(&stage, &scenario, None, None)?;
-        if let Some(teacher) = teacher.as_ref().filter(|_| !stage.evaluation_file().exists()) {
+        let is_judged = self.devices.ranks.hear(Some(stage.evaluation_file().exists()));
+        if let Some(teacher) = teacher.as_ref().filter(|_| !is_judged) {
             tell(
                 &verdict::conclude(
                     (&stage, scenario.name()),
@@ -72,15 +72,16 @@ impl Stages<'_> {
         let config = teacher.map_or(scenario.settings.train.clone(), |(config, _)| config.as_training());
         let (mut task, mut trainer) = prepare(scenario, start, teacher, self.devices)?;
         if let Some(path) = stage.checkpoints().pop() {
-            let restored = trainer.restore(&mut task, &Checkpoint::read(&path)?.state).into_diagnostic();
+            let restored =
+                trainer.restore(&mut task, &trainer.cut(Checkpoint::read(&path)?.state)).into_diagnostic();
             restored.wrap_err_with(|| format!("cannot resume from {}", path.display()))?;
         }
-        if trainer.env_steps() < config.steps {
-            train(stage, (scenario, &config), &mut trainer, &mut task, (self.signals, self.feed))?;
-            save_diverged(stage, &task)?;
+        let ranks = &self.devices.ranks;
+        if ranks.hear(Some(trainer.env_steps() < config.steps)) {
+            train(stage, (scenario, &config), &mut trainer, &mut task, (self.signals, self.feed, ranks))?;
+            save_diverged(stage, &task, ranks)?;
         }
-        let (policy, weights) = trainer.policy();
-        Ok((!self.is_stopped()).then_some(Trained { policy, weights }))
+        Ok((!self.is_stopped()).then(|| trainer.policy().into()))
     }
 
     /// The evaluation of a teacher that this run has trained, and what to say of it.
@@ -89,9 +90,7 @@ impl Stages<'_> {
         if !Run::is_at(&folder) {
             return Ok(None);
         }
-        let path = Run::open(&folder)?.0.evaluation_file();
-        let bytes = std::fs::read(&path).map_err(|error| failure("read", &path, &error))?;
-        let json: Value = serde_json::from_slice(&bytes).map_err(|error| failure("read", &path, &error))?;
+        let json = Run::open(&folder)?.0.evaluation()?;
         let rate = 100.0 * json["success_rate"].as_f64().unwrap_or(f64::NAN);
         Ok(Some((
             json,

@@ -59,8 +59,9 @@ pub(super) fn check_inputs(scenario: &Scenario) -> Result<()> {
 }
 
 impl Stages<'_> {
+    /// Every rank must ask.
     fn is_stopped(&self) -> bool {
-        self.signals.exit_code().is_some()
+        self.signals.agreed(&self.devices.ranks).is_some()
     }
 
     /// Runs what is left of the stages. Returns the policy to fine-tune, or nothing if a signal has come.
@@ -71,13 +72,9 @@ impl Stages<'_> {
         }
         if let Some(config) = &settings.collect {
             tell(&format!("Collecting {} demonstrations", config.episodes));
-            collect::collect(
-                self.scenario,
-                config,
-                &self.run.folder.join(DEMONSTRATIONS),
-                &self.devices.worlds,
-                self.signals,
-            )?;
+            let (folder, worlds) = (self.run.folder.join(DEMONSTRATIONS), &self.devices.worlds);
+            let collect = || collect::collect(self.scenario, config, (&folder, None), worlds, self.signals);
+            self.devices.ranks.lead(collect)?;
         }
         if self.is_stopped() {
             return Ok(None);
@@ -99,7 +96,7 @@ impl Stages<'_> {
                 correct.episodes, correct.rounds
             ));
             let stage = self.stage(&format!("correct-{round}"))?;
-            self.correct(correct, round, &trained)?;
+            self.devices.ranks.lead(|| self.correct(correct, round, &trained))?;
             if self.is_stopped() {
                 return Ok(None);
             }
@@ -115,8 +112,10 @@ impl Stages<'_> {
     }
 
     fn stage_of(&self, scenario: &Scenario, name: &str) -> Result<Run> {
-        let stage = Run::claim(&self.run.folder.join(name), true, self.run.copies.clone())?;
-        stage.record_start(scenario, serde_json::json!({ "env_steps": 0, "stage": name }))?;
+        let ranks = &self.devices.ranks;
+        let stage =
+            Run::claim_among(ranks, || Ok(self.run.folder.join(name)), true, self.run.copies.clone())?;
+        ranks.lead(|| stage.record_start(scenario, serde_json::json!({ "env_steps": 0, "stage": name })))?;
         Ok(stage)
     }
 

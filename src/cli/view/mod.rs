@@ -43,7 +43,7 @@ pub(super) struct Arguments {
     address: Address,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(super) struct Address {
     /// The page's port; 0 is any free one [default: 8470, or any free one if that is taken]
     #[arg(long, value_name = "N")]

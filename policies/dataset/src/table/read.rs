@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use parquet::basic::ConvertedType;
+use parquet::basic::{ConvertedType, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::{ParquetError, Result};
@@ -70,6 +70,12 @@ impl Table {
             [column, field] => column == name && field != "path",
             parts => parts.first().is_some_and(|column| column == name),
         })
+    }
+
+    /// Each leaf's name, and whether it holds integers.
+    pub(super) fn columns(&self) -> impl Iterator<Item = (String, bool)> {
+        let leaves = self.file.metadata().file_metadata().schema_descr().columns().iter();
+        leaves.map(|leaf| (leaf.name().to_owned(), leaf.physical_type() == Type::INT64))
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

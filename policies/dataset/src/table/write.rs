@@ -1,6 +1,7 @@
 //! Writing columns with the types and nesting that PyArrow gives them.
 
 use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -88,7 +89,7 @@ impl Column {
         Ok(field)
     }
 
-    fn write(&self, group: &mut SerializedRowGroupWriter<'_, File>) -> Result<()> {
+    fn write(&self, group: &mut SerializedRowGroupWriter<'_, impl Write + Send>) -> Result<()> {
         let repetitions: Vec<i16> =
             self.counts.iter().flat_map(|count| (0..*count).map(|item| i16::from(item > 0))).collect();
         let is_picture = matches!(self.values, Values::Pictures(_));
@@ -123,19 +124,25 @@ pub(crate) fn write(
 ) -> Attempt<()> {
     let mut groups = groups.into_iter();
     let first = groups.next().ok_or("there are no rows")??;
-    let mut file = start(path, &first, about).map_err(|error| error.to_string())?;
-    let mut add = |columns: Vec<Column>| {
-        let mut group = file.next_row_group()?;
-        columns.iter().try_for_each(|column| column.write(&mut group))?;
-        group.close()
-    };
+    let file = File::create(path).map_err(|error| error.to_string())?;
+    let mut file = start(file, &first, about).map_err(|error| error.to_string())?;
     for columns in [Ok(first)].into_iter().chain(groups) {
-        add(columns?).map_err(|error| error.to_string())?;
+        add(&mut file, &columns?).map_err(|error| error.to_string())?;
     }
     file.close().map(drop).map_err(|error| error.to_string())
 }
 
-fn start(path: &Path, columns: &[Column], about: &[(&str, Value)]) -> Result<SerializedFileWriter<File>> {
+pub(super) fn add(file: &mut SerializedFileWriter<impl Write + Send>, columns: &[Column]) -> Result<()> {
+    let mut group = file.next_row_group()?;
+    columns.iter().try_for_each(|column| column.write(&mut group))?;
+    group.close().map(drop)
+}
+
+pub(super) fn start<W: Write + Send>(
+    file: W,
+    columns: &[Column],
+    about: &[(&str, Value)],
+) -> Result<SerializedFileWriter<W>> {
     let about = about.iter().map(|(key, value)| KeyValue::new((*key).to_owned(), value.to_string()));
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
@@ -149,5 +156,5 @@ fn start(path: &Path, columns: &[Column], about: &[(&str, Value)]) -> Result<Ser
     }
     let fields = columns.iter().map(Column::field).collect::<Result<_>>()?;
     let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
-    SerializedFileWriter::new(File::create(path)?, Arc::new(schema), Arc::new(properties.build()))
+    SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties.build()))
 }

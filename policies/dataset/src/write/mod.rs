@@ -76,6 +76,11 @@ impl Writer {
         Ok(writer)
     }
 
+    /// What it was opened with.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
     /// How many episodes the dataset has.
     pub fn episodes(&self) -> usize {
         self.state.episodes

@@ -68,7 +68,7 @@ impl Encoder {
             outputs.write(after.all(), pulls).unwrap();
             network.backward((&given, &names), (&outputs, &ports), None).unwrap();
         }
-        (found, network.unpack(network.gradients()).part(PREFIX))
+        (found, network.unpack(&network.gradients()).part(PREFIX))
     }
 }
 

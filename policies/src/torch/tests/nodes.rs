@@ -163,6 +163,6 @@ fn frozen_tensors_are_weights_but_not_parameters_and_change_no_other_gradient() 
     network.load(&frozen.weights).unwrap();
     assert!(frozen.on(&mut network, &device) == with);
     let before = network.weights();
-    network.update(&mut |parameters, _| parameters.fill(0.0));
+    network.set_parameters(network.parameters().zeros_beside().unwrap());
     assert!(network.weights().part("behind") == before.part("behind") && network.weights() != before);
 }

@@ -31,7 +31,7 @@ impl Session {
                     (&scenario, &model),
                     player,
                     (&devices.worlds, Engine::Native),
-                    (&settings, &is_over),
+                    (0..settings.episodes, settings.seed, &is_over),
                 )?;
                 let ending =
                     |(number, figures): (&usize, &Vec<f64>)| Ending::new(&model, *number as u32, figures);

@@ -1,5 +1,8 @@
 //! `rollcage doctor`.
 
+#[cfg(feature = "torch")]
+mod learning;
+
 use std::sync::Arc;
 
 use image::{Rgb, RgbImage};
@@ -61,7 +64,7 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
         let device = match kind {
             DeviceKind::Cpu => Device::cpu(options.threads()),
             DeviceKind::Wgpu => Device::wgpu(),
-            DeviceKind::Cuda => Device::cuda(0),
+            DeviceKind::Cuda => Device::cuda(options.place.gpu()),
         };
         let description = device.as_ref().ok().map(Device::description);
         if kind != DeviceKind::Cpu && device.is_ok() {
@@ -69,6 +72,9 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
         }
         let picture = device.as_ref().ok().map(|device| portray(&quadruped, device, 1.0));
         let unlike = picture.map(|picture| picture.map(|picture| unlike_share(&expected, &picture)));
+        // The ranks sum over their GPUs in that, so all must have one.
+        let can_train = !options.place.ranks.all(kind == DeviceKind::Cuda && device.is_ok()).contains(&false);
+        let trained = device.as_ref().ok().filter(|_| can_train).map(|device| train(device, options));
         let flown = device.map_err(EnvError::from).and_then(|device| try_out(&device));
         let compared =
             flown.map(|(flown, stood)| (compare(&reference.0, &flown), largest_error(&reference.1, &stood)));
@@ -94,14 +100,41 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
         if unlike.is_some_and(|share| share.is_none_or(|share| share > MOST_UNLIKE)) {
             status = "failed";
         }
+        if let Some((passes, text, _)) = &trained {
+            status = if *passes { status } else { "failed" };
+            detail += &format!("; {text}");
+        }
+        // A rank that lacks its GPU, or whose GPU is wrong, fails the whole job.
+        for (rank, (other, why)) in
+            options.place.ranks.all((status.to_owned(), detail.clone())).into_iter().enumerate()
+        {
+            if other != "ok" && status == "ok" {
+                (status, detail) = ("failed", format!("on rank {rank}: {why}"));
+            }
+        }
         outcome.code |= u8::from(status == "failed" || (status == "absent" && options.device.is_some()));
         let parts: Vec<&str> = description.iter().chain([&detail]).map(String::as_str).collect();
         outcome.text += &format!("  {name:<5} {status:<7} {}\n", parts.join(": "));
         let (error, legged) = compared.ok().map(|((error, _), legged)| (error, legged)).unzip();
-        devices.push(json!({ "device": name, "status": status, "description": description, "error": error, "articulated_error": legged, "unlike_pixels": unlike, "detail": detail }));
+        devices.push(json!({ "device": name, "status": status, "description": description, "error": error, "articulated_error": legged, "unlike_pixels": unlike, "training": trained.map(|trained| trained.2), "detail": detail }));
     }
     outcome.json["devices"] = devices.into();
     Ok(outcome)
+}
+
+/// Whether training on a GPU passes, what to say of it, and its figures.
+#[cfg(feature = "torch")]
+fn train(device: &Device, options: &Options) -> (bool, String, serde_json::Value) {
+    let cpu = Device::cpu(options.threads()).into_diagnostic();
+    match cpu.and_then(|cpu| learning::Trial::run(device, &cpu, &options.place.ranks)) {
+        Ok(trial) => (trial.passes(), trial.describe(), json!(trial)),
+        Err(error) => (false, one_line(&error), json!(null)),
+    }
+}
+
+#[cfg(not(feature = "torch"))]
+fn train(_: &Device, _: &Options) -> (bool, String, serde_json::Value) {
+    (true, "training on it needs the feature `torch`, and was not tried".to_owned(), json!(null))
 }
 
 fn fly(scenario: &Scenario, device: &Device, seed: u64) -> std::result::Result<Trajectory, EnvError> {
@@ -127,8 +160,11 @@ fn stand(setup: &Setup, device: &Device, seed: u64) -> std::result::Result<Vec<f
     let model = &setup.scene.model;
     let (start, noise) =
         (model.keyframes.first().unwrap_or(&model.drawn), vec![NOISE; model.actuators.len()]);
-    let mut batch =
-        Batch::new(&setup.bare, &Job { worlds: QUADRUPEDS, seed, start, noise: &noise, stride: 1 }, device)?;
+    let mut batch = Batch::new(
+        &setup.bare,
+        &Job { worlds: 0..QUADRUPEDS, seed, start, noise: &noise, stride: 1 },
+        device,
+    )?;
     let mut positions = Vec::new();
     for step in 0..STEPS as u64 {
         batch.advance(QUADRUPEDS, step == 0, &start.ctrl, step / 10)?;

@@ -1,0 +1,144 @@
+//! One number for each of a network's parameters, kept where the network's engine keeps those.
+
+use rollcage_kernels::TILE;
+
+use crate::{Ranks, Result};
+
+/// Parameters, a gradient, or one of an optimiser's moments.
+pub enum Flat {
+    /// In the host's memory.
+    Host(Vec<f32>),
+    /// With libtorch, on the CPU or on CUDA. A network may share it, so a change makes a new tensor.
+    #[cfg(feature = "torch")]
+    Torch(tch::Tensor),
+}
+
+/// The factors of one step of Adam.
+#[derive(Clone, Copy)]
+pub(crate) struct Stride {
+    /// On the gradient.
+    pub(crate) shorten: f32,
+    /// How far each moment moves towards the gradient, or its square.
+    pub(crate) gains: [f32; 2],
+    /// On the first moment, with the learning rate; and on the second.
+    pub(crate) pace: f32,
+    pub(crate) second_debias: f32,
+    pub(crate) epsilon: f32,
+}
+
+#[cfg(feature = "torch")]
+const MIXED: &str = "one network's numbers are all of one kind";
+
+impl Flat {
+    /// A copy on the host.
+    pub fn to_vec(&self) -> Vec<f32> {
+        match self {
+            Self::Host(numbers) => numbers.clone(),
+            #[cfg(feature = "torch")]
+            Self::Torch(tensor) => {
+                Vec::try_from(tensor).expect("a GPU that has finished its work can be read")
+            }
+        }
+    }
+
+    /// Other numbers, kept where these are.
+    pub(crate) fn beside(&self, numbers: Vec<f32>) -> Result<Self> {
+        Ok(match self {
+            Self::Host(_) => Self::Host(numbers),
+            #[cfg(feature = "torch")]
+            Self::Torch(tensor) => {
+                Self::Torch(tch::Tensor::f_from_slice(&numbers)?.f_to_device(tensor.device())?)
+            }
+        })
+    }
+
+    pub(crate) fn zeros_beside(&self) -> Result<Self> {
+        Ok(match self {
+            Self::Host(numbers) => Self::Host(vec![0.0; numbers.len()]),
+            #[cfg(feature = "torch")]
+            Self::Torch(tensor) => Self::Torch(tensor.f_zeros_like()?),
+        })
+    }
+
+    pub(crate) fn add(&mut self, more: &Self) -> Result<()> {
+        match (self, more) {
+            (Self::Host(sum), Self::Host(more)) => {
+                sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
+            }
+            #[cfg(feature = "torch")]
+            (Self::Torch(sum), Self::Torch(more)) => *sum = sum.f_add(more)?,
+            #[cfg(feature = "torch")]
+            _ => unreachable!("{MIXED}"),
+        }
+        Ok(())
+    }
+
+    /// Adds the other ranks' numbers.
+    pub(crate) fn share(&mut self, ranks: &Ranks) -> Result<()> {
+        match self {
+            _ if ranks.count() == 1 => {}
+            Self::Host(numbers) => ranks.sum_singles(numbers),
+            #[cfg(feature = "torch")]
+            Self::Torch(tensor) if tensor.device().is_cuda() => {
+                *tensor = tensor.f_mul_scalar(1.0)?;
+                ranks.sum_on_gpu(tensor)?;
+            }
+            #[cfg(feature = "torch")]
+            Self::Torch(_) => {
+                let mut numbers = self.to_vec();
+                ranks.sum_singles(&mut numbers);
+                *self = self.beside(numbers)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn length(&self) -> Result<f64> {
+        Ok(match self {
+            // Summed in lanes, so that it vectorises without leaving the order to the compiler.
+            Self::Host(numbers) => {
+                let mut lanes = [0.0_f32; TILE];
+                for chunk in numbers.chunks(TILE) {
+                    lanes.iter_mut().zip(chunk).for_each(|(lane, value)| *lane += value * value);
+                }
+                lanes.iter().map(|lane| f64::from(*lane)).sum::<f64>().sqrt()
+            }
+            #[cfg(feature = "torch")]
+            Self::Torch(tensor) => {
+                crate::torch::keep_to_this_thread();
+                tensor.f_dot(tensor)?.f_double_value(&[])?.sqrt()
+            }
+        })
+    }
+
+    /// Moves these parameters, and the moments, by one step of Adam.
+    pub(crate) fn descend(&mut self, gradient: &Self, moments: &mut [Self; 2], stride: Stride) -> Result<()> {
+        let Stride { shorten, gains, pace, second_debias, epsilon } = stride;
+        match (self, gradient, moments) {
+            (Self::Host(parameters), Self::Host(gradients), [Self::Host(means), Self::Host(squares)]) => {
+                for (((parameter, gradient), mean), square) in
+                    parameters.iter_mut().zip(gradients).zip(means).zip(squares)
+                {
+                    let gradient = gradient * shorten;
+                    *mean += (gradient - *mean) * gains[0];
+                    *square += (gradient * gradient - *square) * gains[1];
+                    *parameter -= pace * *mean / ((*square * second_debias).sqrt() + epsilon);
+                }
+            }
+            // The moments are the optimiser's alone, and so change in place.
+            #[cfg(feature = "torch")]
+            (Self::Torch(parameters), Self::Torch(gradient), [Self::Torch(mean), Self::Torch(square)]) => {
+                crate::torch::keep_to_this_thread();
+                let mut gradient = gradient.f_mul_scalar(f64::from(shorten))?;
+                drop(mean.f_lerp_(&gradient, f64::from(gains[0]))?);
+                drop(square.f_lerp_(&gradient.f_square_()?, f64::from(gains[1]))?);
+                let mut root = square.f_mul_scalar(f64::from(second_debias))?.f_sqrt_()?;
+                let divisor = root.f_add_scalar_(f64::from(epsilon))?;
+                *parameters = parameters.f_addcdiv(&mean.f_mul_scalar(f64::from(-pace))?, &divisor)?;
+            }
+            #[cfg(feature = "torch")]
+            _ => unreachable!("{MIXED}"),
+        }
+        Ok(())
+    }
+}

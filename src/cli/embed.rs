@@ -1,0 +1,87 @@
+//! What the Python package needs beyond the library. None of it is stable.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::{Parser, ValueEnum};
+use miette::{IntoDiagnostic, Result, miette};
+use rollcage_contract::VecEnv;
+use rollcage_envs::Terms;
+use rollcage_kernels::Device;
+pub use rollcage_policies::Actor;
+
+use super::eval::Trained;
+use super::{Arguments, DeviceKind, Devices, GIVEN, Options, Target};
+use crate::Scenario;
+use crate::run::Run;
+
+static IN_PYTHON: AtomicBool = AtomicBool::new(false);
+
+/// Has errors give advice for the package, and not for Cargo.
+pub fn enter_python() {
+    IN_PYTHON.store(true, Ordering::Relaxed);
+}
+
+pub(super) fn is_in_python() -> bool {
+    IN_PYTHON.load(Ordering::Relaxed)
+}
+
+/// Runs the command line on these arguments, once in a process. Returns the exit code.
+pub fn command(arguments: Vec<OsString>) -> u8 {
+    let line = ["rollcage".into()].into_iter().chain(GIVEN.get_or_init(|| arguments).clone());
+    super::conduct(Arguments::parse_from(line), &Terms::default())
+}
+
+/// A scenario by its file or its name, or a run's; and its seed.
+pub fn scenario(path: &Path, overrides: &[&str], split: Option<&str>) -> Result<(Scenario, u64)> {
+    let path = if Run::is_at(path) { Run::open(path)?.0.scenario_file() } else { path.to_owned() };
+    let whole = Scenario::load(path, overrides, &Terms::default())?;
+    let (seed, split) =
+        (whole.settings.seed, split.map(|name| whole.split(name, &Terms::default())).transpose()?);
+    Ok((split.unwrap_or(whole), seed))
+}
+
+/// The devices of the worlds and of the networks, as `--device` and `--threads` give them. `cuda:N` picks a GPU.
+pub fn devices(name: &str, threads: Option<u16>) -> Result<[Device; 2]> {
+    let options = Options { threads, ..Options::default() };
+    if let Some(number) = name.strip_prefix("cuda:").and_then(|number| number.parse().ok()) {
+        return Ok([Device::cuda(number).into_diagnostic()?, options.devices(Target::default())?.networks]);
+    }
+    let device = DeviceKind::from_str(name, true)
+        .map_err(|_| miette!("there is no device {name:?}; there are cpu, wgpu, cuda and cuda:N"))?;
+    let Devices { worlds, networks, .. } = options.devices(Target { device, ..Target::default() })?;
+    Ok([worlds, networks])
+}
+
+/// A run's policy, and the scenario that it was trained in.
+pub struct Pilot(Trained, pub Scenario);
+
+impl Pilot {
+    /// Reads a checkpoint, or a run's newest.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (scenario, trained) = Trained::open(path, &Options::default(), &Terms::default())?;
+        Ok(Self(trained, scenario))
+    }
+
+    /// Has an actor read these sentences: as many as its environment has, or one in the place of all.
+    pub fn instruct(&self, actor: &mut Actor, sentences: &[String]) -> Result<()> {
+        actor.instruct(&self.0.policy, sentences).into_diagnostic()
+    }
+
+    /// What acts for `env`, on `cpu` or on its GPU.
+    pub fn actor(&self, env: &dyn VecEnv, cpu: &Device) -> Result<Actor> {
+        Actor::new(&self.0.policy, &self.0.weights, env, cpu).into_diagnostic()
+    }
+}
+
+/// An error with its causes and its advice, as plain text.
+pub fn describe(error: &miette::Report) -> String {
+    let mut text = String::new();
+    let handler =
+        miette::GraphicalReportHandler::new_themed(miette::GraphicalTheme::none()).with_wrap_lines(false);
+    match handler.render_report(&mut text, error.as_ref()) {
+        Ok(()) => text.trim().trim_start_matches("x ").to_owned(),
+        Err(_) => error.to_string(),
+    }
+}
