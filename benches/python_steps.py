@@ -15,7 +15,7 @@ if __name__ == "__main__":
     parser.add_argument("--worlds", type=int, required=True)
     parser.add_argument("--threads", type=int, required=True)
     arguments = parser.parse_args()
-    env = rollcage.make_vec(arguments.scenario, arguments.worlds, threads=arguments.threads)
+    env = rollcage.make_vec(arguments.scenario, arguments.worlds, seed=0, threads=arguments.threads)
     actions = np.random.default_rng(0).uniform(-1, 1, (DRAWS, *env.action_space.sample().shape)).astype(np.float32)
     env.reset()
     for action in actions:

@@ -9,7 +9,7 @@ ITERATIONS = 200
 
 def train(logs: str | None = None) -> OnPolicyRunner:
     torch.manual_seed(0)
-    env = rollcage.rsl_rl.VecEnv("quadrotor-hover", 256, threads=1)
+    env = rollcage.rsl_rl.VecEnv("quadrotor-hover", 256, seed=0, threads=1)
     network = {"class_name": "MLPModel", "hidden_dims": [64, 64], "activation": "elu", "obs_normalization": True}
     settings = {
         "num_steps_per_env": 64,

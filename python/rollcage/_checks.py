@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+MOST_SEED = 2**63 - 1
+
 
 def whole(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
@@ -20,7 +22,7 @@ def whole(name: str, value: Any, least: int, most: int) -> int:
 
 
 def optional_seed(seed: Any) -> int | None:
-    return None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
+    return None if seed is None else whole("the seed", seed, 0, MOST_SEED)
 
 
 def optional_threads(threads: Any) -> int | None:

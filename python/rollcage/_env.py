@@ -10,14 +10,8 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from ._checks import not_finite, optional_seed, singles
+from ._spaces import each
 from ._vector import VectorEnv
-
-
-def each(change: Any, *observations: Any) -> Any:
-    """Applies a function to some observations' arrays, key by key."""
-    if isinstance(observations[0], dict):
-        return {key: change(*(one[key] for one in observations)) for key in observations[0]}
-    return change(*observations)
 
 
 class Env(gymnasium.Env[Any, Any]):

@@ -62,3 +62,10 @@ def observation_space(found: list[Entry]) -> spaces.Space[Any]:
 
 def action_size(contract: dict[str, Any]) -> int:
     return int(len(contract["action"]["names"]) * contract["action"]["chunk"])
+
+
+def each(change: Any, *observations: Any) -> Any:
+    """Applies a function to some observations' arrays, key by key."""
+    if isinstance(observations[0], dict):
+        return {key: change(*(one[key] for one in observations)) for key in observations[0]}
+    return change(*observations)

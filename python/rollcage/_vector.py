@@ -1,6 +1,7 @@
 """Many worlds as one Gymnasium vector environment."""
 
 import json
+import secrets
 import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from . import _native, _spaces
 from ._arrays import Arrays, NumpyArrays, TorchArrays
-from ._checks import check_shape, optional_seed, optional_threads, toml, whole
+from ._checks import MOST_SEED, check_shape, optional_seed, optional_threads, toml, whole
 
 # In a saved state, beside the worlds' own tensors.
 SEED, FORMAT = "rollcage.seed", "rollcage.format"
@@ -22,8 +23,6 @@ SEED, FORMAT = "rollcage.seed", "rollcage.format"
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     """See `make_vec`. Agent `a` of world `w` is environment `a * worlds + w`."""
-
-    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": []}
 
     def __init__(
         self,
@@ -37,19 +36,30 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         threads: int | None = None,
         seed: int | None = None,
         arrays: Literal["numpy", "torch"] = "numpy",
+        autoreset: Literal["same_step", "next_step"] = "same_step",
     ) -> None:
         if arrays not in ("numpy", "torch"):
             raise ValueError(f'arrays must be "numpy" or "torch", not {arrays!r}')
+        if not isinstance(settings or {}, Mapping):
+            raise TypeError("settings must be a dictionary, such as {'robot.mass': 0.03}")
+        modes = {"same_step": AutoresetMode.SAME_STEP, "next_step": AutoresetMode.NEXT_STEP}
+        if autoreset not in modes:
+            raise ValueError(f'autoreset must be "same_step" or "next_step", not {autoreset!r}')
+        self.metadata = {"autoreset_mode": modes[autoreset], "render_modes": []}
+        self._waits = autoreset == "next_step"
         overrides = [f"{key}={toml(value)}" for key, value in (settings or {}).items()]
         self.worlds = whole("worlds", worlds, 1, 10**9)
         place = (device, optional_threads(threads))
-        self._worlds = _native.Worlds((scenario, overrides, split), self.worlds, place, optional_seed(seed))
+        seed = secrets.randbits(63) if seed is None else whole("the seed", seed, 0, MOST_SEED)
+        self._worlds = _native.Worlds((scenario, overrides, split), self.worlds, place, seed)
         facts = json.loads(self._worlds.facts())
         for warning in facts["warnings"]:
             warnings.warn(warning, stacklevel=3)
         self.contract: dict[str, Any] = facts["contract"]
         self.time_limit: int = facts["time_limit"]
         self.num_envs = self.worlds * self.contract["agents"]
+        if self._waits and self.num_envs > self.worlds:
+            raise ValueError('autoreset="next_step" needs one agent a world')
 
         self._figures: list[str] = facts["summary"]
         self._entries = _spaces.entries(self.contract, groups)
@@ -67,6 +77,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._arrays: Arrays = kind(self._worlds, self.num_envs, always, [("summary", 0), *finals])
         # The last observation, by key. It is empty until the first reset.
         self._seen: dict[str, Any] = {}
+        # With `next_step`: which worlds the next step only resets.
+        self._waiting = np.zeros(self.worlds, bool)
 
     def _shaped(self, entry: _spaces.Entry, rows: Any) -> Any:
         xp = self._arrays.xp
@@ -99,13 +111,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             if seed is not None:
                 raise ValueError("a seed starts all the worlds anew, so it cannot go with a reset_mask")
             check_shape("reset_mask", tuple(np.shape(mask)), (self.worlds,))
-            mask = [bool(chosen) for chosen in mask]
+            mask = mask.tolist() if hasattr(mask, "tolist") else list(mask)
+            if not all(isinstance(chosen, bool | np.bool_) for chosen in mask):
+                raise TypeError("reset_mask must be booleans, one for each world")
         super().reset(seed=seed)
         self._worlds.reset(seed, mask)
+        self._waiting[:] = False
         return self._see(self._arrays.observe())
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """Actions are clipped to ±1. Where an episode ends, the observation is the first of the next."""
+        """Actions are clipped to ±1. With `same_step`, an episode's last step shows the next one's start."""
         self._require_reset()
         before, (parts, ended, last) = self._seen, self._arrays.step(actions, self._action_shape)
         observation, info = self._see(parts)
@@ -116,7 +131,27 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 zip(self._figures, self._arrays.spread(last[0], ended, self.num_envs).T, strict=True)
             )
             info["final_obs"] = self._observation(self._finals(before, ended, last[1:], terminated))
-        return observation, parts[0][:, 0], terminated, truncated, info
+        stepped = observation, parts[0][:, 0], terminated, truncated, info
+        return self._put_off(*stepped) if self._waits else stepped
+
+    def _put_off(
+        self, observation: Any, rewards: Any, terminated: Any, truncated: Any, info: dict[str, Any]
+    ) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Turns a step into one of `next_step`. A world that waited has stepped too, and now starts another episode."""
+        if len(waited := np.flatnonzero(self._waiting)):
+            self._worlds.reset(None, self._waiting.tolist())
+            observation = self._see(self._arrays.observe())[0]
+            rewards[waited], terminated[waited], truncated[waited] = 0, False, False
+        ended, finals = terminated | truncated, info.pop("final_obs", None)
+        self._waiting = np.array(ended.tolist())
+        if not self._waiting.any():
+            return observation, rewards, terminated, truncated, {}
+
+        def choose(final: Any, own: Any) -> Any:
+            return self._arrays.xp.where(ended.reshape(-1, *[1] * (own.ndim - 1)), final, own)
+
+        info = {"summary": info["summary"], "_summary": ended}
+        return _spaces.each(choose, finals, observation), rewards, terminated, truncated, info
 
     def _finals(self, before: dict[str, Any], ended: Any, last: list[Any], terminated: Any) -> dict[str, Any]:
         finals = {}
@@ -145,6 +180,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if state[FORMAT] != 1:
             raise ValueError(f"the state has format {state[FORMAT]}, and this version reads format 1")
         self._worlds.restore(int(state[SEED]), {name: state[name] for name in state if name not in (SEED, FORMAT)})
+        self._waiting[:] = False
         return self._see(self._arrays.observe())
 
 
@@ -159,6 +195,7 @@ def make_vec(
     threads: int | None = None,
     seed: int | None = None,
     arrays: Literal["numpy", "torch"] = "numpy",
+    autoreset: Literal["same_step", "next_step"] = "same_step",
 ) -> VectorEnv:
     """Makes `worlds` worlds of a scenario: a file, a shipped name, or a run's folder.
 
@@ -168,8 +205,9 @@ def make_vec(
         groups: The groups of numbers that are observed, or None for all. Images and texts always are.
         device: `cpu`, `wgpu`, `cuda` or `cuda:N`.
         threads: CPU threads, or None for one on each core.
-        seed: The seed until `reset` is given one, or None for the scenario's.
+        seed: The seed until `reset` is given one, or None for a random one.
         arrays: With `torch`, everything is a tensor on the worlds' device.
+        autoreset: With `next_step`, an episode's last step gives its final observation, and the next only resets.
     """
     return VectorEnv(
         scenario,
@@ -181,4 +219,5 @@ def make_vec(
         threads=threads,
         seed=seed,
         arrays=arrays,
+        autoreset=autoreset,
     )

@@ -13,14 +13,14 @@ __all__ = ["VecEnv"]
 
 
 class VecEnv(rsl_rl.env.VecEnv):
-    """Takes the arguments of `rollcage.make_vec`, but for `groups` and `arrays`.
+    """Takes the arguments of `rollcage.make_vec`, but for `groups`, `arrays` and `autoreset`.
 
     Every observation group is there by its name, and every image as channels, height and width from 0 to 1. The
     curricula follow the steps that are taken.
     """
 
     def __init__(self, scenario: str | PathLike[str], worlds: int, **options: Any) -> None:
-        self.env = VectorEnv(scenario, worlds, groups=None, arrays="torch", **options)
+        self.env = VectorEnv(scenario, worlds, groups=None, arrays="torch", autoreset="same_step", **options)
         if self.env.num_envs > worlds:
             raise ValueError("rsl_rl cannot leave out agents that wait for others, so it needs one agent a world")
         self.num_envs, self.max_episode_length = worlds, self.env.time_limit

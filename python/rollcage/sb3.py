@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common import vec_env
 
-from ._env import each
+from ._spaces import each
 from ._vector import VectorEnv
 
 __all__ = ["VecEnv"]
 
 
 class VecEnv(vec_env.VecEnv):
-    """Takes the arguments of `rollcage.make_vec`, but for `arrays`. The curricula stay at their end."""
+    """Takes the arguments of `rollcage.make_vec`, but for `arrays` and `autoreset`. The curricula stay at their end."""
 
     def __init__(self, scenario: str | PathLike[str], worlds: int, **options: Any) -> None:
-        self.env = VectorEnv(scenario, worlds, arrays="numpy", **options)
+        self.env = VectorEnv(scenario, worlds, arrays="numpy", autoreset="same_step", **options)
         if self.env.num_envs > worlds:
             raise ValueError(
                 "Stable-Baselines3 cannot leave out agents that wait for others, so it needs one agent a world"

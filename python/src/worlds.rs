@@ -118,15 +118,14 @@ impl Worlds {
         scenario: (PathBuf, Vec<String>, Option<String>),
         worlds: usize,
         device: (String, Option<u16>),
-        seed: Option<u64>,
+        seed: u64,
     ) -> PyResult<Self> {
         let ((scenario, overrides, split), (device, threads)) = (scenario, device);
         py.detach(|| {
             let overrides: Vec<&str> = overrides.iter().map(String::as_str).collect();
-            let (scenario, usual) =
+            let scenario =
                 embed::scenario(&scenario, &overrides, split.as_deref()).map_err(|error| failure(&error))?;
-            let ([device, cpu], seed) =
-                (embed::devices(&device, threads).map_err(|error| failure(&error))?, seed.unwrap_or(usual));
+            let [device, cpu] = embed::devices(&device, threads).map_err(|error| failure(&error))?;
             let make = || {
                 let task = Task::new(scenario.model(), &device, worlds, seed)?;
                 let ((actions, step), layout, columns) = (task.buffers()?, task.layout(), task.columns());

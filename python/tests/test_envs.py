@@ -72,7 +72,7 @@ def test_the_worlds_are_those_that_the_command_simulates(command, tmp_path):
 @pytest.mark.parametrize("scenario", ["quadrotor-hover", "vla-flow-ppo"])
 def test_a_final_observation_is_the_one_that_a_longer_episode_has_there(scenario):
     short, long = (rollcage.make_vec(scenario, 3, settings={"episode.duration": length}) for length in (0.8, 2))
-    short.reset(), long.reset()
+    short.reset(seed=0), long.reset(seed=0)
     for _ in range(short.time_limit):
         still = np.zeros(short.action_space.shape)
         (first, _, _, truncated, info), (expected, *_) = short.step(still), long.step(still)
@@ -101,6 +101,38 @@ def test_a_mask_resets_only_its_worlds_and_a_state_that_does_not_fit_changes_not
         env.restore(wider.save())
     after, _ = env.reset(options={"reset_mask": np.array([False, True, False])})
     assert (after == before).all(axis=1).tolist() == [True, False, True]
+    with pytest.raises(TypeError, match="booleans"):
+        env.reset(options={"reset_mask": np.arange(3)})
+
+
+def test_worlds_with_no_seed_differ():
+    assert not same(*(rollcage.make("quadrotor-hover").reset()[0] for _ in "ab"))
+
+
+@pytest.mark.parametrize("arrays", ["numpy", "torch"])
+def test_with_next_step_an_episode_ends_on_its_final_observation_and_the_next_step_only_resets(arrays):
+    options = {"settings": {"episode.duration": 0.05}, "arrays": arrays, "seed": 0}
+    now, later = (
+        rollcage.make_vec("quadrotor-hover", 3, autoreset=mode, **options) for mode in ("same_step", "next_step")
+    )
+    now.reset(), later.reset()
+    expected, found = played(now, 5), played(later, 11)
+    assert (found[4][0] == expected[4][4]["final_obs"]).all() and (found[4][1] == expected[4][1]).all()
+    assert [at for at, step in enumerate(found) if step[3].any()] == [4, 10] and not found[5][1].any()
+    assert found[10][4]["summary"]["length"].tolist() == [5] * 3
+
+
+def test_gymnasiums_wrappers_count_the_same_episodes():
+    from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatistics
+
+    env = RecordEpisodeStatistics(NormalizeObservation(rollcage.make_vec("quadrotor-hover", 5, autoreset="next_step")))
+    env.reset(seed=0)
+    infos = [step[4] for step in played(env, 300) if step[4]]
+    assert len(infos) > 10
+    for info in infos:
+        assert np.allclose(
+            *(figure[info["_summary"]] for figure in (info["episode"]["r"], info["summary"]["return"])), atol=1e-3
+        )
 
 
 @pytest.mark.parametrize("scenario", ["quadrotor-hover", "vla-flow-ppo"])
@@ -112,7 +144,7 @@ def test_tensors_through_dlpack_are_the_arrays_and_outlast_the_worlds(scenario):
 
     options = {"settings": {"episode.duration": 0.8}, "groups": None}
     arrays, tensors = (rollcage.make_vec(scenario, 19, arrays=kind, **options) for kind in ("numpy", "torch"))
-    expected, found = [arrays.reset()], [tensors.reset()]
+    expected, found = [arrays.reset(seed=0)], [tensors.reset(seed=0)]
     for _ in range(arrays.time_limit + 1):
         actions = torch.rand(arrays.action_space.shape, requires_grad=True)
         expected.append(arrays.step(actions))
@@ -125,7 +157,7 @@ def test_tensors_through_dlpack_are_the_arrays_and_outlast_the_worlds(scenario):
 
 def test_wgpu_gives_the_cpus_steps():
     cpu, gpu = (rollcage.make_vec("quadrotor-hover", 19, device=device) for device in ("cpu", "wgpu"))
-    cpu.reset(), gpu.reset()
+    cpu.reset(seed=0), gpu.reset(seed=0)
     assert np.allclose(played(cpu, 10)[-1][0], played(gpu, 10)[-1][0], atol=1e-3)
 
 
@@ -135,7 +167,7 @@ def test_wrong_actions_are_named_and_change_nothing(arrays):
     good = np.zeros((3, 4))
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(good)
-    env.reset(), twin.reset()
+    env.reset(seed=0), twin.reset(seed=0)
     holed = good.copy()
     holed[1, 2] = np.nan
     for actions, kind, words in [
@@ -163,6 +195,8 @@ def test_wrong_arguments_and_terms_are_named():
         ({"worlds": 10**9}, rollcage.Error, "needed"),
         ({"settings": {"robot.mas": 1}}, rollcage.Error, "mass"),
         ({"settings": {"robot.mass": None}}, TypeError, "NoneType"),
+        ({"settings": ["robot.mass=1"]}, TypeError, "dictionary"),
+        ({"scenario": "quadrotor-swarm", "autoreset": "next_step"}, ValueError, "one agent"),
         ({"groups": ["actress"]}, ValueError, "there are actor, critic"),
         ({"device": "tpu"}, rollcage.Error, "no device"),
         ({"device": "wgpu", "arrays": "torch"}, ValueError, "cpu or cuda"),

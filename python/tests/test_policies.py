@@ -49,7 +49,7 @@ def test_a_memory_is_kept_between_calls_and_starts_again_with_an_episode(command
 def test_a_vla_reads_its_images_and_a_sentence_by_number_or_as_text(command, tmp_path):
     brief = ["collect.episodes=6", "clone.steps=10", "train.steps=0", "eval.episodes=1", "remove=['splits']"]
     command("train", "vla-flow-ppo", "--out", tmp_path, *(word for each in brief for word in ("--set", each)))
-    env, policy = rollcage.make(tmp_path), rollcage.load_policy(tmp_path)
+    env, policy = rollcage.make(tmp_path, seed=0), rollcage.load_policy(tmp_path)
     (observation, _), (text,), (image, *_) = env.reset(), env.contract["texts"], env.contract["images"]
 
     def act(**changes):

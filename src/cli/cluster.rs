@@ -94,7 +94,9 @@ impl Job {
         }
         self.place = Place { turn: Some([own, count]), local, ..Place::default() };
         #[cfg(feature = "mpi")]
-        self.connect(count)?;
+        if sharing == Sharing::Ranks {
+            self.connect(count)?;
+        }
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, bail, miette};
-use rollcage_dataset::Dataset;
+use rollcage_dataset::{Dataset, Writer};
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
 use rollcage_policies::part;
@@ -14,7 +14,7 @@ use serde_json::json;
 use super::progress::Bar;
 use super::shards::{self, Shard, Shards};
 use super::signals::Signals;
-use super::{Options, Outcome, Target};
+use super::{Devices, Options, Outcome, Target};
 use crate::Scenario;
 use crate::demonstrations::{CollectConfig, Recorder, append};
 
@@ -68,7 +68,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         json!({ "scenario": scenario.resolved(), "files": files, "video": config.video })
     };
     let mut outcome = match arguments.shards.open(out, (config.episodes, "episodes"), job, options)? {
-        Some(shards) => in_shards(&shards, (&scenario, &config), out, device, &signals)?,
+        Some(shards) => in_shards(&shards, (&scenario, &config), out, &devices, &signals)?,
         None => collect(&scenario, &config, (out, None), device, &signals)?.outcome(out),
     };
     let stopped = signals.agreed(&devices.ranks);
@@ -81,6 +81,11 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
 }
 
 impl Collected {
+    fn of(writer: &Writer) -> Self {
+        let attempts = writer.note()["attempts"].as_u64().unwrap_or(0) as usize;
+        Self { episodes: writer.episodes(), frames: writer.frames(), attempts }
+    }
+
     fn outcome(&self, folder: &Path) -> Outcome {
         let (Self { episodes, frames, attempts }, folder) = (self, folder.to_string_lossy());
         Outcome::new(
@@ -97,7 +102,7 @@ fn in_shards(
     shards: &Shards<'_>,
     (scenario, config): (&Scenario, &CollectConfig),
     out: &Path,
-    device: &Device,
+    Devices { worlds: device, ranks, .. }: &Devices,
     signals: &Signals,
 ) -> Result<Outcome> {
     let taken = || {
@@ -107,8 +112,16 @@ fn in_shards(
             out.display()
         )
     };
+    let seed = scenario.settings.seed ^ DEMONSTRATIONS;
+    let open = || Recorder::new(scenario, device, 1, seed)?.writer(out, config.video);
     if Dataset::is_at(out) && !shards.have_begun() {
-        return Err(taken());
+        // The shards may have been removed since they were merged.
+        let whole = ranks.lead(|| {
+            let writer = open()?;
+            let is_whole = writer.note()["first"] == SHARDED && writer.episodes() >= config.episodes;
+            is_whole.then(|| Collected::of(&writer)).ok_or_else(taken)
+        })?;
+        return Ok(whole.outcome(out));
     }
     let work = |shard: &Shard| {
         let config = CollectConfig { episodes: shard.items.len(), ..config.clone() };
@@ -118,8 +131,7 @@ fn in_shards(
     };
     shards.run("", work, |all, results| {
         let attempts = results.iter().filter_map(|result| result["attempts"].as_u64()).sum::<u64>() as usize;
-        let seed = scenario.settings.seed ^ DEMONSTRATIONS;
-        let mut writer = Recorder::new(scenario, device, 1, seed)?.writer(out, config.video)?;
+        let mut writer = open()?;
         if writer.episodes() > 0 && writer.note()["first"] != SHARDED {
             return Err(taken());
         }
@@ -129,7 +141,7 @@ fn in_shards(
             let left = writer.episodes().saturating_sub(shard.items.start)..shard.items.len();
             append(&mut writer, &shard.path, left, &note)?;
         }
-        Ok(Collected { episodes: writer.episodes(), frames: writer.frames(), attempts }.outcome(out))
+        Ok(Collected::of(&writer).outcome(out))
     })
 }
 
@@ -144,8 +156,7 @@ pub(super) fn collect(
     let mut recorder =
         Recorder::new(scenario, device, config.episodes, scenario.settings.seed ^ DEMONSTRATIONS)?;
     let mut writer = recorder.writer(folder, config.video)?;
-    let (mut attempts, mut bar) =
-        (writer.note()["attempts"].as_u64().unwrap_or(0) as usize, Bar::new(config.episodes as u64));
+    let (mut attempts, mut bar) = (Collected::of(&writer).attempts, Bar::new(config.episodes as u64));
     let starts = starts.unwrap_or(writer.note()["first"].as_u64().unwrap_or(0) as usize..usize::MAX);
     while writer.episodes() < config.episodes && signals.exit_code().is_none() {
         let mut episodes = Vec::new();
@@ -170,5 +181,5 @@ pub(super) fn collect(
         }
         bar.show(successes as u64, format!("{successes} demonstrations from {attempts} attempts"));
     }
-    Ok(Collected { episodes: writer.episodes(), frames: writer.frames(), attempts })
+    Ok(Collected::of(&writer))
 }

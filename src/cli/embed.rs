@@ -33,13 +33,11 @@ pub fn command(arguments: Vec<OsString>) -> u8 {
     super::conduct(Arguments::parse_from(line), &Terms::default())
 }
 
-/// A scenario by its file or its name, or a run's; and its seed.
-pub fn scenario(path: &Path, overrides: &[&str], split: Option<&str>) -> Result<(Scenario, u64)> {
+/// A scenario by its file or its name, or a run's; or one of its splits.
+pub fn scenario(path: &Path, overrides: &[&str], split: Option<&str>) -> Result<Scenario> {
     let path = if Run::is_at(path) { Run::open(path)?.0.scenario_file() } else { path.to_owned() };
     let whole = Scenario::load(path, overrides, &Terms::default())?;
-    let (seed, split) =
-        (whole.settings.seed, split.map(|name| whole.split(name, &Terms::default())).transpose()?);
-    Ok((split.unwrap_or(whole), seed))
+    Ok(split.map(|name| whole.split(name, &Terms::default())).transpose()?.unwrap_or(whole))
 }
 
 /// The devices of the worlds and of the networks, as `--device` and `--threads` give them. `cuda:N` picks a GPU.

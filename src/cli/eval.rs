@@ -177,7 +177,7 @@ impl Trial {
     fn in_shards(&self, shards: &shards::Shards<'_>, out: &Path, devices: &Devices) -> Result<Outcome> {
         let work = |shard: &shards::Shard| {
             episodes::write(&shard.path, &self.score_some(devices, Engine::Native, shard.items.clone())?)?;
-            Ok(Some(Value::Null))
+            Ok(Some(json!({})))
         };
         shards.run(".parquet", work, |all, _| {
             let evaluation = episodes::read(&all.iter().map(|shard| shard.path.clone()).collect::<Vec<_>>())?;
@@ -228,7 +228,13 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         bail!("--video and --record need one process, without shards");
     }
     if let Some(out) = &arguments.out {
-        refuse_to_replace(out, trial.scenario.files().iter().chain([&arguments.run]))?;
+        if !out
+            .extension()
+            .is_some_and(|ending| ["csv", "parquet"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+        {
+            bail!("--out writes a table, so {} should end in .csv or .parquet", out.display());
+        }
+        refuse_to_replace(out, trial.scenario.files().iter())?;
         if let Some(shards) =
             arguments.shards.open(out, (trial.settings.episodes, "episodes"), || trial.job(), options)?
         {

@@ -1,7 +1,7 @@
 //! A job in pieces that any process can do, and that are merged once all are there.
 //!
-//! The pieces are in a folder beside the output. A piece is finished when its note is there, which is written last
-//! and says what job it belongs to.
+//! The pieces are in a folder beside the output, with a file that says what job they belong to. A piece is finished
+//! when its note is there, which is written last.
 
 use std::fs::{self, File};
 use std::ops::Range;
@@ -119,22 +119,26 @@ impl Shards<'_> {
         Ok(file)
     }
 
-    /// A finished shard's result. Fails if it is another job's.
+    /// Marks the folder as this job's. Fails if it is another's.
+    fn claim(&self) -> Result<()> {
+        let (_lock, path) = (self.lock("job")?, self.folder.join("job.json"));
+        let job = versioned(&self.job);
+        if !path.exists() {
+            // Where there are no locks, another process may be writing the same.
+            return write_json(&path, &job).or_else(|error| if path.exists() { Ok(()) } else { Err(error) });
+        }
+        let earlier = read_json(&path)?;
+        check_format(&path, &earlier, FORMAT)?;
+        differences(&earlier, &job).first().map_or(Ok(()), |(key, change)| {
+            let (help, folder) = ("remove that folder, or choose another --out", self.folder.display());
+            Err(miette!(help = help, "{folder} has shards of another job ({key}: {change})"))
+        })
+    }
+
+    /// A shard's result, if it is finished.
     fn result(&self, shard: &Shard) -> Result<Option<Value>> {
         let path = self.file(shard.number, ".json");
-        if !path.exists() || !shard.path.exists() {
-            return Ok(None);
-        }
-        let mut note = read_json(&path)?;
-        check_format(&path, &note, FORMAT)?;
-        match differences(&note["job"], &self.job).first() {
-            Some((key, change)) => Err(miette!(
-                help = "remove that folder, or choose another --out",
-                "{} has shards of another job ({key}: {change})",
-                self.folder.display()
-            )),
-            None => Ok(Some(note["result"].take())),
-        }
+        (path.exists() && shard.path.exists()).then(|| read_json(&path)).transpose()
     }
 
     /// Has `work` do this process's unfinished shards, whose data's names have this `ending`. It gives a shard's
@@ -153,8 +157,7 @@ impl Shards<'_> {
         let all: Vec<Shard> = (0..self.count).map(shard).collect();
         let results =
             || all.iter().filter_map(|shard| self.result(shard).transpose()).collect::<Result<Vec<_>>>();
-        // Another job's shards are found before any work is done.
-        all.iter().find_map(|shard| self.result(shard).transpose()).transpose()?;
+        self.claim()?;
         let mut worked = 0;
         for shard in self.own.iter().map(|number| &all[*number]) {
             let _lock = self.lock(&shard.number.to_string())?;
@@ -164,10 +167,7 @@ impl Shards<'_> {
             let Some(result) = work(shard).wrap_err_with(|| format!("shard {} failed", shard.number))? else {
                 break;
             };
-            write_json(
-                &self.file(shard.number, ".json"),
-                &versioned(&json!({ "job": self.job, "result": result })),
-            )?;
+            write_json(&self.file(shard.number, ".json"), &versioned(&result))?;
             tell(&format!("Shard {} of {} is finished.", shard.number, self.count));
             worked += 1;
         }

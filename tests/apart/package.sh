@@ -18,7 +18,7 @@ try() {
 import sys
 import rollcage
 
-env, successes = rollcage.make(sys.argv[1]), 0
+env, successes = rollcage.make(sys.argv[1], seed=1), 0
 policy = rollcage.load_policy(sys.argv[1], env)
 for _ in range(20):
     observation, info = env.reset()

@@ -133,3 +133,9 @@ fn the_rover_learns_to_steer_by_its_lidar() {
     let [seeing, blind] = [&trained["eval"], &blind].map(|eval| eval["success_rate"].as_f64().unwrap());
     assert!(seeing > 0.7 && blind < 0.3, "{seeing} with the lidar, and {blind} with the obstacles hidden");
 }
+
+#[test]
+fn hover_is_learned_while_collection_runs_ahead() {
+    let result = Folder::new().json("train quadrotor-hover --set train.overlap=true");
+    assert!(result["eval"]["success_rate"].as_f64() > Some(0.9), "{result}");
+}

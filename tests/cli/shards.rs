@@ -59,6 +59,7 @@ fn a_sharded_evaluation_is_exactly_the_whole_one_and_skips_what_is_finished() {
 
     folder.refuses(&format!("{job} --seed 9"), &["shards of another job", "seed"]);
     folder.refuses(&format!("{job} --set robot.mass=0.03"), &["shards of another job", "robot.mass"]);
+    folder.refuses("eval run --out run/eval.json", &["should end in .csv or .parquet"]);
     folder.refuses(&format!("{job} --only 3"), &["from 0 to 2"]);
     folder.refuses("eval run --episodes 2 --out few.csv --shards 3", &["more than the 2 episodes"]);
     folder.write("my episodes.parquet.shards/shard-00001.parquet", "cut off");
@@ -108,6 +109,16 @@ fn a_sharded_simulation_has_the_same_rows_and_the_same_result() {
 }
 
 #[test]
+fn shards_are_not_taken_up_after_a_file_that_the_scenario_extends_has_changed() {
+    let (folder, job) = (Folder::new(), "simulate child.toml --worlds 2 --out states.csv --shards 2");
+    folder.write("child.toml", "extends = 'small.toml'");
+    folder.run(job);
+    folder.write("small.toml", format!("robot.mass = 0.03\n{}", folder.text("small.toml")));
+    folder.refuses(job, &["another job"]);
+    folder.refuses("simulate child.toml --out small.toml", &["is an input"]);
+}
+
+#[test]
 #[ignore = "needs PyArrow; run by `cargo xtask test`"]
 fn pyarrow_finds_the_numbers_of_the_csv_in_the_parquet() {
     let folder = Folder::new();
@@ -149,6 +160,12 @@ fn collected_shards_merge_into_one_dataset_of_distinct_episodes() {
         episodes("data").iter().map(|episode| episode.numbers["start"][0] as u32).collect();
     starts.dedup();
     assert!(starts.len() == 7 && starts.is_sorted(), "{starts:?}");
+    // A shard that was stopped before its note is of its job too.
+    std::fs::remove_file(folder.path("data.shards/shard-00001.json")).unwrap();
+    std::fs::remove_file(folder.path("data.shards/shard-00000.json")).unwrap();
+    folder.refuses("collect arm-pick --episodes 5 --out data --shards 4", &["another job", "shards: 2 → 4"]);
+    std::fs::remove_dir_all(folder.path("data.shards")).unwrap();
+    assert_eq!(folder.json(job)["episodes"], 7);
     folder.run("collect arm-pick --episodes 1 --out mine");
     folder.refuses("collect arm-pick --episodes 4 --out mine --shards 2", &["not from these shards"]);
 }

@@ -72,12 +72,17 @@ impl Functions {
 impl Nccl {
     /// Joins this thread's GPU, which is the one that it last launched a program on, to the other ranks'.
     pub(crate) fn open(ranks: &Ranks) -> Result<Self> {
-        let (functions, mut id, mut communicator) =
-            (Functions::load(LIBRARY)?, Id([0; 128]), std::ptr::null_mut());
-        let bytes = ranks.lead(|| {
+        let (mut id, mut communicator) = (Id([0; 128]), std::ptr::null_mut());
+        let functions = Functions::load(LIBRARY).and_then(|functions| {
             // SAFETY: it fills the 128 bytes.
-            functions.check(unsafe { (functions.new_id)(&mut id) }).map(|()| id.0.to_vec())
-        })?;
+            let fault = if ranks.leads() { unsafe { (functions.new_id)(&mut id) } } else { 0 };
+            functions.check(fault).map(|()| functions)
+        });
+        // A rank that cannot join says so, or the others would wait for it.
+        let (failed, functions) =
+            (ranks.all(functions.is_ok()).into_iter().position(|is_ok| !is_ok), functions?);
+        failed.map_or(Ok(()), |rank| Err(Error::Torch(format!("rank {rank} cannot start NCCL"))))?;
+        let bytes: Vec<u8> = ranks.hear(Some(id.0.to_vec()));
         id.0.copy_from_slice(&bytes);
         // SAFETY: it writes one pointer.
         let fault =

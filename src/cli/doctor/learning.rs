@@ -1,6 +1,6 @@
 //! Training with everything on one device: worlds, cameras, samples, networks and optimiser.
 
-use miette::{IntoDiagnostic, Result};
+use miette::{IntoDiagnostic, Result, miette};
 use rollcage_contract::VecEnv;
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
@@ -56,8 +56,11 @@ fn train(scenario: &Scenario, [worlds, cpu]: [&Device; 2]) -> Result<(Vec<f64>, 
 impl Trial {
     pub(super) fn run(device: &Device, cpu: &Device, ranks: &Ranks) -> Result<Self> {
         let scenario = Scenario::load("quadrotor-gates", &SETTINGS, &Terms::default())?;
-        let (expected, (found, [fetched_bytes, observed_bytes])) =
-            (train(&scenario, [cpu, cpu])?.0, train(&scenario, [device, cpu])?);
+        let trained =
+            train(&scenario, [cpu, cpu]).and_then(|on_cpu| Ok((on_cpu.0, train(&scenario, [device, cpu])?)));
+        let failed = ranks.all(trained.is_ok()).into_iter().position(|is_ok| !is_ok);
+        let (expected, (found, [fetched_bytes, observed_bytes])) = trained?;
+        failed.map_or(Ok(()), |rank| Err(miette!("rank {rank} could not train")))?;
         let nccl = ranks.try_nccl(device).into_diagnostic()?;
         Ok(Self { error: super::largest_error(&expected, &found), fetched_bytes, observed_bytes, nccl })
     }

@@ -80,7 +80,11 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         }
         return Ok(outcome(simulate(0..all, None)?, arguments, &device));
     };
-    let mut inputs = if let Simulated::Robot(subject) = &subject { subject.files() } else { Vec::new() };
+    let mut inputs = if let Simulated::Robot(subject) = &subject {
+        [&subject.files(), subject.written_in()].concat()
+    } else {
+        Vec::new()
+    };
     inputs.extend([&arguments.subject].into_iter().chain(&arguments.drive.controls).cloned());
     refuse_to_replace(out, inputs.iter())?;
     let job = || {
@@ -92,7 +96,11 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     };
     let work =
         |shard: &Shard| rows::write(&shard.path, |rows| simulate(shard.items.clone(), Some(rows))).map(Some);
-    shards.run(".parquet", work, |all, results| Ok(outcome(merge(out, all, results)?, arguments, &device)))
+    shards.run(".parquet", work, |all, results| {
+        let mut outcome = outcome(merge(out, all, results)?, arguments, &device);
+        outcome.text += "\nIts rows go by shard first, and then by step.";
+        Ok(outcome)
+    })
 }
 
 /// Writes the shards' rows one shard after another, and returns the result of them all.
