@@ -56,6 +56,19 @@ pub trait VecEnv: Send {
         Err(EnvError::Argument("the environment has no mirror image".to_owned()))
     }
 
+    /// The present values of an expression, column by column.
+    #[doc(hidden)]
+    fn read(&mut self, _expression: &str) -> Result<Vec<f64>, EnvError> {
+        Err(EnvError::Argument("the environment has no expressions".to_owned()))
+    }
+
+    /// Gives a command another position in each column, as if the episodes that have just begun had drawn it, and
+    /// writes the observations.
+    #[doc(hidden)]
+    fn move_goal(&mut self, _command: &str, _positions: &[f64], _out: &mut Step) -> Result<(), EnvError> {
+        Err(EnvError::Argument("the environment has no goals".to_owned()))
+    }
+
     /// How much of the time of all its calls so far has gone into cameras and scanners.
     fn rendering_time(&self) -> Duration {
         Duration::ZERO

@@ -88,6 +88,13 @@ impl Command {
         }
     }
 
+    /// The values of [`shift`](Self::shift) that put the goal at these positions, if it can stand anywhere.
+    pub(crate) fn shifts_to(&self, positions: &[f64]) -> Option<Vec<f64>> {
+        let shifts =
+            positions.iter().zip(self.config.position.iter().cycle()).map(|(at, middle)| at - middle);
+        (!self.shift.is_empty() && self.config.figure_eight.is_none()).then(|| shifts.collect())
+    }
+
     pub(crate) fn add_quantities(&self, quantities: &mut Quantities) {
         for (order, (name, unit)) in
             [("position", "m"), ("velocity", "m/s"), ("acceleration", "m/s²")].into_iter().enumerate()

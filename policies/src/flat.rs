@@ -73,6 +73,20 @@ impl Flat {
         Ok(())
     }
 
+    /// Moves a `share` of the way to `other`.
+    pub(crate) fn approach(&mut self, other: &Self, share: f64) -> Result<()> {
+        match (self, other) {
+            (Self::Host(own), Self::Host(other)) => {
+                own.iter_mut().zip(other).for_each(|(own, other)| *own += (other - *own) * share as f32);
+            }
+            #[cfg(feature = "torch")]
+            (Self::Torch(own), Self::Torch(other)) => *own = own.f_lerp(other, share)?,
+            #[cfg(feature = "torch")]
+            _ => unreachable!("{MIXED}"),
+        }
+        Ok(())
+    }
+
     /// Adds the other ranks' numbers.
     pub(crate) fn share(&mut self, ranks: &Ranks) -> Result<()> {
         match self {

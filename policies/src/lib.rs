@@ -2,6 +2,7 @@
 //! [`VecEnv`](rollcage_contract::VecEnv).
 
 mod adam;
+mod clock;
 mod cloning;
 mod distribution;
 mod engine;
@@ -14,6 +15,7 @@ mod images;
 mod native;
 mod network;
 mod normalizer;
+mod off_policy;
 mod plan;
 mod policy;
 mod ppo;
@@ -26,7 +28,9 @@ mod surrogate;
 mod torch;
 #[cfg(test)]
 mod toy;
+mod trainer;
 
+pub use clock::Spent;
 pub use cloning::{Cloner, Course, Lesson, Lessons};
 pub use distribution::Distribution;
 pub use engine::{Engine, Precision};
@@ -36,9 +40,10 @@ pub use flat::Flat;
 pub use graph::{Activation, Cell, Graph, Node};
 pub use native::Native;
 pub use network::{Network, Ports};
+pub use off_policy::{Demonstrations, OffPolicy, Transition};
 pub use plan::{Move, Numbers, Plan};
 pub use policy::{Actor, Given, Policy, PolicyConfig};
-pub use ppo::{DistillConfig, Iteration, Ppo, PpoConfig, Spent};
+pub use ppo::{DistillConfig, Ppo, PpoConfig};
 #[cfg(feature = "torch")]
 pub use pretrained::{ImageModel, TextModel, tokenize};
 #[cfg(feature = "mpi")]
@@ -46,3 +51,4 @@ pub use ranks::Mpi;
 pub use ranks::{Ranks, Traffic, part};
 #[cfg(feature = "torch")]
 pub use torch::Torch;
+pub use trainer::{Iteration, Trainer};

@@ -45,9 +45,18 @@ impl Moments {
     }
 
     pub(crate) fn absorb_one(&mut self, sample: &[f32]) -> Result<()> {
-        let distances = || sample.iter().zip(&self.mean).map(|(value, mean)| f64::from(*value) - mean);
-        let sums: Vec<f64> = distances().chain(distances().map(|distance| distance * distance)).collect();
+        let mut sums = vec![0.0; 2 * sample.len()];
+        self.tally(sample, &mut sums);
         self.absorb(1.0, &sums)
+    }
+
+    /// Adds a sample to the sums that [`absorb`](Self::absorb) takes.
+    pub(crate) fn tally(&self, sample: &[f32], sums: &mut [f64]) {
+        for (entry, (value, mean)) in sample.iter().zip(&self.mean).enumerate() {
+            let distance = f64::from(*value) - mean;
+            sums[entry] += distance;
+            sums[entry + sample.len()] += distance * distance;
+        }
     }
 
     /// Gives all the entities of a set, each of `size` values, the statistics of them all together.

@@ -1,10 +1,10 @@
-//! The loop of PPO, GRPO and distillation, with its log and its checkpoints.
+//! The loop of reinforcement learning and of distillation, with its log and its checkpoints.
 
 use indexmap::IndexMap;
 use miette::{IntoDiagnostic, Result, WrapErr, miette};
 use rollcage_contract::VecEnv;
 use rollcage_envs::Task;
-use rollcage_policies::{DistillConfig, Iteration, Ppo, PpoConfig, Ranks};
+use rollcage_policies::{DistillConfig, Iteration, OffPolicy, Ppo, PpoConfig, Ranks, Trainer};
 use serde_json::{Value, json};
 
 use super::eval::Trained;
@@ -23,7 +23,7 @@ pub(super) fn prepare(
     start: Option<&Trained>,
     teacher: Option<(&DistillConfig, &Trained)>,
     devices: &Devices,
-) -> Result<(Task, Ppo)> {
+) -> Result<(Task, Box<dyn Trainer>)> {
     let (model, settings) = (scenario.model(), &scenario.settings);
     let (table, mut config) =
         teacher.map_or(("train", settings.train.clone()), |(config, _)| ("distill", config.as_training()));
@@ -34,13 +34,11 @@ pub(super) fn prepare(
     // Saving a checkpoint takes two more copies of the worlds' state.
     let own = if devices.worlds.shares_memory(&devices.networks) { model.values_per_world() } else { 0 };
     let each = own.saturating_add(2 * model.plain_values()) as u64;
-    let trainer = Ppo::values_needed(
-        config,
-        &settings.policy,
-        model.contract(),
-        model.step_layout(),
-        model.chunk_limit(),
-    );
+    let (policy, contract, cpu) = (&settings.policy, model.contract(), &devices.networks);
+    let trainer = match config.off_policy {
+        Some(_) => OffPolicy::values_needed(config, policy, contract),
+        None => Ppo::values_needed(config, policy, contract, model.step_layout(), model.chunk_limit()),
+    };
     // The first rank also gathers all the others' for that.
     let gathered =
         if devices.ranks.leads() { 3 * (worlds - numbers.len()) * model.plain_values() } else { 0 };
@@ -49,19 +47,18 @@ pub(super) fn prepare(
         devices.networks.check_room(trainer.saturating_add(held))?;
         let mut task = Task::numbered(model, &devices.worlds, numbers.clone(), settings.seed)?;
         let start = start.map(|start| (&start.policy, &start.weights));
-        let (policy, cpu) = (&settings.policy, &devices.networks);
-        let trainer = match teacher {
-            Some((own, teacher)) => Ppo::distilling(
-                start,
-                (own, (&teacher.policy, &teacher.weights)),
-                (policy, &devices.ranks),
-                &mut task,
-                cpu,
-                settings.seed,
-            ),
-            None => Ppo::starting_from(start, config, policy, &mut task, cpu, settings.seed),
+        let seed = settings.seed;
+        let trainer: Box<dyn Trainer> = match teacher {
+            Some((own, teacher)) => {
+                let teacher = (own, (&teacher.policy, &teacher.weights));
+                Box::new(Ppo::distilling(start, teacher, (policy, &devices.ranks), &mut task, cpu, seed)?)
+            }
+            None if config.off_policy.is_some() => {
+                Box::new(OffPolicy::new(start, config, policy, &mut task, cpu, seed)?)
+            }
+            None => Box::new(Ppo::starting_from(start, config, policy, &mut task, cpu, seed)?),
         };
-        Ok((task, trainer?))
+        Ok((task, trainer))
     };
     make().into_diagnostic().wrap_err_with(|| {
         let cameras = model.cameras().into_iter();
@@ -79,13 +76,13 @@ pub(super) fn prepare(
 pub(super) fn train(
     run: &Run,
     (scenario, config): (&Scenario, &PpoConfig),
-    trainer: &mut Ppo,
+    trainer: &mut dyn Trainer,
     task: &mut Task,
     (signals, feed, ranks): (&Signals, &Feed, &Ranks),
 ) -> Result<f64> {
     let mut journal =
         Journal::open((run, scenario), ranks, trainer.iterations(), || trainer.policy().into())?;
-    let save = |journal: &mut Journal<'_>, trainer: &Ppo, task: &Task| {
+    let save = |journal: &mut Journal<'_>, trainer: &dyn Trainer, task: &Task| {
         let state = trainer.join(trainer.save(task).into_diagnostic()?);
         journal.save(trainer.iterations(), trainer.policy().into(), state)
     };

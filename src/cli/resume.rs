@@ -6,7 +6,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, miette};
 use rollcage_contract::settings::differences;
 use rollcage_envs::{Task, Terms};
 use rollcage_kernels::Snapshot;
-use rollcage_policies::Ppo;
+use rollcage_policies::Trainer;
 use serde::Deserialize;
 
 use super::{Target, tell};
@@ -15,7 +15,7 @@ use crate::run::{Checkpoint, Copies, Run};
 use crate::scenario::STAGES;
 
 /// The settings that the saved state was made for, or that act only when training begins.
-const FIXED: [&str; 20] = [
+const FIXED: [&str; 23] = [
     "seed",
     "train.worlds",
     "train.normalize_returns",
@@ -36,7 +36,13 @@ const FIXED: [&str; 20] = [
     "train.curiosity",
     "train.flow.method",
     "train.flow.network",
+    "train.off_policy.method",
+    "train.off_policy.capacity",
+    "train.off_policy.residual",
 ];
+
+/// What a replay buffer's rewards and ends were worked out from.
+const REPLAYED: [&str; 4] = ["rewards", "terminations", "define", "episode.success"];
 
 /// How a run was last trained.
 pub(super) struct Earlier {
@@ -64,10 +70,10 @@ impl Earlier {
 
     /// Fails if `scenario` changes what the stages before fine-tuning depend on.
     pub(super) fn check_stages(&self, run: &Run, scenario: &Scenario) -> Result<()> {
-        if !self.scenario.settings.has_start() && !scenario.settings.has_start() {
+        if !self.scenario.settings.has_stages() && !scenario.settings.has_stages() {
             return Ok(());
         }
-        let are_done = run.start_file().exists();
+        let are_done = run.start_file().exists() || !run.checkpoints().is_empty();
         let is_free = |key: &str| match are_done {
             true => !is_within(key, &STAGES) && !is_within(key, &["seed"]),
             false => is_within(key, &["train", "eval", "splits", "checkpoints"]),
@@ -85,7 +91,7 @@ impl Earlier {
         &self,
         run: &Run,
         scenario: &Scenario,
-        trainer: &mut Ppo,
+        trainer: &mut dyn Trainer,
         task: &mut Task,
     ) -> Result<Vec<String>> {
         let folder = run.folder.display();
@@ -113,7 +119,10 @@ impl Earlier {
                 .collect()
         };
         let refuse = |obstacles: &[String], cure: &str| Err(refusal(run, obstacles, cure));
-        let mut obstacles = lines(&|key| is_within(key, &FIXED));
+        let mut obstacles = lines(&|key| {
+            let is_replayed = scenario.settings.train.off_policy.is_some() && is_within(key, &REPLAYED);
+            is_within(key, &FIXED) || key == "train.off_policy" || is_replayed
+        });
         obstacles.extend(checkpoint.policy.differences(scenario.model().contract()));
         if !obstacles.is_empty() {
             return refuse(&obstacles, "start a new run");

@@ -128,18 +128,23 @@ pub(super) fn follow(
         let Some(start) = stages.run()? else { return outcome((0, 0), 0.0) };
         ranks.lead(|| run.save_start(&start.checkpoint()))?;
         tell(&format!("The stages before fine-tuning took {:.0} s.", began.elapsed().as_secs_f64()));
+    } else if !has_start
+        && scenario.settings.collect.is_some()
+        && ranks.hear(Some(run.checkpoints().is_empty()))
+    {
+        name = Some(announce(0, &[])?);
+        if !stages.collect()? {
+            return outcome((0, 0), 0.0);
+        }
     }
     let start = has_start.then(|| Trained::read(&run.start_file())).transpose()?.map(|(_, start)| start);
     let (mut task, mut trainer) =
         fresh.map_or_else(|| prepare(&scenario, start.as_ref(), None, &devices), Ok)?;
-    if scenario.settings.train.anchor.is_some_and(|anchor| anchor.cloning.is_some()) {
-        let rounds = scenario.settings.correct.as_ref().map_or(0, |correct| correct.rounds);
-        trainer.anchor_to(stages.lessons(rounds)?, &devices.networks).into_diagnostic()?;
-    }
+    stages.supply(trainer.as_mut())?;
     let name = match (name, &earlier) {
         (Some(name), _) => name,
         (None, Some(earlier)) => {
-            let changes = earlier.restore(&run, &scenario, &mut trainer, &mut task)?;
+            let changes = earlier.restore(&run, &scenario, trainer.as_mut(), &mut task)?;
             announce(trainer.env_steps(), &changes)?
         }
         (None, None) => announce(0, &[])?,
@@ -154,8 +159,13 @@ pub(super) fn follow(
         );
     }
 
-    let seconds =
-        train(&run, (&scenario, &scenario.settings.train), &mut trainer, &mut task, (signals, &feed, ranks))?;
+    let seconds = train(
+        &run,
+        (&scenario, &scenario.settings.train),
+        trainer.as_mut(),
+        &mut task,
+        (signals, &feed, ranks),
+    )?;
     save_diverged(&run, &task, ranks)?;
     signals.release();
     let mut outcome = outcome((trainer.iterations(), trainer.env_steps()), seconds)?;
@@ -219,9 +229,12 @@ pub(super) fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> R
         .rebuild(copies.shelf(), terms)
         .into_diagnostic()
         .wrap_err("cannot make the scene from copies of its files")?;
-    if scenario.settings.collect.is_some() && scenario.settings.clone.is_none() {
+    if scenario.settings.collect.is_some()
+        && scenario.settings.clone.is_none()
+        && scenario.settings.demonstrations.is_none()
+    {
         bail!(
-            "`collect` would do nothing in training without a table `clone`; `rollcage collect` only records"
+            "`collect` would do nothing in training without a table `clone` or `demonstrations`; `rollcage collect` only records"
         );
     }
     Ok(Plan { scenario, folder, earlier, target, copies })

@@ -35,6 +35,18 @@ pub(crate) struct CloneConfig {
     pub(crate) datasets: IndexMap<String, DatasetConfig>,
 }
 
+/// Transitions that `train.off_policy` replays beside its own: those of `collect`, of `correct`, and of `datasets`.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct DemonstrationsConfig {
+    /// Their share of each minibatch.
+    pub(crate) share: f64,
+    /// The weight, in the actor's loss, of the squared distance from their actions.
+    pub(crate) cloning: f64,
+    /// LeRobot datasets that also have `next.reward` and `next.done`; and `observation.critic`, if the task has that group.
+    pub(crate) datasets: IndexMap<String, DatasetConfig>,
+}
+
 /// What becomes of the steps of a chunk that lie beyond its episode's end.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -108,6 +120,12 @@ impl Default for CloneConfig {
     }
 }
 
+impl Default for DemonstrationsConfig {
+    fn default() -> Self {
+        Self { share: 0.5, cloning: 0.0, datasets: IndexMap::new() }
+    }
+}
+
 impl Default for CorrectConfig {
     fn default() -> Self {
         Self { method: Method::Dagger, rounds: 1, episodes: 100, steps: 2000, back: None }
@@ -128,18 +146,29 @@ impl CloneConfig {
         Bound::Between(1.0, MOST_STEPS).check("clone.steps", self.steps as f64)?;
         Bound::Between(1.0, 1e6).check("clone.batch", self.batch as f64)?;
         Bound::Between(1e-12, 1.0).check("clone.learning_rate", self.learning_rate)?;
-        for (name, dataset) in &self.datasets {
-            let key = |key: &str| format!("clone.datasets.{name}.{key}");
-            Bound::Positive
-                .check_all(&key("episodes"), dataset.episodes.map(|count| count as f64).as_slice())?;
-            for (table, columns) in [("state", &dataset.state), ("action", &dataset.action)] {
-                for (value, column) in columns {
-                    column.check().map_err(|fault| fault.within(&key(&format!("{table}.{value}"))))?;
-                }
+        check_datasets("clone", &self.datasets)
+    }
+}
+
+impl DemonstrationsConfig {
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        Bound::Between(0.01, 0.99).check("demonstrations.share", self.share)?;
+        Bound::NonNegative.check("demonstrations.cloning", self.cloning)?;
+        check_datasets("demonstrations", &self.datasets)
+    }
+}
+
+fn check_datasets(owner: &str, datasets: &IndexMap<String, DatasetConfig>) -> Result<(), Invalid> {
+    for (name, dataset) in datasets {
+        let key = |key: &str| format!("{owner}.datasets.{name}.{key}");
+        Bound::Positive.check_all(&key("episodes"), dataset.episodes.map(|count| count as f64).as_slice())?;
+        for (table, columns) in [("state", &dataset.state), ("action", &dataset.action)] {
+            for (value, column) in columns {
+                column.check().map_err(|fault| fault.within(&key(&format!("{table}.{value}"))))?;
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 impl CorrectConfig {

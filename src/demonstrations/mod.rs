@@ -8,7 +8,9 @@ mod source;
 
 use rollcage_contract::{Contract, Image, ObservationGroup};
 
-pub(crate) use self::config::{CloneConfig, CollectConfig, CorrectConfig, DatasetConfig, Method, Padding};
+pub(crate) use self::config::{
+    CloneConfig, CollectConfig, CorrectConfig, DatasetConfig, DemonstrationsConfig, Method, Padding,
+};
 pub(crate) use self::record::{Recorder, Take, add_frames, append, writer};
 pub(crate) use self::source::Source;
 
@@ -16,6 +18,16 @@ pub(crate) use self::source::Source;
 const STATE: &str = "observation.state";
 const ACTION: &str = "action";
 const MEASURED: &str = "measured";
+/// What off-policy learning also needs: the `critic` group, and each step's reward and whether it was terminal.
+const PRIVILEGED: &str = "observation.critic";
+const REWARD: &str = "next.reward";
+const DONE: &str = "next.done";
+
+/// Those of them that a task has, each with its size.
+fn outcome_features(contract: &Contract) -> Vec<(&'static str, usize)> {
+    let critic = contract.group("critic").map(|group| (PRIVILEGED, contract.observations[group].size()));
+    critic.into_iter().chain([(REWARD, 1), (DONE, 1)]).collect()
+}
 
 fn actor_group(contract: &Contract) -> (usize, &ObservationGroup) {
     let group = contract.group("actor").expect("a scenario's policy has been checked against its contract");

@@ -8,11 +8,14 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use rollcage_contract::{Contract, EnvError, Start, Step, StepLayout, VecEnv};
 use rollcage_dataset::{Dataset, Episode, Feature, Kind, Schema, Writer};
 use rollcage_envs::Task;
-use rollcage_kernels::{Buffer, Device, Snapshot};
+use rollcage_kernels::{Buffer, Device, Reals, Snapshot};
 use serde_json::{Value, json};
 
 use super::chunks::Channel;
-use super::{ACTION, MEASURED, STATE, actor_group, image_feature, state_names};
+use super::{
+    ACTION, DONE, MEASURED, PRIVILEGED, REWARD, STATE, actor_group, image_feature, outcome_features,
+    state_names,
+};
 use crate::Scenario;
 use crate::scenario::ONE_AGENT;
 
@@ -37,9 +40,10 @@ pub(crate) struct Recorder {
     /// What stands for the instruction in a task that has none.
     name: String,
     seed: u64,
+    has_outcomes: bool,
 }
 
-fn features(contract: &Contract) -> Vec<Feature> {
+fn features(contract: &Contract, has_outcomes: bool) -> Vec<Feature> {
     let numbers = |name: &str, names: Vec<String>| Feature {
         name: name.to_owned(),
         kind: Kind::Numbers { size: names.len(), names },
@@ -50,6 +54,11 @@ fn features(contract: &Contract) -> Vec<Feature> {
         numbers(MEASURED, contract.action.names.clone()),
         numbers(START, vec![START.to_owned()]),
     ];
+    let outcomes = outcome_features(contract).into_iter().filter(|_| has_outcomes);
+    features.extend(outcomes.map(|(name, size)| Feature {
+        name: name.to_owned(),
+        kind: Kind::Numbers { size, names: Vec::new() },
+    }));
     let image = |image: &rollcage_contract::Image| Feature {
         name: image_feature(image),
         kind: Kind::Image { shape: image.shape },
@@ -59,10 +68,15 @@ fn features(contract: &Contract) -> Vec<Feature> {
 }
 
 /// Starts a dataset for the frames of an unchunked task, or goes on with one.
-pub(crate) fn writer(contract: &Contract, seed: u64, folder: &Path, video: bool) -> Result<Writer> {
+pub(crate) fn writer(
+    (contract, has_outcomes): (&Contract, bool),
+    seed: u64,
+    folder: &Path,
+    video: bool,
+) -> Result<Writer> {
     let contract = contract.without_sentences();
     let (fps, features, extra) =
-        (contract.rate_hz, features(&contract), json!({ "seed": seed, "contract": contract }));
+        (contract.rate_hz, features(&contract, has_outcomes), json!({ "seed": seed, "contract": contract }));
     Writer::open(folder, Schema { fps, robot: "rollcage".to_owned(), features, video, extra })
         .into_diagnostic()
 }
@@ -103,7 +117,14 @@ impl Recorder {
         let task =
             Task::new(&model, device, worlds, seed).into_diagnostic().wrap_err("cannot run the expert")?;
         let (actions, step) = task.buffers().into_diagnostic()?;
-        Ok(Self { task, actions, step, name: scenario.name().to_owned(), seed })
+        Ok(Self {
+            task,
+            actions,
+            step,
+            name: scenario.name().to_owned(),
+            seed,
+            has_outcomes: scenario.settings.train.off_policy.is_some(),
+        })
     }
 
     pub(crate) fn worlds(&self) -> usize {
@@ -112,7 +133,7 @@ impl Recorder {
 
     /// Starts a dataset for its takes, or goes on with one.
     pub(crate) fn writer(&self, folder: &Path, video: bool) -> Result<Writer> {
-        writer(self.task.contract(), self.seed, folder, video)
+        writer((self.task.contract(), self.has_outcomes), self.seed, folder, video)
     }
 
     /// Records a whole episode in each world, from the start numbered `first` on.
@@ -133,6 +154,23 @@ impl Recorder {
         self.record(first, wanted, steps).into_diagnostic()
     }
 
+    /// Adds some fields of the step as these features, if outcomes are recorded.
+    fn note(
+        &self,
+        features: impl IntoIterator<Item = (&'static str, Reals)>,
+        running: &[usize],
+        takes: &mut [Take],
+    ) -> Result<(), EnvError> {
+        for (name, field) in features.into_iter().filter(|_| self.has_outcomes) {
+            let values = self.step.values.read(field)?;
+            for world in running.iter().copied() {
+                let row = values[world * field.len()..][..field.len()].iter().map(|value| *value as f32);
+                takes[world].episode.numbers.entry(name.to_owned()).or_default().extend(row);
+            }
+        }
+        Ok(())
+    }
+
     fn record(&mut self, first: u32, wanted: &[bool], steps: usize) -> Result<Vec<Take>, EnvError> {
         let layout = self.task.layout().clone();
         let diverged = layout.summary_names.iter().position(|name| name == "ends/diverged");
@@ -150,7 +188,11 @@ impl Recorder {
                 &running,
                 &mut takes,
             )?;
+            let privileged =
+                self.task.contract().group("critic").map(|group| (PRIVILEGED, layout.observations[group]));
+            self.note(privileged, &running, &mut takes)?;
             self.task.step(&self.actions, &mut self.step)?;
+            self.note([(REWARD, layout.reward), (DONE, layout.terminated)], &running, &mut takes)?;
             let read = |field| self.step.values.read::<f64>(field);
             let (terminated, truncated, summaries) =
                 (read(layout.terminated)?, read(layout.truncated)?, read(layout.summary)?);

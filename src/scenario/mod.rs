@@ -30,7 +30,7 @@ use self::paths::COPIES;
 pub(crate) use self::setup::{Setup, Subject};
 pub(crate) use self::stages::{ONE_AGENT, STAGES, acts_in_training};
 pub(crate) use self::traffic::open_road;
-use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig};
+use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig, DemonstrationsConfig};
 
 /// The version of the scenario format.
 pub(crate) const FORMAT: u32 = 1;
@@ -54,6 +54,7 @@ pub(crate) struct Settings {
     /// a `policy` and a `train` of its own, and its `actor` is the group `critic`.
     pub(crate) teacher: Option<Map<String, Value>>,
     pub(crate) distill: Option<DistillConfig>,
+    pub(crate) demonstrations: Option<DemonstrationsConfig>,
     pub(crate) train: PpoConfig,
     pub(crate) eval: EvalConfig,
     /// Variations of the task on which the policy is also evaluated. Each is a table of the keys that it changes.

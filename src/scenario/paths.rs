@@ -33,7 +33,7 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
                 }
                 continue;
             }
-            "clone" => {
+            "clone" | "demonstrations" => {
                 let datasets = table.get_mut("datasets").and_then(Value::as_object_mut).into_iter().flatten();
                 datasets.filter_map(|(_, dataset)| dataset.get_mut("path")).flat_map(strings).for_each(place);
                 continue;

@@ -9,7 +9,8 @@ use super::layers::merge;
 use super::{Scenario, Settings};
 
 /// The keys of what comes before fine-tuning.
-pub(crate) const STAGES: [&str; 6] = ["start_from", "collect", "clone", "correct", "teacher", "distill"];
+pub(crate) const STAGES: [&str; 7] =
+    ["start_from", "collect", "clone", "correct", "teacher", "distill", "demonstrations"];
 /// The other keys that act only in training.
 const OF_TRAINING: [&str; 4] = ["seed", "policy", "train", "checkpoints"];
 /// Why an expert is not recorded.
@@ -24,6 +25,55 @@ impl Settings {
     /// Whether fine-tuning starts from a policy that it is given, and not from a new one.
     pub(crate) fn has_start(&self) -> bool {
         self.start_from.is_some() || self.clone.is_some() || self.distill.is_some()
+    }
+
+    /// Whether anything comes before reinforcement learning.
+    pub(crate) fn has_stages(&self) -> bool {
+        self.has_start() || self.demonstrations.is_some()
+    }
+
+    fn check_off_policy(&self, model: &TaskModel) -> Result<(), Invalid> {
+        let (own, shown) = (self.train.off_policy.as_ref(), self.demonstrations.as_ref());
+        let is_residual = own.is_some_and(|own| own.residual.is_some());
+        let needs_start = "needs a policy to start from: `clone` or `start_from`";
+        let faults = [
+            (is_residual && !self.has_start(), "train.off_policy.residual", needs_start),
+            (
+                own.is_some()
+                    && self.clone.is_none()
+                    && self.distill.is_none()
+                    && !is_residual
+                    && !self.policy.is_perceptron(model.contract()),
+                "policy",
+                "an off-policy actor is a perceptron; a `head`, `memory` or `attention` can only be of a policy that is cloned or distilled first",
+            ),
+            (
+                shown.is_some() && own.is_none(),
+                "demonstrations",
+                "would do nothing without `train.off_policy`",
+            ),
+            (
+                shown.is_some() && is_residual,
+                "demonstrations",
+                "cannot be combined with `train.off_policy.residual`",
+            ),
+            (
+                shown.is_some() && model.contract().action.chunk > 1,
+                "demonstrations",
+                "needs `action.chunk = 1`",
+            ),
+            (
+                shown.is_some_and(|shown| shown.datasets.is_empty())
+                    && self.collect.is_none()
+                    && self.correct.is_none(),
+                "demonstrations",
+                "has nothing to replay: add a table `collect`, or one in `demonstrations.datasets`",
+            ),
+        ];
+        if let Some((_, key, message)) = faults.into_iter().find(|fault| fault.0) {
+            return Err(Invalid::new(key, message));
+        }
+        shown.map_or(Ok(()), |shown| shown.check())
     }
 
     pub(super) fn check_stages(&self, model: &TaskModel) -> Result<(), Invalid> {
@@ -66,6 +116,7 @@ impl Settings {
             return Err(Invalid::new(key, message));
         }
         Bound::Between(f64::from(!self.has_start()), 1e15).check("train.steps", self.train.steps as f64)?;
+        self.check_off_policy(model)?;
         self.distill.iter().try_for_each(|distill| distill.check(&self.policy, model.contract()))?;
         self.collect.iter().try_for_each(|collect| collect.check())?;
         self.clone.iter().try_for_each(|clone| self.policy.check_cloning().and(clone.check()))?;

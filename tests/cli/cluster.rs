@@ -113,7 +113,9 @@ fn ranks_go_through_every_stage() {
     let folder = Folder::new();
     folder.write("staged.toml", crate::stages::STAGED);
     folder.write("school.toml", crate::distillation::SCHOOL);
+    folder.write("residual.toml", crate::off_policy::RESIDUAL);
     for (name, settings) in [
+        ("residual", "--set clone.steps=20 --set train.steps=100"),
         ("staged", "--set clone.steps=20 --set correct.steps=10"),
         ("school", "--set teacher.train.steps=500 --set distill.steps=500 --set train.steps=500"),
     ] {

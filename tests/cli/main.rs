@@ -18,6 +18,7 @@ mod looks;
 mod maps;
 mod models;
 mod networks;
+mod off_policy;
 mod peers;
 mod pictures;
 mod pretrained;

@@ -87,6 +87,16 @@ fn the_lidar_robot_drives_as_evaluated_and_takes_any_scanner() {
     passes(&folder, "scans");
 }
 
+#[test]
+#[ignore = "needs rclpy and colcon; run by `cargo xtask test`"]
+fn an_off_policy_actor_and_a_residual_on_it_fly_as_evaluated() {
+    let folder = Folder::new();
+    let brief = "quadrotor-hover-td3 --set train.steps=2e4 --set episode.duration=0.5";
+    folder.run(&format!("train {brief} --out base --set eval.episodes=1"));
+    workspace(&folder, &format!("{brief} --set start_from=base --set train.off_policy.residual=0.3"));
+    assert_as_evaluated(&folder, &closed_loop(&folder, 5, ""), "position_rmse", 0.05);
+}
+
 /// PyPI has no `ackermann_msgs`, so the loop is closed through the array.
 #[test]
 #[ignore = "needs rclpy and colcon; run by `cargo xtask test`"]

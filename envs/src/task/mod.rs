@@ -4,6 +4,7 @@ mod advice;
 mod chunk;
 mod copies;
 mod hands;
+mod hindsight;
 mod outside;
 mod probe;
 mod replay;
@@ -25,6 +26,7 @@ use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, St
 pub(crate) use self::chunk::Chunk;
 use self::copies::Copier;
 pub(crate) use self::hands::{LISTED_CONTACTS, movable_bodies};
+use self::hindsight::Hindsight;
 pub use self::outside::{Engine, Interpreter};
 pub use self::probe::Probe;
 pub(crate) use self::replay::{Replay, ReplayConfig};
@@ -69,6 +71,7 @@ pub struct Task {
     stills: Option<Probe>,
     adviser: Option<Program>,
     gauge: Option<Probe>,
+    hindsight: Hindsight,
 }
 
 impl Task {
@@ -125,6 +128,7 @@ impl Task {
             stills: None,
             adviser: None,
             gauge: None,
+            hindsight: Hindsight::default(),
         };
         task.settings.write(model.seed, &Stream::key_of(seed))?;
         task.settings.write(model.first_world, &[first as i32])?;
@@ -349,6 +353,14 @@ impl VecEnv for Task {
 
     fn mirrors(&self) -> Result<Vec<Mirror>, EnvError> {
         self.model.mirrors().map_err(|fault| EnvError::Argument(fault.to_string()))
+    }
+
+    fn read(&mut self, expression: &str) -> Result<Vec<f64>, EnvError> {
+        self.read_again(expression)
+    }
+
+    fn move_goal(&mut self, command: &str, positions: &[f64], out: &mut Step) -> Result<(), EnvError> {
+        self.aim(command, positions, out)
     }
 
     fn rendering_time(&self) -> Duration {

@@ -182,6 +182,11 @@ impl TaskModel {
         })
     }
 
+    /// Starts every observation's history and filter again, from the present state.
+    pub(super) fn forget(&self) -> Stage {
+        Stage::recorded("forget", |k| self.advance_observations(&Scope::new(k, &self.vocabulary), true))
+    }
+
     /// Starts the episodes that `request` asks for, and observes every world.
     pub(super) fn reset(&self, request: Ints) -> Stage {
         Stage::recorded("reset", |k| self.answer(k, request, |request| self.begin_episode(k, request)))

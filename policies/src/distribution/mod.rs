@@ -20,6 +20,10 @@ pub(crate) type Pair<L> = [Real<L>; 2];
 /// A value, and its slopes against the two outputs.
 pub(crate) type Sloped<L> = (Real<L>, Pair<L>);
 
+/// A squashed distribution's one output: the means, and then what sets the deviations.
+pub(crate) const MOMENTS: &str = "moments";
+const NOT_BY_PPO: &str = "PPO's settings were checked to have another distribution";
+
 /// A family of distributions over actions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +32,9 @@ pub enum Distribution {
     Gaussian,
     /// Beta, which stays within the action's range.
     Beta,
+    /// The hyperbolic tangent of a normal draw. Off-policy learning gives it, and it is no setting.
+    #[schemars(skip)]
+    Squashed,
 }
 
 /// How a network's outputs become a distribution.
@@ -48,6 +55,7 @@ impl Head {
                 graph.with_linear("mean", last, self.size).with_parameter("log_std", self.size)
             }
             Distribution::Beta => graph.with_linear("concentrations", last, 2 * self.size),
+            Distribution::Squashed => graph.with_linear(MOMENTS, last, 2 * self.size),
         }
     }
 
@@ -58,7 +66,14 @@ impl Head {
                 vec![("mean", field.slice(0, self.size)), ("log_std", field.slice(self.size, self.size))]
             }
             Distribution::Beta => vec![("concentrations", field)],
+            Distribution::Squashed => vec![(MOMENTS, field)],
         }
+    }
+
+    /// The middle of the range of a squashed distribution's log deviation, and its half width. It ends at 1.
+    pub(crate) fn log_deviations(&self) -> [f64; 2] {
+        let least = self.min_std.ln().min(0.0);
+        [0.5 * (1.0 + least), 0.5 * (1.0 - least)]
     }
 
     /// Sets a new network's biases so that its actions have these means and about this deviation.
@@ -83,6 +98,14 @@ impl Head {
                 let side = |sign: f64| means.iter().map(move |mean| output(1.0 + sign * mean));
                 set("concentrations.bias", side(1.0).chain(side(-1.0)).collect());
             }
+            Distribution::Squashed => {
+                let [middle, reach] = self.log_deviations();
+                let targets = means.iter().copied().chain(vec![(deviation.ln() - middle) / reach; self.size]);
+                set(
+                    &format!("{MOMENTS}.bias"),
+                    targets.map(|target| target.clamp(-0.9, 0.9).atanh()).collect(),
+                );
+            }
         }
     }
 }
@@ -93,6 +116,7 @@ macro_rules! of {
         match $head.distribution {
             Distribution::Gaussian => Gaussian::new($outputs, $head.min_std).$method($($argument),*),
             Distribution::Beta => Beta::new($outputs, $head.min_std).$method($($argument),*),
+            Distribution::Squashed => unreachable!("{NOT_BY_PPO}"),
         }
     };
 }
@@ -105,7 +129,11 @@ impl Head {
     }
 
     pub(crate) fn mean<L: Lanes>(&self, outputs: Pair<L>) -> Real<L> {
-        of!(self, outputs.mean())
+        if self.distribution == Distribution::Squashed {
+            outputs[0].tanh()
+        } else {
+            of!(self, outputs.mean())
+        }
     }
 
     pub(crate) fn deviation<L: Lanes>(&self, outputs: Pair<L>) -> Real<L> {
@@ -138,6 +166,7 @@ impl Head {
                 Gaussian::new(old, self.min_std).divergence(Gaussian::new(new, self.min_std))
             }
             Distribution::Beta => Beta::new(old, self.min_std).divergence(Beta::new(new, self.min_std)),
+            Distribution::Squashed => unreachable!("{NOT_BY_PPO}"),
         }
     }
 }

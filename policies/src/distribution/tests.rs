@@ -102,7 +102,7 @@ fn samples_pass_a_kolmogorov_smirnov_test() {
             samples.sort_by(f64::total_cmp);
             let share = |sample: f64| match head.distribution {
                 Distribution::Gaussian => normal(outputs).cdf(sample),
-                Distribution::Beta => beta(outputs).cdf(0.5 + 0.5 * sample),
+                _ => beta(outputs).cdf(0.5 + 0.5 * sample),
             };
             let gaps = samples
                 .iter()

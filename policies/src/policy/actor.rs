@@ -3,6 +3,7 @@
 use rollcage_contract::{Contract, Step, StepLayout, VecEnv};
 use rollcage_kernels::{Bind, Buffer, Device, Layout, Program, Reals, Snapshot, Stage, Table, TableLayout};
 
+use super::residual::Corrector;
 use super::{ACTOR, MEMORY, NEXT_MEMORY, Policy, groups, memory_size};
 use crate::engine::Placement;
 use crate::expert::{Form, Networks, Sampler};
@@ -22,6 +23,7 @@ pub struct Actor {
     /// The numbers of the images that it reads.
     images: Vec<usize>,
     kind: Kind,
+    residual: Option<Corrector>,
 }
 
 /// What a step means, where that is in its buffers, and how many columns they have.
@@ -65,7 +67,11 @@ impl Actor {
             Ok::<_, Error>((Step::new(device, layout, columns)?, device.buffer(&layout.actions, columns)?))
         };
         let near = (!env.device().shares_memory(device)).then(near).transpose()?;
-        Ok(Self { layout: layout.clone(), near, images, kind })
+        let residual = policy
+            .residual
+            .as_ref()
+            .map(|residual| Corrector::new((policy, residual), weights, env, &placement));
+        Ok(Self { layout: layout.clone(), near, images, kind, residual: residual.transpose()? })
     }
 
     /// One that is a single network, for steps that are on its own device.
@@ -75,7 +81,7 @@ impl Actor {
         placement: &Placement,
     ) -> Result<Self> {
         let kind = Kind::Plain(Box::new(Plain::new(trained, steps, placement)?));
-        Ok(Self { layout: steps.1.clone(), near: None, images: Vec::new(), kind })
+        Ok(Self { layout: steps.1.clone(), near: None, residual: None, images: Vec::new(), kind })
     }
 
     /// Fills `actions` from the observations in `step`.
@@ -98,6 +104,7 @@ impl Actor {
                 expert.0.act(&mut expert.1, step, stream(0, "evaluation", draw), chosen)?
             }
         }
+        self.residual.iter_mut().try_for_each(|residual| residual.correct(step, chosen))?;
         Ok(self.near.iter().try_for_each(|(_, chosen)| actions.copy_from(chosen))?)
     }
 

@@ -18,6 +18,11 @@ impl PolicyConfig {
         self.engine == Some(Engine::Torch) || !self.is_native(contract)
     }
 
+    /// Whether the actor is a perceptron on numbers, and no action expert.
+    pub fn is_perceptron(&self, contract: &Contract) -> bool {
+        self.head.is_none() && self.is_native(contract)
+    }
+
     pub(super) fn is_native(&self, contract: &Contract) -> bool {
         self.encoder.is_none()
             && !self.policy(contract).needs_torch()
@@ -76,7 +81,13 @@ impl PolicyConfig {
         let (head, contract) = (self.distribution(contract), contract.clone());
         let Some(config) = &self.head else {
             let (actor, acting, _) = self.body(&contract, false);
-            return Policy { network: head.attach(actor, acting), contract, head, expert: None };
+            return Policy {
+                network: head.attach(actor, acting),
+                contract,
+                head,
+                expert: None,
+                residual: None,
+            };
         };
         let mut expert = config.expert();
         let model = self.encoder.as_ref().and_then(EncoderConfig::text);
@@ -86,7 +97,7 @@ impl PolicyConfig {
             + expert.encoder.as_ref().map_or(0, |graph| graph.size(graph.outputs[0].1))
             + if expert.kind.is_flow() { TIME_VALUES } else { 0 };
         let network = config.network(&contract, context, (&self.actor, self.activation));
-        Policy { contract, network, head, expert: Some(expert) }
+        Policy { contract, network, head, expert: Some(expert), residual: None }
     }
 
     /// An action expert's encoder and its pretrained tensors, if there is anything to encode.
@@ -147,12 +158,7 @@ impl PolicyConfig {
     pub fn continuing(&self, start: &Policy, contract: &Contract) -> Result<Policy> {
         start.check_fit(contract)?;
         self.load_models()?;
-        // It keeps the words that it knows.
-        let mut contract = contract.clone();
-        contract.texts.clone_from(&start.contract.texts);
-        let [group, _] = groups(&contract);
-        contract.observations[group].normalizer = start.normalizer().cloned();
-        let policy = self.policy(&contract);
+        let policy = self.policy(&start.own_form_of(contract));
         let kind = |policy: &Policy| policy.expert.as_ref().map(|expert| (expert.kind, expert.predicts));
         if policy.graphs().eq(start.graphs()) && kind(&policy) == kind(start) {
             return Ok(policy);

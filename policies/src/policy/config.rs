@@ -86,6 +86,14 @@ impl PolicyConfig {
                 return Err(Invalid::new(key, "a network has 1 to 16 hidden layers, each of size 1 to 8192"));
             }
         }
+        if self.distribution == Distribution::Squashed {
+            return Err(Invalid::unknown(
+                "policy.distribution",
+                "distribution",
+                "squashed",
+                ["gaussian", "beta"],
+            ));
+        }
         // A Beta's density loses its digits in single precision when it is narrower than this.
         let (least, most) = if self.distribution == Distribution::Beta { (0.02, 0.57) } else { (1e-6, 10.0) };
         for (key, value) in [("policy.min_std", self.min_std), ("policy.initial_std", self.initial_std)] {

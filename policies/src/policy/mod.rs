@@ -10,6 +10,7 @@ mod head;
 mod language;
 mod memory;
 mod portable;
+mod residual;
 #[cfg(test)]
 mod tests;
 mod vision;
@@ -23,6 +24,7 @@ pub(crate) use self::bins::ValueBins;
 pub use self::config::PolicyConfig;
 pub(crate) use self::memory::{MEMORY, NEXT_MEMORY, memory_size};
 pub use self::portable::Given;
+pub(crate) use self::residual::Residual;
 pub(crate) use self::vocabulary::Vocabulary;
 use crate::distribution::Head;
 use crate::expert::Expert;
@@ -49,6 +51,9 @@ pub struct Policy {
     /// Where `network` is an action expert's: its kind, and what encodes images and text for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) expert: Option<Expert>,
+    /// What is added to the action that the rest gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) residual: Option<Residual>,
 }
 
 impl Policy {
@@ -74,7 +79,10 @@ impl Policy {
     }
 
     fn graphs(&self) -> impl Iterator<Item = &Graph> {
-        self.encoder().into_iter().chain([&self.network])
+        self.encoder()
+            .into_iter()
+            .chain([&self.network])
+            .chain(self.residual.iter().map(|residual| &residual.network))
     }
 
     pub(crate) fn normalizer(&self) -> Option<&Normalizer> {
@@ -84,6 +92,14 @@ impl Policy {
     /// About how many numbers its networks hold while they learn from batches of `columns`.
     pub(crate) fn values_needed(&self, engine: Option<Engine>, columns: usize) -> u64 {
         self.graphs().map(|graph| engine::values_needed(graph, engine, columns)).fold(0, u64::saturating_add)
+    }
+
+    /// A contract that it fits, with its own normaliser and the words that it knows.
+    pub(crate) fn own_form_of(&self, contract: &Contract) -> Contract {
+        let (mut contract, [group, _]) = (contract.clone(), groups(contract));
+        contract.texts.clone_from(&self.contract.texts);
+        contract.observations[group].normalizer = self.normalizer().cloned();
+        contract
     }
 
     /// The part of a contract that the actor depends on. It can read sentences that it was not trained on, and

@@ -64,6 +64,12 @@ impl Policy {
             }))
         };
         let [observation] = normalize(plan).unwrap_or([given.observation]);
+        let [action, memory] = self.base_in(plan, observation, given);
+        [self.residual.as_ref().map_or(action, |residual| residual.act_in(plan, observation, action)), memory]
+    }
+
+    /// The same without a residual, from the normalised `observation`.
+    fn base_in(&self, plan: &mut Plan, observation: usize, given: &Given) -> [usize; 2] {
         if self.expert.is_some() {
             return [Form::new(self, None).act_in(plan, self, observation, given), given.memory];
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::curiosity::CuriosityConfig;
 use super::options::{AnchorConfig, FlowConfig, GroupConfig, Ratio};
 use super::symmetry::SymmetryConfig;
+use crate::off_policy::OffPolicyConfig;
 use crate::policy::memory_size;
 use crate::ranks::Portion;
 use crate::{Graph, PolicyConfig, Ranks};
@@ -19,7 +20,7 @@ const RATE_RANGE: [f64; 2] = [1e-5, 1e-2];
 const RATE_FACTOR: f64 = 1.5;
 const DEFAULT_TARGET_KL: f64 = 0.01;
 
-/// Training by proximal policy optimisation.
+/// Reinforcement learning: proximal policy optimisation, unless `groups` or `off_policy` is given.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
@@ -85,6 +86,8 @@ pub struct PpoConfig {
     /// Whether the next iteration's samples are collected while this one's are learned from. They then come from
     /// weights that are one update old.
     pub overlap: Option<bool>,
+    /// Makes the method SAC or TD3, which learn from a replay buffer.
+    pub off_policy: Option<OffPolicyConfig>,
     /// The processes that share the worlds. It is no key of a scenario.
     #[serde(skip)]
     pub ranks: Ranks,
@@ -148,6 +151,7 @@ impl Default for PpoConfig {
             symmetry: None,
             curiosity: None,
             overlap: None,
+            off_policy: None,
             ranks: Ranks::default(),
             imitation: None,
         }
@@ -177,6 +181,9 @@ impl PpoConfig {
         .try_for_each(|(key, bound, value)| bound.check_all(&format!("train.{key}"), value.as_slice()))?;
         self.check_options(policy, agents)?;
         self.check_ranks(agents)?;
+        if let Some(own) = &self.off_policy {
+            return own.check(self, policy);
+        }
 
         if self.minibatch as f64 > samples {
             return Err(Invalid::new(
@@ -228,9 +235,9 @@ impl PpoConfig {
         Ok(())
     }
 
-    /// How many worlds stay together on a rank: a group, or else a tile.
+    /// How many worlds stay together on a rank: a group, or else for PPO a tile.
     fn unit(&self) -> usize {
-        self.groups.map_or(TILE, |groups| groups.size.max(1))
+        self.groups.map_or(if self.off_policy.is_some() { 1 } else { TILE }, |groups| groups.size.max(1))
     }
 
     /// The numbers of this rank's worlds.
@@ -238,7 +245,7 @@ impl PpoConfig {
         self.ranks.part(self.worlds, self.unit())
     }
 
-    pub(super) fn portion(&self, agents: usize) -> Portion {
+    pub(crate) fn portion(&self, agents: usize) -> Portion {
         let own = self.own_worlds();
         Portion { first: own.start, own: own.len(), all: self.worlds, agents }
     }
@@ -278,7 +285,7 @@ impl PpoConfig {
     }
 
     /// The learning rate for the next gradient step, after `steps` environment steps.
-    pub(super) fn next_rate(&self, rate: f64, divergence: f64, steps: u64) -> f64 {
+    pub(crate) fn next_rate(&self, rate: f64, divergence: f64, steps: u64) -> f64 {
         let target = self.target_kl.unwrap_or(DEFAULT_TARGET_KL);
         match self.schedule {
             Schedule::Adaptive if divergence > 2.0 * target => (rate / RATE_FACTOR).max(RATE_RANGE[0]),

@@ -115,6 +115,9 @@ impl DistillConfig {
         {
             return Err(Error::Unsupported("a teacher cannot have `memory`, a `head` or images".to_owned()));
         }
+        if teacher.residual.is_some() {
+            return Err(Error::Unsupported("a teacher cannot be a residual policy".to_owned()));
+        }
         teacher.check_fit(&of_teacher(contract))
     }
 

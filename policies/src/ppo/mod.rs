@@ -3,7 +3,6 @@
 mod acting;
 mod build;
 mod carry;
-mod clock;
 mod collect;
 mod config;
 mod curiosity;
@@ -17,7 +16,7 @@ mod learner;
 mod loss;
 mod options;
 #[cfg(test)]
-mod rank_tests;
+pub(crate) mod rank_tests;
 mod records;
 mod rollout;
 mod room;
@@ -30,13 +29,12 @@ mod update;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rollcage_contract::{Normalizer, VecEnv};
 use rollcage_kernels::{Device, Snapshot, Values};
 
 use self::acting::Acting;
-pub use self::clock::Spent;
 pub use self::config::PpoConfig;
 use self::curiosity::Curiosity;
 pub use self::distill::DistillConfig;
@@ -46,13 +44,11 @@ use self::rollout::{Brief, Rollout, Totals};
 use crate::normalizer::Moments;
 use crate::policy::groups;
 use crate::random::stream;
-use crate::{Error, Lessons, Policy, Precision, Result, Traffic};
+use crate::trainer::OBSERVATIONS;
+use crate::{Error, Iteration, Lessons, Policy, Precision, Result, Spent, Trainer};
 
 /// Recurrent states are saved among the worlds' own, since both start again together.
 const MEMORIES: &str = "env.policy_memory";
-
-/// Where the moments of the actor's and the critic's observations are saved.
-const OBSERVATIONS: [&str; 2] = ["actor.observations", "critic.observations"];
 
 /// Where the actor that collects ahead is saved.
 const BEHIND: &str = "behind";
@@ -60,24 +56,6 @@ const BEHIND: &str = "behind";
 /// Whether a saved tensor has a row for each world or column.
 fn is_of_worlds(name: &str) -> bool {
     name.starts_with("env.") || name == "curiosity.running"
-}
-
-/// What one iteration did, over all ranks.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Iteration {
-    /// How many episodes ended.
-    pub episodes: u64,
-    /// The mean of each figure of their summaries. Empty if none ended.
-    pub summary: Vec<f64>,
-    /// The mean reward of a step, and the update's statistics, by name.
-    pub statistics: Vec<(&'static str, f64)>,
-    /// The time spent on the rollout, and on the update.
-    pub times: [Duration; 2],
-    /// This rank's time by the kind of work, and what it sent.
-    pub spent: Spent,
-    /// See [`spent`](Self::spent).
-    pub traffic: Traffic,
 }
 
 /// What collects the next iteration's samples during an update.
@@ -121,9 +99,8 @@ pub struct Ppo {
     env_steps: u64,
 }
 
-impl Ppo {
-    /// Gives the demonstrations that `train.anchor.cloning` needs. `cpu` reads them.
-    pub fn anchor_to(&mut self, lessons: Lessons, cpu: &Device) -> Result<()> {
+impl Trainer for Ppo {
+    fn anchor_to(&mut self, lessons: Lessons, cpu: &Device) -> Result<()> {
         match &mut self.actor {
             Acting::Expert(tuner) if !lessons.is_empty() => {
                 tuner.anchor_to(&self.policy, (lessons, &self.config.ranks), [&self.device, cpu])
@@ -132,42 +109,26 @@ impl Ppo {
         }
     }
 
-    /// The precision in which libtorch trains: the one asked for, if the hardware has it.
-    pub fn precision(&self) -> Precision {
+    fn precision(&self) -> Precision {
         self.precision
     }
 
-    /// Iterations so far.
-    pub fn iterations(&self) -> u64 {
+    fn iterations(&self) -> u64 {
         self.iterations
     }
 
-    /// Environment steps so far, over all worlds.
-    pub fn env_steps(&self) -> u64 {
+    fn env_steps(&self) -> u64 {
         self.env_steps
     }
 
-    /// The policy as it stands, and its weights.
-    pub fn policy(&self) -> (Policy, Snapshot) {
+    fn policy(&self) -> (Policy, Snapshot) {
         let mut policy = self.policy.clone();
         let [group, _] = groups(&policy.contract);
         policy.contract.observations[group].normalizer = self.normalizers()[0].take();
         (policy, self.actor.weights())
     }
 
-    /// The actor's weights within what [`save`](Self::save) gave.
-    pub fn weights_in(state: &Snapshot) -> Snapshot {
-        state.part("actor.network")
-    }
-
-    /// Collects a rollout and learns from it. After an error the trainer should not be saved.
-    pub fn iterate(&mut self, env: &mut dyn VecEnv) -> Result<Iteration> {
-        self.iterate_before(env, false)
-    }
-
-    /// The same, but if there `is_more` to come, `train.overlap` collects the next rollout meanwhile. That changes no
-    /// result.
-    pub fn iterate_before(&mut self, env: &mut dyn VecEnv, is_more: bool) -> Result<Iteration> {
+    fn iterate_before(&mut self, env: &mut dyn VecEnv, is_more: bool) -> Result<Iteration> {
         self.device.clone().keep_awake(|| {
             let (start, before) = (Instant::now(), self.config.ranks.traffic());
             let is_stale = self.ahead.as_ref().map(|ahead| ahead.is_behind);
@@ -222,23 +183,19 @@ impl Ppo {
         })
     }
 
-    /// Whether it can be saved, which it cannot with samples that it has collected ahead.
-    pub fn is_settled(&self) -> bool {
+    fn is_settled(&self) -> bool {
         self.ahead.as_ref().is_none_or(|ahead| !ahead.is_full)
     }
 
-    /// On the first rank: what all ranks have [saved](Self::save), as one rank with all the worlds would have.
-    pub fn join(&self, state: Snapshot) -> Option<Snapshot> {
+    fn join(&self, state: Snapshot) -> Option<Snapshot> {
         self.records.portion.join(&self.config.ranks, state, is_of_worlds)
     }
 
-    /// This rank's part of such a state, from any number of ranks.
-    pub fn cut(&self, state: Snapshot) -> Snapshot {
+    fn cut(&self, state: Snapshot) -> Snapshot {
         self.records.portion.cut(state, is_of_worlds)
     }
 
-    /// All that a later [`restore`](Self::restore) needs to go on exactly as this trainer would.
-    pub fn save(&self, env: &dyn VecEnv) -> Result<Snapshot> {
+    fn save(&self, env: &dyn VecEnv) -> Result<Snapshot> {
         assert!(self.is_settled(), "the worlds are an iteration ahead of the trainer");
         let mut state = Snapshot::default();
         state.nest("actor", self.actor.save());
@@ -264,8 +221,7 @@ impl Ppo {
         Ok(state)
     }
 
-    /// Takes up a saved state, the environment's included.
-    pub fn restore(&mut self, env: &mut dyn VecEnv, state: &Snapshot) -> Result<()> {
+    fn restore(&mut self, env: &mut dyn VecEnv, state: &Snapshot) -> Result<()> {
         self.actor.restore(&state.part("actor"))?;
         if let Some(ahead) = &mut self.ahead {
             let saved = state.part(BEHIND);
@@ -285,9 +241,15 @@ impl Ppo {
         self.rollout.exchange(|_, step| env.restore(&state.part("env"), step))
     }
 
-    /// Sets the learning rate from which an adaptive schedule goes on.
-    pub fn set_learning_rate(&mut self, learning_rate: f64) {
+    fn set_learning_rate(&mut self, learning_rate: f64) {
         self.learning_rate = learning_rate;
+    }
+}
+
+impl Ppo {
+    /// The actor's weights within what [`save`](Self::save) gave.
+    pub fn weights_in(state: &Snapshot) -> Snapshot {
+        state.part("actor.network")
     }
 
     /// The actor's and the critic's.

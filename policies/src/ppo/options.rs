@@ -227,6 +227,7 @@ impl PpoConfig {
             );
             return Err(fault.help("give it what the instruction names, or train with `train.groups`"));
         }
+        self.off_policy.iter().try_for_each(|own| own.check_task(self, policy, contract, time_limit))?;
         self.symmetry.iter().try_for_each(|symmetry| symmetry.check(policy, contract))?;
         (self.curiosity.iter().try_for_each(|curiosity| curiosity.check(contract)))
             .map_err(|fault| fault.within("train.curiosity"))?;

@@ -77,7 +77,7 @@ impl Job<'_> {
 }
 
 /// The largest difference, as a share of one more than the value.
-fn gap(one: &Snapshot, other: &Snapshot) -> f64 {
+pub(crate) fn gap(one: &Snapshot, other: &Snapshot) -> f64 {
     assert_eq!(one.iter().count(), other.iter().count());
     let of = |(name, tensor): (&str, &rollcage_kernels::Tensor)| match one.reals(name, &tensor.shape) {
         Ok(values) => (values.iter().zip(other.reals(name, &tensor.shape).unwrap()))

@@ -11,11 +11,11 @@ use rollcage_kernels::{
 use super::PpoConfig;
 use super::acting::Acting;
 use super::carry::{Keep, Recall};
-use super::clock::{Clock, Spent};
 use super::collect::{Draw, Estimate, Note, Observe};
 use super::distill::Tutor;
 use super::groups::Verdict;
 use super::records::{OUTPUTS, Records, Series};
+use crate::clock::{Clock, Spent};
 use crate::images::{Seen, copy_step};
 use crate::policy::{ACTOR, CRITIC, NEXT_MEMORY, VALUE, ValueBins};
 use crate::{Network, Policy, Ranks, Result};

@@ -26,6 +26,11 @@ impl Portion {
 }
 
 impl Portion {
+    /// [`column`](Self::column) on the host.
+    pub(crate) fn number(&self, column: usize) -> usize {
+        column / self.own * self.all + self.first + column % self.own
+    }
+
     /// A number for each tile of columns, which does not depend on the ranks. Each rank's are in a row.
     pub(crate) fn tile(&self, tile: usize) -> usize {
         let (first, each) = (self.first / TILE, self.own / TILE);

@@ -88,7 +88,11 @@ fn scenario(mut scenario: Scenario, options: &Options) -> Result<Outcome> {
     scenario.settings.seed = options.seed.unwrap_or(scenario.settings.seed);
     let (model, contract) = (scenario.model(), scenario.model().contract());
     let policy = &scenario.settings.policy;
-    let networks = if policy.encoder.is_some() {
+    let networks = if scenario.settings.train.off_policy.is_some() {
+        let [actor, critics] =
+            rollcage_policies::OffPolicy::parameter_counts(&scenario.settings.train, policy, contract);
+        format!("the actor has {actor} parameters, and the two critics {critics}")
+    } else if policy.encoder.is_some() {
         "its pretrained encoders are read when training starts".to_owned()
     } else {
         let [actor, critic] = policy.parameter_counts(contract);

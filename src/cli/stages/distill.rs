@@ -72,13 +72,13 @@ impl Stages<'_> {
         let config = teacher.map_or(scenario.settings.train.clone(), |(config, _)| config.as_training());
         let (mut task, mut trainer) = prepare(scenario, start, teacher, self.devices)?;
         if let Some(path) = stage.checkpoints().pop() {
-            let restored =
-                trainer.restore(&mut task, &trainer.cut(Checkpoint::read(&path)?.state)).into_diagnostic();
+            let state = trainer.cut(Checkpoint::read(&path)?.state);
+            let restored = trainer.restore(&mut task, &state).into_diagnostic();
             restored.wrap_err_with(|| format!("cannot resume from {}", path.display()))?;
         }
         let ranks = &self.devices.ranks;
         if ranks.hear(Some(trainer.env_steps() < config.steps)) {
-            train(stage, (scenario, &config), &mut trainer, &mut task, (self.signals, self.feed, ranks))?;
+            train(stage, (scenario, &config), trainer.as_mut(), &mut task, (self.signals, self.feed, ranks))?;
             save_diverged(stage, &task, ranks)?;
         }
         Ok((!self.is_stopped()).then(|| trainer.policy().into()))

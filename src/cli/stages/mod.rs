@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, WrapErr};
 use rollcage_envs::Terms;
-use rollcage_policies::Lessons;
+use rollcage_policies::{Demonstrations, Lessons, Trainer};
 
 use super::eval::Trained;
 use super::signals::Signals;
@@ -32,8 +32,16 @@ pub(super) struct Stages<'a> {
 fn given_start(scenario: &Scenario) -> Result<Option<Trained>> {
     let read = |path: &PathBuf| {
         let Trained { policy, weights } = Trained::read(path)?.1;
-        let policy =
-            scenario.settings.policy.continuing(&policy, scenario.model().contract()).into_diagnostic()?;
+        let (settings, contract) = (&scenario.settings, scenario.model().contract());
+        // An off-policy actor has networks of its own.
+        let is_only_run =
+            settings.train.off_policy.is_some() && settings.clone.is_none() && settings.distill.is_none();
+        let policy = if is_only_run {
+            policy.check_fit(contract).map(|()| policy)
+        } else {
+            settings.policy.continuing(&policy, contract)
+        };
+        let policy = policy.into_diagnostic()?;
         Ok::<_, miette::Report>(Trained { policy, weights })
     };
     let path = scenario.settings.start_from.as_ref();
@@ -50,12 +58,18 @@ fn given_datasets(scenario: &Scenario) -> Result<Vec<Source>> {
     datasets.map(|(name, config)| open(scenario, &format!("clone.datasets.{name}"), config)).collect()
 }
 
+fn replayed_datasets(scenario: &Scenario) -> Result<Vec<Source>> {
+    let datasets = scenario.settings.demonstrations.iter().flat_map(|config| &config.datasets);
+    let open = |(name, config)| open(scenario, &format!("demonstrations.datasets.{name}"), config);
+    datasets.map(open).map(|source| source.and_then(|source| source.outcomes().map(|_| source))).collect()
+}
+
 /// Fails now if what the stages will read is missing or does not fit.
 pub(super) fn check_inputs(scenario: &Scenario) -> Result<()> {
     given_start(scenario)?;
     let teacher = scenario.settings.distill.as_ref().and_then(|distill| distill.from.as_ref());
     teacher.map(|path| distill::given_teacher(scenario, path)).transpose()?;
-    given_datasets(scenario).map(drop)
+    given_datasets(scenario).and(replayed_datasets(scenario)).map(drop)
 }
 
 impl Stages<'_> {
@@ -64,20 +78,48 @@ impl Stages<'_> {
         self.signals.agreed(&self.devices.ranks).is_some()
     }
 
-    /// Runs what is left of the stages. Returns the policy to fine-tune, or nothing if a signal has come.
-    pub(super) fn run(&self) -> Result<Option<Trained>> {
-        let (settings, start) = (&self.scenario.settings, given_start(self.scenario)?);
-        if let Some(config) = &settings.distill {
-            return self.distill(config, start.as_ref());
-        }
-        if let Some(config) = &settings.collect {
+    /// Records what is left of the demonstrations, if there are to be any. Returns false if a signal has come.
+    pub(super) fn collect(&self) -> Result<bool> {
+        if let Some(config) = &self.scenario.settings.collect {
             tell(&format!("Collecting {} demonstrations", config.episodes));
             let (folder, worlds) = (self.run.folder.join(DEMONSTRATIONS), &self.devices.worlds);
             let collect = || collect::collect(self.scenario, config, (&folder, None), worlds, self.signals);
             self.devices.ranks.lead(collect)?;
         }
-        if self.is_stopped() {
+        Ok(!self.is_stopped())
+    }
+
+    /// Gives the trainer the demonstrations and corrections that it is anchored to, or that it replays.
+    pub(super) fn supply(&self, trainer: &mut dyn Trainer) -> Result<()> {
+        let settings = &self.scenario.settings;
+        let rounds = settings.correct.as_ref().map_or(0, |correct| correct.rounds);
+        if settings.train.anchor.is_some_and(|anchor| anchor.cloning.is_some()) {
+            trainer.anchor_to(self.lessons(rounds)?, &self.devices.networks).into_diagnostic()?;
+        }
+        let Some(config) = &settings.demonstrations else { return Ok(()) };
+        let mut all = Demonstrations::new(self.scenario.model().contract(), config.share, config.cloning);
+        let collected = settings.collect.iter().map(|_| self.run.folder.join(DEMONSTRATIONS));
+        let recorded = collected
+            .chain((1..=rounds).map(|round| self.corrections(round)))
+            .map(|path| self.recorded(path));
+        for source in
+            recorded.collect::<Result<Vec<_>>>()?.into_iter().chain(replayed_datasets(self.scenario)?)
+        {
+            let clipped = source.replay(&mut all)?;
+            source.warnings.iter().chain(&clipped).for_each(|warning| tell(&format!("warning: {warning}")));
+        }
+        tell(&format!("Replaying {} demonstrated steps", all.usable()));
+        trainer.replay(all).into_diagnostic()
+    }
+
+    /// Runs what is left of the stages. Returns the policy to fine-tune, or nothing if a signal has come.
+    pub(super) fn run(&self) -> Result<Option<Trained>> {
+        let (settings, start) = (&self.scenario.settings, given_start(self.scenario)?);
+        if !self.collect()? {
             return Ok(None);
+        }
+        if let Some(config) = &settings.distill {
+            return self.distill(config, start.as_ref());
         }
         let Some(config) = &settings.clone else { return Ok(start) };
         let mut lessons = self.lessons(0)?;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
-use rollcage_policies::Ppo;
+use rollcage_policies::Trainer;
 
 use crate::cli::eval::Trained;
 
@@ -58,7 +58,7 @@ impl Feed {
         self.news.put(Bulletin { folder: folder.to_owned(), policy: None });
     }
 
-    pub(in crate::cli) fn offer(&self, folder: &Path, trainer: &Ppo, all_steps: u64) {
+    pub(in crate::cli) fn offer(&self, folder: &Path, trainer: &dyn Trainer, all_steps: u64) {
         if self.news.is_wanted.swap(false, Ordering::SeqCst) {
             let (policy, weights) = trainer.policy();
             let policy = Some((Trained { policy, weights }, [trainer.env_steps(), all_steps]));

@@ -1,5 +1,6 @@
 //! A dataset that has been matched to a task, and the lessons that it gives.
 
+mod replay;
 #[cfg(test)]
 mod tests;
 
@@ -182,13 +183,18 @@ impl Source {
                 )?;
             }
         }
+        Ok(self.warn_of(clipped))
+    }
+
+    /// `clipped` counts the outputs beyond ±1, and all of them.
+    fn warn_of(&self, clipped: [usize; 2]) -> Option<String> {
         let share = clipped[0] as f64 / clipped[1].max(1) as f64;
         let warning = format!(
             "{:.0}% of the commands of {} are beyond the action's range, and are clipped; widen `action.scale`",
             100.0 * share,
             self.name
         );
-        Ok((share > MANY_CLIPPED).then_some(warning))
+        (share > MANY_CLIPPED).then_some(warning)
     }
 
     fn check_command(&self, at: usize, command: f64) -> Result<()> {
@@ -224,15 +230,9 @@ impl Source {
         Ok(outputs)
     }
 
-    /// `clipped` counts the outputs beyond ±1, and all of them.
-    fn teach_frame(
-        &self,
-        lessons: &mut Lessons,
-        (episode, frame): (&Episode, usize),
-        padding: Padding,
-        clipped: &mut [usize; 2],
-    ) -> Result<()> {
-        let (size, outputs) = (self.channels.len(), self.chunk(episode, frame)?);
+    /// A frame's observation and its clipped chunk. It adds to the counts of [`warn_of`](Self::warn_of).
+    fn frame(&self, episode: &Episode, frame: usize, clipped: &mut [usize; 2]) -> Result<[Vec<f32>; 2]> {
+        let outputs = self.chunk(episode, frame)?;
         clipped[0] += outputs.iter().filter(|output| output.abs() > 1.001).count();
         clipped[1] += outputs.len();
         let action: Vec<f32> = outputs.iter().map(|output| output.clamp(-1.0, 1.0) as f32).collect();
@@ -241,6 +241,17 @@ impl Source {
         if !observation.iter().chain(&action).all(|value| value.is_finite()) {
             bail!("a value of its state or of its chunk is not finite");
         }
+        Ok([observation, action])
+    }
+
+    fn teach_frame(
+        &self,
+        lessons: &mut Lessons,
+        (episode, frame): (&Episode, usize),
+        padding: Padding,
+        clipped: &mut [usize; 2],
+    ) -> Result<()> {
+        let (size, [observation, action]) = (self.channels.len(), self.frame(episode, frame, clipped)?);
         let counts = |value: usize| padding == Padding::Hold || frame + value / size < episode.length;
         let mask: Vec<bool> = (0..action.len()).map(counts).collect();
         let images: Vec<&[u8]> = (self.images.iter().map(|image| &episode.images[&image.0]))

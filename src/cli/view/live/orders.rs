@@ -202,7 +202,8 @@ impl Live {
                 .for_each(|(name, image)| whole.images.entry(name.clone()).or_default().extend(image));
         }
         let (folder, length) = (self.in_out("corrections")?, whole.length);
-        let mut dataset = writer(self.opened.model.unchunked().contract(), self.seed, &folder, false)?;
+        let mut dataset =
+            writer((self.opened.model.unchunked().contract(), false), self.seed, &folder, false)?;
         dataset.add(&[whole], Value::Null).into_diagnostic()?;
         let mut said =
             format!("Saved {length} frames as episode {} of {}", dataset.episodes() - 1, folder.display());

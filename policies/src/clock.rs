@@ -27,7 +27,7 @@ pub struct Spent {
 }
 
 /// Times one rollout after another.
-pub(super) struct Clock {
+pub(crate) struct Clock {
     rollouts: u64,
     /// When this one began, the environment's rendering time then, and its time in the environment so far.
     began: (Instant, Duration),
@@ -37,7 +37,7 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { rollouts: 0, began: (Instant::now(), Duration::ZERO), stepping: Duration::ZERO, physics: 0.0 }
     }
 
@@ -46,12 +46,12 @@ impl Clock {
         !device.is_queued() || self.rollouts == 0 || self.rollouts % CLOCKED == 1
     }
 
-    pub(super) fn start(&mut self, env: &dyn VecEnv) {
+    pub(crate) fn start(&mut self, env: &dyn VecEnv) {
         (self.began, self.stepping) = ((Instant::now(), env.rendering_time()), Duration::ZERO);
     }
 
     /// Counts `work` as the environment's, which is on `device`.
-    pub(super) fn step<R>(&mut self, device: &Device, work: impl FnOnce() -> R) -> Result<R> {
+    pub(crate) fn step<R>(&mut self, device: &Device, work: impl FnOnce() -> R) -> Result<R> {
         if !self.is_clocked(device) {
             return Ok(work());
         }
@@ -64,7 +64,7 @@ impl Clock {
     }
 
     /// Ends a rollout, whose work must all be done.
-    pub(super) fn stop(&mut self, env: &dyn VecEnv) -> Spent {
+    pub(crate) fn stop(&mut self, env: &dyn VecEnv) -> Spent {
         let rendering = env.rendering_time().saturating_sub(self.began.1);
         let rest = self.began.0.elapsed().saturating_sub(rendering).max(Duration::from_nanos(1));
         if self.is_clocked(env.device()) {
