@@ -1,6 +1,7 @@
 //! A task as a scenario describes it.
 
 use indexmap::IndexMap;
+use rollcage_contract::Text;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_sim::Randomization;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -30,6 +31,9 @@ pub struct TaskConfig {
     /// See [`TaskModel::hands_on`](crate::TaskModel::hands_on).
     #[serde(skip)]
     pub(crate) is_hands_on: bool,
+    /// A sentence that says what is to be done, for a policy that reads one. A `tabletop` draws its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) instruction: Option<String>,
     pub(crate) robot: Params,
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     pub(crate) scene: Params,
@@ -120,6 +124,7 @@ pub struct TaskConfig {
     /// Groups of terms. The actor sees the group `actor`; the critic sees `critic`, if there is one.
     pub(crate) observations: IndexMap<String, IndexMap<String, ObservationConfig>>,
     /// Terms whose weighted sum, taken after each step, is its reward.
+    #[serde(default)]
     pub(crate) rewards: IndexMap<String, RewardConfig>,
     /// Conditions that end an episode before its time limit.
     #[serde(default)]
@@ -136,6 +141,20 @@ pub struct TaskConfig {
 /// For the scenario reference.
 #[doc(hidden)]
 impl TaskConfig {
+    /// The text that `instruction` makes.
+    pub(crate) fn fixed_text(&self) -> Result<Option<Text>, Invalid> {
+        match &self.instruction {
+            Some(_) if self.tabletop.is_some() => Err(Invalid::new(
+                "instruction",
+                "cannot be combined with `tabletop`, which has its `phrasings`",
+            )),
+            Some(sentence) if sentence.trim().is_empty() => Err(Invalid::new("instruction", "is empty")),
+            sentence => {
+                Ok(sentence.as_ref().map(|sentence| Text::new("instruction", vec![sentence.clone()])))
+            }
+        }
+    }
+
     /// The JSON Schemas of the tables of a quadrotor, and of those of an articulated robot.
     pub fn robot_schemas(generator: impl Fn() -> SchemaGenerator) -> [serde_json::Value; 2] {
         let schemas = [

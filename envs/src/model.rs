@@ -179,6 +179,7 @@ impl TaskModel {
         });
         let mut contract = Contract::new(rate, groups.collect(), action);
         robot.describe(&mut contract);
+        contract.texts.extend(config.fixed_text()?);
         contract.images = sensing.images();
         contract.images.extend(robot.car().and_then(Car::raster));
         let time_limit = whole_steps("episode.duration", config.episode.duration, rate)?;

@@ -47,9 +47,6 @@ impl Judge {
         time_limit: usize,
         state: &mut Layout,
     ) -> Result<Self, Invalid> {
-        if config.rewards.is_empty() {
-            return Err(Invalid::new("rewards", "a task needs at least one reward"));
-        }
         let mut tallied = |table: &str, name: &str, recipe| -> Result<Tallied, Invalid> {
             check_name(table, name)?;
             let key = format!("{table}.{name}");

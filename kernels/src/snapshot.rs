@@ -1,6 +1,7 @@
 //! State on the host, by name, in a form that does not depend on the device or the layout.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::layout::{Kind, Span};
 use crate::{Buffer, Element, Error, Field, Layout, Result};
@@ -25,19 +26,34 @@ pub struct Tensor {
     pub values: Values,
 }
 
-/// Named tensors: saved worlds, weights, or a whole checkpoint.
+/// Named tensors: saved worlds, weights, or a whole checkpoint. A clone shares their numbers.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Snapshot(BTreeMap<String, Tensor>);
+pub struct Snapshot(BTreeMap<String, Arc<Tensor>>);
 
 impl Snapshot {
     /// Adds a tensor, or replaces the one of that name.
     pub fn insert(&mut self, name: &str, shape: &[usize], values: Values) {
-        self.0.insert(name.to_owned(), Tensor { shape: shape.to_vec(), values });
+        self.share(name, Arc::new(Tensor { shape: shape.to_vec(), values }));
+    }
+
+    /// The same for a tensor that is held elsewhere too.
+    pub fn share(&mut self, name: &str, tensor: Arc<Tensor>) {
+        self.0.insert(name.to_owned(), tensor);
+    }
+
+    /// The tensor of this name.
+    pub fn get(&self, name: &str) -> Option<&Arc<Tensor>> {
+        self.0.get(name)
+    }
+
+    /// Adds all the tensors of `more` under their own names.
+    pub fn merge(&mut self, more: &Self) {
+        self.0.extend(more.0.clone());
     }
 
     /// The tensors, in the order of their names.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Tensor)> {
-        self.0.iter().map(|(name, tensor)| (name.as_str(), tensor))
+        self.0.iter().map(|(name, tensor)| (name.as_str(), &**tensor))
     }
 
     /// Adds all the tensors of `part`, each under the name `prefix.name`.
@@ -48,7 +64,7 @@ impl Snapshot {
     /// The tensors that [`nest`](Self::nest) added under `prefix`.
     pub fn part(&self, prefix: &str) -> Self {
         let inside = |name: &str| Some(name.strip_prefix(prefix)?.strip_prefix('.')?.to_owned());
-        Self(self.iter().filter_map(|(name, tensor)| Some((inside(name)?, tensor.clone()))).collect())
+        Self(self.0.iter().filter_map(|(name, tensor)| Some((inside(name)?, Arc::clone(tensor)))).collect())
     }
 
     /// A tensor of reals, which must have this shape.

@@ -27,6 +27,13 @@ pub enum Precision {
     Bf16,
 }
 
+#[cfg(feature = "torch")]
+impl Precision {
+    pub(crate) fn kind(self) -> tch::Kind {
+        if self == Self::Bf16 { tch::Kind::BFloat16 } else { tch::Kind::Float }
+    }
+}
+
 /// Where a policy's networks and their buffers are.
 pub(crate) struct Placement {
     pub(crate) device: Device,

@@ -42,10 +42,10 @@ impl Flat {
     }
 
     /// Other numbers, kept where these are.
+    #[cfg(feature = "torch")]
     pub(crate) fn beside(&self, numbers: Vec<f32>) -> Result<Self> {
         Ok(match self {
             Self::Host(_) => Self::Host(numbers),
-            #[cfg(feature = "torch")]
             Self::Torch(tensor) => {
                 Self::Torch(tch::Tensor::f_from_slice(&numbers)?.f_to_device(tensor.device())?)
             }
@@ -127,9 +127,9 @@ impl Flat {
 
     /// Moves these parameters, and the moments, by one step of Adam.
     pub(crate) fn descend(&mut self, gradient: &Self, moments: &mut [Self; 2], stride: Stride) -> Result<()> {
-        let Stride { shorten, gains, pace, second_debias, epsilon } = stride;
         match (self, gradient, moments) {
             (Self::Host(parameters), Self::Host(gradients), [Self::Host(means), Self::Host(squares)]) => {
+                let Stride { shorten, gains, pace, second_debias, epsilon } = stride;
                 for (((parameter, gradient), mean), square) in
                     parameters.iter_mut().zip(gradients).zip(means).zip(squares)
                 {
@@ -142,17 +142,43 @@ impl Flat {
             // The moments are the optimiser's alone, and so change in place.
             #[cfg(feature = "torch")]
             (Self::Torch(parameters), Self::Torch(gradient), [Self::Torch(mean), Self::Torch(square)]) => {
-                crate::torch::keep_to_this_thread();
-                let mut gradient = gradient.f_mul_scalar(f64::from(shorten))?;
-                drop(mean.f_lerp_(&gradient, f64::from(gains[0]))?);
-                drop(square.f_lerp_(&gradient.f_square_()?, f64::from(gains[1]))?);
-                let mut root = square.f_mul_scalar(f64::from(second_debias))?.f_sqrt_()?;
-                let divisor = root.f_add_scalar_(f64::from(epsilon))?;
-                *parameters = parameters.f_addcdiv(&mean.f_mul_scalar(f64::from(-pace))?, &divisor)?;
+                *parameters = descended([parameters, gradient, mean, square], stride)?;
             }
             #[cfg(feature = "torch")]
             _ => unreachable!("{MIXED}"),
         }
         Ok(())
     }
+}
+
+/// The parameters after a step, given them, the gradient and the two moments. On the CPU the threads take pieces that
+/// stay in cache.
+#[cfg(feature = "torch")]
+fn descended(all: [&tch::Tensor; 4], stride: Stride) -> Result<tch::Tensor> {
+    use rayon::prelude::*;
+    const PIECE: i64 = 1 << 17;
+    let Stride { shorten, gains, pace, second_debias, epsilon } = stride;
+    let step = |[next, parameters, gradient, mut mean, mut square]: [tch::Tensor; 5]| {
+        crate::torch::keep_to_this_thread();
+        let mut gradient = gradient.f_mul_scalar(f64::from(shorten))?;
+        drop(mean.f_lerp_(&gradient, f64::from(gains[0]))?);
+        drop(square.f_lerp_(&gradient.f_square_()?, f64::from(gains[1]))?);
+        let mut root = square.f_mul_scalar(f64::from(second_debias))?.f_sqrt_()?;
+        let divisor = root.f_add_scalar_(f64::from(epsilon))?;
+        parameters.f_addcdiv_out(&next, &mean.f_mul_scalar(f64::from(-pace))?, &divisor).map(drop)
+    };
+    let (next, length) = (all[0].f_empty_like()?, all[0].numel() as i64);
+    let whole = [&next, all[0], all[1], all[2], all[3]];
+    if next.device().is_cuda() || length <= 4 * PIECE {
+        step(whole.map(tch::Tensor::shallow_clone))?;
+    } else {
+        let piece = |start: i64| whole.map(|tensor| tensor.narrow(0, start, PIECE.min(length - start)));
+        (0..length)
+            .step_by(PIECE as usize)
+            .map(piece)
+            .collect::<Vec<_>>()
+            .into_par_iter()
+            .try_for_each(step)?;
+    }
+    Ok(next)
 }

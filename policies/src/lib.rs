@@ -12,6 +12,7 @@ mod expert;
 mod flat;
 mod graph;
 mod images;
+mod jury;
 mod native;
 mod network;
 mod normalizer;
@@ -29,6 +30,8 @@ mod torch;
 #[cfg(test)]
 mod toy;
 mod trainer;
+#[cfg_attr(not(feature = "torch"), allow(dead_code, reason = "only libtorch reads a checkpoint"))]
+mod vla;
 
 pub use clock::Spent;
 pub use cloning::{Cloner, Course, Lesson, Lessons};
@@ -38,6 +41,9 @@ pub use error::{Error, Result};
 pub use evaluation::{Evaluation, evaluate, evaluate_some};
 pub use flat::Flat;
 pub use graph::{Activation, Cell, Graph, Node};
+#[cfg(feature = "torch")]
+pub use jury::{Classifier, Examples};
+pub use jury::{ImageReward, Scorer};
 pub use native::Native;
 pub use network::{Network, Ports};
 pub use off_policy::{Demonstrations, OffPolicy, Transition};
@@ -45,10 +51,13 @@ pub use plan::{Move, Numbers, Plan};
 pub use policy::{Actor, Given, Policy, PolicyConfig};
 pub use ppo::{DistillConfig, Ppo, PpoConfig};
 #[cfg(feature = "torch")]
-pub use pretrained::{ImageModel, TextModel, tokenize};
+pub use pretrained::{ImageModel, Siglip, TextModel, tokenize};
 #[cfg(feature = "mpi")]
 pub use ranks::Mpi;
 pub use ranks::{Ranks, Traffic, part};
 #[cfg(feature = "torch")]
 pub use torch::Torch;
 pub use trainer::{Iteration, Trainer};
+pub use vla::Chunker;
+#[doc(hidden)]
+pub use vla::camera_feature;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rollcage_contract::VecEnv;
 use rollcage_kernels::{Device, Snapshot};
 
-use crate::{Demonstrations, Error, Lessons, Policy, Precision, Result, Spent, Traffic};
+use crate::{Demonstrations, Error, ImageReward, Lessons, Policy, Precision, Result, Spent, Traffic};
 
 /// Where the moments of the actor's and the critic's observations are saved.
 pub(crate) const OBSERVATIONS: [&str; 2] = ["actor.observations", "critic.observations"];
@@ -75,6 +75,9 @@ pub trait Trainer: Send {
     fn anchor_to(&mut self, _lessons: Lessons, _cpu: &Device) -> Result<()> {
         Err(Error::Unsupported("only PPO and GRPO have an anchor".to_owned()))
     }
+
+    /// Adds the scores of some of the images of `env` to its rewards.
+    fn reward_images(&mut self, rewards: Vec<ImageReward>, env: &dyn VecEnv) -> Result<()>;
 
     /// Gives transitions that are replayed beside its own. It must come before anything is learned or restored.
     fn replay(&mut self, _demonstrations: Demonstrations) -> Result<()> {

@@ -42,3 +42,14 @@ class Pilot:
     def act(
         self, worlds: int, parts: Sequence[tuple[str, int, NDArray[np.float32]]], sentence: str | None
     ) -> NDArray[np.float32]: ...
+
+class Chunker:
+    def __init__(self, checkpoint: str | PathLike[str], device: str) -> None: ...
+    def words(self, sentence: str) -> list[float]: ...
+    def chunk(
+        self,
+        observation: Sequence[float],
+        images: Sequence[tuple[str, bytes]],
+        words: Sequence[float],
+        noise: Sequence[float],
+    ) -> list[float]: ...

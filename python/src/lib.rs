@@ -1,5 +1,6 @@
 //! The module `rollcage._native`. The package's Python checks shapes and types, and is all that users call.
 
+mod chunker;
 mod columns;
 mod linger;
 mod pilot;
@@ -39,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
     module.add_class::<worlds::Worlds>()?;
     module.add_class::<view::View>()?;
+    module.add_class::<chunker::Chunker>()?;
     module.add_class::<pilot::Pilot>()?;
     module.add_function(wrap_pyfunction!(command, module)?)
 }

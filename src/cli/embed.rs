@@ -9,12 +9,13 @@ use miette::{IntoDiagnostic, Result, miette};
 use rollcage_contract::VecEnv;
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
-pub use rollcage_policies::Actor;
+use rollcage_policies::Ppo;
+pub use rollcage_policies::{Actor, Chunker, Policy};
 
 use super::eval::Trained;
 use super::{Arguments, DeviceKind, Devices, GIVEN, Options, Target};
 use crate::Scenario;
-use crate::run::Run;
+use crate::run::{Checkpoint, Run};
 
 static IN_PYTHON: AtomicBool = AtomicBool::new(false);
 
@@ -50,6 +51,14 @@ pub fn devices(name: &str, threads: Option<u16>) -> Result<[Device; 2]> {
         .map_err(|_| miette!("there is no device {name:?}; there are cpu, wgpu, cuda and cuda:N"))?;
     let Devices { worlds, networks, .. } = options.devices(Target { device, ..Target::default() })?;
     Ok([worlds, networks])
+}
+
+/// The flow policy of a checkpoint that is in no run, and what runs it on a device.
+pub fn chunker(path: &Path, device: &str) -> Result<(Policy, Chunker)> {
+    let (Checkpoint { policy, state }, [gpu, cpu]) = (Checkpoint::read(path)?, devices(device, None)?);
+    super::torch::require(policy.needs_torch())?;
+    let chunker = Chunker::new(&policy, &Ppo::weights_in(&state), [&gpu, &cpu]).into_diagnostic()?;
+    Ok((policy, chunker))
 }
 
 /// A run's policy, and the scenario that it was trained in.

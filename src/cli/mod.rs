@@ -18,6 +18,8 @@ mod identify;
 mod init;
 mod inspect;
 mod journal;
+#[cfg_attr(not(feature = "torch"), path = "no_judges.rs")]
+mod judges;
 mod learning;
 mod progress;
 mod render;

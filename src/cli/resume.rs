@@ -15,7 +15,7 @@ use crate::run::{Checkpoint, Copies, Run};
 use crate::scenario::STAGES;
 
 /// The settings that the saved state was made for, or that act only when training begins.
-const FIXED: [&str; 23] = [
+const FIXED: [&str; 25] = [
     "seed",
     "train.worlds",
     "train.normalize_returns",
@@ -30,6 +30,8 @@ const FIXED: [&str; 23] = [
     "policy.attention",
     "policy.memory",
     "policy.head",
+    "policy.vla",
+    "lerobot",
     "policy.language",
     "policy.value_bins",
     "train.groups",
@@ -42,7 +44,7 @@ const FIXED: [&str; 23] = [
 ];
 
 /// What a replay buffer's rewards and ends were worked out from.
-const REPLAYED: [&str; 4] = ["rewards", "terminations", "define", "episode.success"];
+const REPLAYED: [&str; 5] = ["rewards", "image_rewards", "terminations", "define", "episode.success"];
 
 /// How a run was last trained.
 pub(super) struct Earlier {
@@ -76,7 +78,7 @@ impl Earlier {
         let are_done = run.start_file().exists() || !run.checkpoints().is_empty();
         let is_free = |key: &str| match are_done {
             true => !is_within(key, &STAGES) && !is_within(key, &["seed"]),
-            false => is_within(key, &["train", "eval", "splits", "checkpoints"]),
+            false => is_within(key, &["train", "image_rewards", "eval", "splits", "checkpoints"]),
         };
         let changes = differences(&self.scenario.resolved(), &scenario.resolved()).into_iter();
         let obstacles: Vec<String> = changes

@@ -69,6 +69,7 @@ pub(super) fn follow(
     if earlier.is_none() {
         stages::check_inputs(&scenario)?;
     }
+    let judges = super::judges::make(&scenario, &devices)?;
     // With stages, this trainer only shows that one will fit when they are done.
     let fresh = Some(prepare(&scenario, None, None, &devices)?).filter(|_| !has_start);
     let feed = (arguments.view && ranks.leads())
@@ -141,6 +142,9 @@ pub(super) fn follow(
     let (mut task, mut trainer) =
         fresh.map_or_else(|| prepare(&scenario, start.as_ref(), None, &devices), Ok)?;
     stages.supply(trainer.as_mut())?;
+    if !judges.is_empty() {
+        trainer.reward_images(judges, &task).into_diagnostic()?;
+    }
     let name = match (name, &earlier) {
         (Some(name), _) => name,
         (None, Some(earlier)) => {
@@ -207,6 +211,7 @@ impl Plan {
 pub(super) fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Plan> {
     let (mut scenario, folder) = choose(arguments, options, terms)?;
     torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
+    torch::require(scenario.settings.image_rewards.is_some())?;
     if let Some(teacher) = scenario.teacher(terms).into_diagnostic()? {
         torch::require(teacher.settings.policy.needs_torch(teacher.model().contract()))?;
     }

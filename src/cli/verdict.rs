@@ -28,7 +28,12 @@ fn judge(scenario: &Scenario, trained: &Trained, devices: &Devices) -> Result<Ju
     let policy = (&trained.policy, &trained.weights);
     Ok(Judged {
         summary: eval::measure(scenario, &trained, devices)?,
-        flights: Flights::fly(scenario.model(), policy, &devices.networks, settings.seed)?,
+        flights: Flights::fly(
+            scenario.model(),
+            policy,
+            &devices.networks,
+            (settings.seed, settings.episodes),
+        )?,
     })
 }
 

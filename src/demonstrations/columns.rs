@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The key that stands for every value that has no entry of its own.
-const OTHERS: &str = "*";
+pub(super) const OTHERS: &str = "*";
 
 /// Where a value is in a dataset, and in which unit.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -68,6 +68,18 @@ impl ColumnConfig {
                 Bound::Any.check_all("from", &from).and(Bound::Any.check_all("to", &to))
             }
             _ => Err(Invalid::new("", "needs both `from` and `to`, or neither")),
+        }
+    }
+
+    /// The name that the value `name` is recorded under, and its scale and shift.
+    pub(super) fn naming(&self, name: &str) -> Result<(String, [f64; 2]), Invalid> {
+        self.check()?;
+        match (&self.feature, &self.column) {
+            _ if self.line().0 == 0.0 => Err(Invalid::new("to", "needs two different values")),
+            (Some(_), _) => Err(Invalid::new("feature", "can be given only in a dataset's own table")),
+            (_, Some(Place::Number(_))) => Err(Invalid::new("column", "must be a name here")),
+            (_, Some(Place::Name(own))) => Ok((own.clone(), self.line().into())),
+            (_, None) => Ok((name.to_owned(), self.line().into())),
         }
     }
 

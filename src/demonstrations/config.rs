@@ -27,6 +27,8 @@ pub(crate) struct CloneConfig {
     pub(crate) steps: u64,
     /// Frames for each.
     pub(crate) batch: usize,
+    /// In how many passes a batch's gradient is added up, so that it takes less memory.
+    pub(crate) accumulate: Option<usize>,
     /// Adam's learning rate. It rises over the first 3% of the steps, and falls to zero along a cosine.
     pub(crate) learning_rate: f64,
     /// What becomes of the steps of a chunk that lie beyond its episode's end.
@@ -53,7 +55,7 @@ pub(crate) struct DemonstrationsConfig {
 pub(crate) enum Padding {
     /// They are left out of the loss.
     Mask,
-    /// They repeat the last command, and count.
+    /// They repeat the last command, and count. So do the zeros with which a pretrained VLA pads each step.
     Hold,
 }
 
@@ -113,6 +115,7 @@ impl Default for CloneConfig {
         Self {
             steps: 5000,
             batch: 256,
+            accumulate: None,
             learning_rate: 1e-3,
             padding: Padding::Mask,
             datasets: IndexMap::new(),
@@ -145,6 +148,8 @@ impl CloneConfig {
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         Bound::Between(1.0, MOST_STEPS).check("clone.steps", self.steps as f64)?;
         Bound::Between(1.0, 1e6).check("clone.batch", self.batch as f64)?;
+        Bound::Between(1.0, self.batch as f64)
+            .check("clone.accumulate", self.accumulate.unwrap_or(1) as f64)?;
         Bound::Between(1e-12, 1.0).check("clone.learning_rate", self.learning_rate)?;
         check_datasets("clone", &self.datasets)
     }

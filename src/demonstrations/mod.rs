@@ -3,6 +3,7 @@
 mod chunks;
 mod columns;
 mod config;
+mod lerobot;
 mod record;
 mod source;
 
@@ -11,6 +12,7 @@ use rollcage_contract::{Contract, Image, ObservationGroup};
 pub(crate) use self::config::{
     CloneConfig, CollectConfig, CorrectConfig, DatasetConfig, DemonstrationsConfig, Method, Padding,
 };
+pub(crate) use self::lerobot::LeRobotConfig;
 pub(crate) use self::record::{Recorder, Take, add_frames, append, writer};
 pub(crate) use self::source::Source;
 
@@ -46,5 +48,5 @@ fn state_names(contract: &Contract) -> Vec<String> {
 
 /// The feature that holds an image, unless a scenario names another.
 fn image_feature(image: &Image) -> String {
-    format!("observation.images.{}", image.name.strip_suffix(".color").unwrap_or(&image.name))
+    rollcage_policies::camera_feature(&image.name)
 }

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::chunks::Channel;
 use super::{
-    ACTION, DONE, MEASURED, PRIVILEGED, REWARD, STATE, actor_group, image_feature, outcome_features,
-    state_names,
+    ACTION, DONE, LeRobotConfig, MEASURED, PRIVILEGED, REWARD, STATE, actor_group, image_feature,
+    outcome_features,
 };
 use crate::Scenario;
 use crate::scenario::ONE_AGENT;
@@ -41,17 +41,18 @@ pub(crate) struct Recorder {
     name: String,
     seed: u64,
     has_outcomes: bool,
+    lerobot: Option<LeRobotConfig>,
 }
 
-fn features(contract: &Contract, has_outcomes: bool) -> Vec<Feature> {
+fn features(contract: &Contract, has_outcomes: bool, [state, action]: [Vec<String>; 2]) -> Vec<Feature> {
     let numbers = |name: &str, names: Vec<String>| Feature {
         name: name.to_owned(),
         kind: Kind::Numbers { size: names.len(), names },
     };
     let mut features = vec![
-        numbers(STATE, state_names(contract)),
-        numbers(ACTION, contract.action.names.clone()),
-        numbers(MEASURED, contract.action.names.clone()),
+        numbers(STATE, state),
+        numbers(ACTION, action.clone()),
+        numbers(MEASURED, action),
         numbers(START, vec![START.to_owned()]),
     ];
     let outcomes = outcome_features(contract).into_iter().filter(|_| has_outcomes);
@@ -69,16 +70,21 @@ fn features(contract: &Contract, has_outcomes: bool) -> Vec<Feature> {
 
 /// Starts a dataset for the frames of an unchunked task, or goes on with one.
 pub(crate) fn writer(
-    (contract, has_outcomes): (&Contract, bool),
+    (contract, has_outcomes, lerobot): (&Contract, bool, Option<&LeRobotConfig>),
     seed: u64,
     folder: &Path,
     video: bool,
 ) -> Result<Writer> {
     let contract = contract.without_sentences();
-    let (fps, features, extra) =
-        (contract.rate_hz, features(&contract, has_outcomes), json!({ "seed": seed, "contract": contract }));
-    Writer::open(folder, Schema { fps, robot: "rollcage".to_owned(), features, video, extra })
-        .into_diagnostic()
+    let (own, mut extra) =
+        (lerobot.cloned().unwrap_or_default(), json!({ "seed": seed, "contract": contract }));
+    lerobot.into_iter().for_each(|lerobot| extra["lerobot"] = json!(lerobot));
+    let (fps, features) = (contract.rate_hz, features(&contract, has_outcomes, own.names(&contract)));
+    Writer::open(
+        folder,
+        Schema { fps, robot: own.robot.unwrap_or("rollcage".to_owned()), features, video, extra },
+    )
+    .into_diagnostic()
 }
 
 /// Adds some episodes of a dataset that has the writer's features, with `note`.
@@ -124,6 +130,7 @@ impl Recorder {
             name: scenario.name().to_owned(),
             seed,
             has_outcomes: scenario.settings.train.off_policy.is_some(),
+            lerobot: scenario.settings.lerobot.clone(),
         })
     }
 
@@ -133,7 +140,7 @@ impl Recorder {
 
     /// Starts a dataset for its takes, or goes on with one.
     pub(crate) fn writer(&self, folder: &Path, video: bool) -> Result<Writer> {
-        writer((self.task.contract(), self.has_outcomes), self.seed, folder, video)
+        writer((self.task.contract(), self.has_outcomes, self.lerobot.as_ref()), self.seed, folder, video)
     }
 
     /// Records a whole episode in each world, from the start numbered `first` on.
@@ -203,6 +210,9 @@ impl Recorder {
             }
         }
         self.task.check()?;
+        if let Some(lerobot) = &self.lerobot {
+            takes.iter_mut().for_each(|take| lerobot.convert(self.task.contract(), &mut take.episode));
+        }
         Ok(takes)
     }
 }

@@ -11,6 +11,7 @@ use rollcage_policies::Policy;
 use super::strip::{Reel, Strip};
 use crate::pictures::{Episodes, Player};
 
+/// The first so many of the evaluation's episodes are drawn.
 const EPISODES: usize = 8;
 /// A longer flight is thinned to about this many points.
 const POINTS: usize = 400;
@@ -41,19 +42,20 @@ impl Flights {
         model: &Arc<TaskModel>,
         (policy, weights): (&Policy, &Snapshot),
         cpu: &Device,
-        seed: u64,
+        (seed, evaluated): (u64, usize),
     ) -> Result<Self> {
+        let count = EPISODES.min(evaluated);
         let mut episodes =
-            Episodes::new(model, Some(Player { policy, weights, networks: cpu }), cpu, EPISODES, seed)?;
+            Episodes::new(model, Some(Player { policy, weights, networks: cpu }), cpu, count, seed)?;
         episodes.start(0)?;
         let instruction = episodes.instruction()?;
         let mut flights: Vec<Flight> =
-            (0..EPISODES).map(|_| Flight { points: Vec::new(), succeeded: false }).collect();
+            (0..count).map(|_| Flight { points: Vec::new(), succeeded: false }).collect();
         let (every, mut running, mut reel) =
-            (model.time_limit().div_ceil(POINTS), [true; EPISODES], Reel::default());
+            (model.time_limit().div_ceil(POINTS), vec![true; count], Reel::default());
         for step in 0..model.time_limit() {
             let time = step as f64 / model.contract().rate_hz;
-            for world in (0..EPISODES).filter(|world| running[*world] && step % every == 0) {
+            for world in (0..count).filter(|world| running[*world] && step % every == 0) {
                 let (position, goals) = episodes.places(world);
                 let goal = goals.first().copied().unwrap_or_default().into();
                 flights[world].points.push(Point { time, position: position.into(), goal });

@@ -49,6 +49,11 @@ impl Checkpoint {
     }
 
     pub(crate) fn write(&self, path: &Path) -> Result<()> {
+        write_whole(path, &self.encode(path)?)
+    }
+
+    /// The content of the file at `path`.
+    pub(crate) fn encode(&self, path: &Path) -> Result<Vec<u8>> {
         let policy = json!(self.policy);
         let metadata =
             json!({ "format": FORMAT, "checksum": checksum(&policy, &self.state), "policy": policy });
@@ -60,7 +65,7 @@ impl Checkpoint {
             }
             safetensors::serialize(views, Some(HashMap::from([(KEY.to_owned(), metadata.to_string())])))
         };
-        write_whole(path, &encode().map_err(|error| failure("encode", path, &error))?)
+        encode().map_err(|error| failure("encode", path, &error))
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {

@@ -1,6 +1,7 @@
 //! Scenario files: a task, its networks and how they are trained.
 
 mod error;
+mod image_rewards;
 mod layers;
 mod paths;
 #[cfg(test)]
@@ -25,12 +26,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use self::error::ScenarioError;
+#[cfg(feature = "torch")]
+pub(crate) use self::image_rewards::ClassifierConfig;
+pub(crate) use self::image_rewards::ImageRewardConfig;
 use self::layers::Layers;
 use self::paths::COPIES;
 pub(crate) use self::setup::{Setup, Subject};
 pub(crate) use self::stages::{ONE_AGENT, STAGES, acts_in_training};
 pub(crate) use self::traffic::open_road;
-use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig, DemonstrationsConfig};
+use crate::demonstrations::{CloneConfig, CollectConfig, CorrectConfig, DemonstrationsConfig, LeRobotConfig};
 
 /// The version of the scenario format.
 pub(crate) const FORMAT: u32 = 1;
@@ -47,6 +51,7 @@ pub(crate) struct Settings {
     /// A run, a stage's folder in one, or a checkpoint, whose policy training starts from.
     pub(crate) start_from: Option<PathBuf>,
     pub(crate) policy: PolicyConfig,
+    pub(crate) lerobot: Option<LeRobotConfig>,
     pub(crate) collect: Option<CollectConfig>,
     pub(crate) clone: Option<CloneConfig>,
     pub(crate) correct: Option<CorrectConfig>,
@@ -55,6 +60,7 @@ pub(crate) struct Settings {
     pub(crate) teacher: Option<Map<String, Value>>,
     pub(crate) distill: Option<DistillConfig>,
     pub(crate) demonstrations: Option<DemonstrationsConfig>,
+    pub(crate) image_rewards: Option<IndexMap<String, ImageRewardConfig>>,
     pub(crate) train: PpoConfig,
     pub(crate) eval: EvalConfig,
     /// Variations of the task on which the policy is also evaluated. Each is a table of the keys that it changes.
@@ -159,7 +165,7 @@ impl Scenario {
         }
         let (task, own): (Map<_, _>, Map<_, _>) =
             all.clone().into_iter().partition(|(key, _)| task_keys.contains(key));
-        let (task, settings): (TaskConfig, Settings) =
+        let (task, mut settings): (TaskConfig, Settings) =
             (settings::read(&task.into())?, settings::read(&own.into())?);
 
         let read = |(path, copy): (&String, &PathBuf)| {
@@ -172,7 +178,12 @@ impl Scenario {
             return Err(Invalid::new("action.actuators", "leaves the robot with nothing to command"));
         }
         settings.policy.check(model.contract())?;
+        if let Some(lerobot) = &settings.lerobot {
+            let lines = lerobot.check(model.contract()).map_err(|fault| fault.within("lerobot"))?;
+            settings.policy.vla.iter_mut().for_each(|vla| vla.lines.clone_from(&lines));
+        }
         settings.train.check(&settings.policy, model.contract().agents)?;
+        settings.check_rewards(&model, all.get("rewards"))?;
         settings.check_stages(&model)?;
         Bound::Between(1.0, 1e7).check("eval.episodes", settings.eval.episodes as f64)?;
         Bound::NonNegative.check("checkpoints.every", settings.checkpoints.every)?;

@@ -53,7 +53,20 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
                     .for_each(|split| drop(anchor_all(split, folder)));
                 continue;
             }
+            "image_rewards" => {
+                for reward in table.values_mut() {
+                    reward.pointer_mut("/classifier/path").into_iter().flat_map(strings).for_each(place);
+                    reward
+                        .get_mut("model")
+                        .into_iter()
+                        .flat_map(strings)
+                        .for_each(|model| anchor_pretrained(folder, model));
+                }
+                continue;
+            }
             "policy" => {
+                let model = table.get_mut("vla").and_then(|vla| vla.get_mut("model"));
+                model.into_iter().flat_map(strings).for_each(|model| anchor_pretrained(folder, model));
                 let keys = table.get_mut("encoder").and_then(Value::as_object_mut).into_iter().flatten();
                 let models = keys.filter(|(key, _)| ["image_model", "text_model"].contains(&key.as_str()));
                 models

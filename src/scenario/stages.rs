@@ -12,7 +12,7 @@ use super::{Scenario, Settings};
 pub(crate) const STAGES: [&str; 7] =
     ["start_from", "collect", "clone", "correct", "teacher", "distill", "demonstrations"];
 /// The other keys that act only in training.
-const OF_TRAINING: [&str; 4] = ["seed", "policy", "train", "checkpoints"];
+const OF_TRAINING: [&str; 5] = ["seed", "policy", "image_rewards", "train", "checkpoints"];
 /// Why an expert is not recorded.
 pub(crate) const ONE_AGENT: &str = "needs `robot.count = 1`, since a dataset's episode has one robot";
 
@@ -24,12 +24,38 @@ pub(crate) fn acts_in_training(key: &str) -> bool {
 impl Settings {
     /// Whether fine-tuning starts from a policy that it is given, and not from a new one.
     pub(crate) fn has_start(&self) -> bool {
-        self.start_from.is_some() || self.clone.is_some() || self.distill.is_some()
+        self.start_from.is_some()
+            || self.clone.is_some()
+            || self.distill.is_some()
+            || self.policy.vla.is_some()
     }
 
     /// Whether anything comes before reinforcement learning.
     pub(crate) fn has_stages(&self) -> bool {
         self.has_start() || self.demonstrations.is_some()
+    }
+
+    /// `terms` is the table `rewards`.
+    pub(super) fn check_rewards(&self, model: &TaskModel, terms: Option<&Value>) -> Result<(), Invalid> {
+        let images = || self.image_rewards.iter().flatten();
+        if images().count() == 0 {
+            let has_terms = terms.and_then(Value::as_object).is_some_and(|terms| !terms.is_empty());
+            return if has_terms {
+                Ok(())
+            } else {
+                Err(Invalid::new("rewards", "a task needs at least one reward"))
+            };
+        }
+        for (name, reward) in images() {
+            reward.check(model.contract()).map_err(|fault| fault.within(&format!("image_rewards.{name}")))?;
+        }
+        if self.demonstrations.is_some() {
+            return Err(Invalid::new(
+                "image_rewards",
+                "cannot be combined with `demonstrations`, whose frames would earn none",
+            ));
+        }
+        self.train.check_image_rewards()
     }
 
     fn check_off_policy(&self, model: &TaskModel) -> Result<(), Invalid> {
@@ -90,6 +116,13 @@ impl Settings {
                 teachers.is_some_and(|count| count != 1),
                 "distill",
                 "needs one teacher: a table `teacher`, or `distill.from`",
+            ),
+            (
+                self.policy.vla.as_ref().is_some_and(|vla| vla.needs_lessons())
+                    && self.clone.is_none()
+                    && self.start_from.is_none(),
+                "policy.vla.statistics",
+                "needs the demonstrations of a table `clone`",
             ),
             (self.collect.is_some() && !model.has_expert(), "collect", "needs a table `expert`"),
             (self.correct.is_some() && !model.has_expert(), "correct", "needs a table `expert`"),

@@ -21,7 +21,8 @@ impl Scenario {
         let mut all = self.source.clone();
         all.retain(|key, _| {
             !STAGES.contains(&key.as_str())
-                && !["policy", "train", "cameras", "textures"].contains(&key.as_str())
+                && !["policy", "train", "cameras", "textures", "instruction", "image_rewards", "lerobot"]
+                    .contains(&key.as_str())
         });
         if let Some(Value::Object(groups)) = all.get_mut("observations") {
             let seen = groups.shift_remove("critic").unwrap_or_default();

@@ -13,6 +13,8 @@ mod export;
 mod films;
 mod gltf_scenes;
 mod identify;
+#[cfg(feature = "torch")]
+mod image_rewards;
 mod learning;
 mod looks;
 mod maps;
@@ -29,6 +31,9 @@ mod ros;
 mod scenarios;
 mod sensors;
 mod shards;
+#[cfg(feature = "torch")]
+mod smolvla;
+mod so101;
 mod stages;
 mod support;
 mod tabletop;

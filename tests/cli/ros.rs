@@ -7,6 +7,9 @@ use crate::support::{Folder, in_repository};
 
 const NODE: &str = "install/robot_policy/lib/robot_policy/node --ros-args --params-file install/robot_policy/share/robot_policy/config/parameters.yaml";
 
+/// What lets a node import the Python package.
+const PACKAGE: &str = "export PYTHONPATH=$ROLLCAGE_TEST_PACKAGE";
+
 /// Trains, exports and builds.
 fn workspace(folder: &Folder, training: &str) {
     folder.run(&format!("train {training} --out run --set eval.episodes=1"));
@@ -21,14 +24,14 @@ pub(crate) fn build(folder: &Folder) {
         .unwrap();
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_rollcage"), folder.path("rollcage")).unwrap();
     folder.write("trials.py", std::fs::read(in_repository("tests/cli/ros_trials.py")).unwrap());
-    let said = folder.succeeds("tools/colcon build --base-paths src >/dev/null 2>&1; . install/setup.sh; install/robot_policy/lib/robot_policy/self_check");
+    let said = folder.succeeds(&format!("tools/colcon build --base-paths src >/dev/null 2>&1; {PACKAGE}; . install/setup.sh; install/robot_policy/lib/robot_policy/self_check"));
     assert!(said.starts_with("passed"), "{said}");
 }
 
 /// Runs a script with the workspace sourced. All that it starts ends with it.
 fn isolated(folder: &Folder, script: &str) -> (bool, String) {
     let start = "ip link set lo up; export FASTDDS_BUILTIN_TRANSPORTS=UDPv4 ROS_HOME=$PWD/ros; unset ROS_DOMAIN_ID; . install/setup.sh";
-    folder.write("trial.sh", format!("{start}\npython=$(readlink tools)/python\n{script}\n"));
+    folder.write("trial.sh", format!("{PACKAGE}\n{start}\npython=$(readlink tools)/python\n{script}\n"));
     folder.shell("timeout -s KILL 400 unshare --map-root-user --net --pid --fork --kill-child sh -e trial.sh")
 }
 
@@ -153,4 +156,19 @@ fn the_arm_follows_its_cameras_and_its_instruction_as_evaluated() {
     crate::export::assert_onnx_agrees(&folder, "run", 200, 1e-4);
     assert_as_evaluated(&folder, &closed_loop(&folder, 2, ""), "reach", 0.01);
     passes(&folder, "images");
+}
+
+#[cfg(feature = "torch")]
+#[test]
+#[ignore = "needs rclpy, colcon, LeRobot and the Python package; run by `cargo xtask test`"]
+fn a_pretrained_vla_drives_the_arm_through_the_python_package() {
+    let folder = crate::smolvla::with_checkpoints();
+    workspace(&folder, "tuned.toml --set train.steps=0");
+    assert_eq!(closed_loop(&folder, 2, "")["episodes"], 2);
+    // Without the model's own weights, the self-check fails.
+    folder.run("train tuned.toml --out other --set train.learning_rate=0.01");
+    folder.succeeds("cp other/checkpoints/iteration-2.safetensors src/robot/robot_policy/policy.safetensors");
+    let (has_passed, said) =
+        folder.shell(&format!("{PACKAGE}; $(readlink tools)/python src/robot/robot_policy/policy.py"));
+    assert!(!has_passed && said.starts_with("FAILED"), "{said}");
 }

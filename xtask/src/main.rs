@@ -32,7 +32,11 @@ enum Task {
         names: Vec<String>,
     },
     /// Run a check that is too slow for the tests, or needs root
-    Check { name: Check },
+    Check {
+        name: Check,
+        /// For smolvla: some of parity, full, speed and small [default: all]
+        parts: Vec<String>,
+    },
     /// Write docs/scenario.md anew from the source
     Docs,
 }
@@ -43,6 +47,8 @@ enum Check {
     Slurm,
     /// Installing the last commit's Python package in each documented way
     Package,
+    /// SmolVLA beside LeRobot at full size, and its learning at a reduced size
+    Smolvla,
 }
 
 fn main() -> Result<()> {
@@ -52,11 +58,12 @@ fn main() -> Result<()> {
         Task::Test => test(),
         Task::Run { arguments } => run_with_torch(&arguments, &caller),
         Task::Bench { names } => bench(&names),
-        Task::Check { name: Check::Package } => run(Command::new("bash").arg("tests/apart/package.sh")),
-        Task::Check { name: Check::Slurm } => {
+        Task::Check { name: Check::Package, .. } => run(Command::new("bash").arg("tests/apart/package.sh")),
+        Task::Check { name: Check::Slurm, .. } => {
             setup::system_packages(&[setup::PACKAGES, setup::SLURM].concat())?;
             run(setup::as_root().args(["bash", "tests/apart/slurm.sh"]).arg(release()?))
         }
+        Task::Check { name: Check::Smolvla, parts } => smolvla(&parts),
         Task::Docs => {
             run(cargo("test --workspace --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1"))
         }
@@ -124,13 +131,27 @@ fn test() -> Result<()> {
         tests.args(["--skip", "corpus"]);
         run(with("test", "corpus").env("LD_LIBRARY_PATH", torch.folder().join("lib")))?;
     }
-    let rust = run(&mut tests);
-
-    // With the tests as targets too, everything but the module has been built already.
+    // With the tests as targets too, the module shares their build.
     run(&mut with("build", "--lib --tests"))?;
+    let package = setup::stage_package("debug")?;
+    let rust = run(tests.env("ROLLCAGE_TEST_PACKAGE", &package));
+
     let mut tests = Command::new(trainers.program());
-    tests.args(["-m", "pytest", "--quiet", "python/tests"]).env("PYTHONPATH", setup::stage_package("debug")?);
+    tests.args(["-m", "pytest", "--quiet", "python/tests"]).env("PYTHONPATH", package);
     rust.and(run(tests.env("LD_LIBRARY_PATH", torch.folder().join("lib"))))
+}
+
+/// It takes the tests' build, since nearly all the time is libtorch's.
+fn smolvla(parts: &[String]) -> Result<()> {
+    setup::system_packages(setup::PACKAGES)?;
+    let torch = Torch::find(Path::new(""))?;
+    let python = Python::borrowing("xtask/lerobot.txt", "lerobot", &torch.packages()?)?;
+    let mut check = for_cargo(python.program());
+    check.args(["-u", "tests/apart/smolvla.py"]).arg(setup::target()?).args(parts);
+    check.env("LD_LIBRARY_PATH", torch.folder().join("lib")).env("ROLLCAGE_LEROBOT_PYTHON", python.program());
+    run(cargo("build --locked --workspace --features torch,mpi --bins --tests")
+        .env("LIBTORCH", torch.folder()))?;
+    run(check.env("LIBTORCH", torch.folder()))
 }
 
 /// Builds `rollcage` with the feature `torch`, and lets it take over this process in the folder `caller`.
@@ -165,9 +186,16 @@ fn release() -> Result<PathBuf> {
 }
 
 fn cargo(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
+    let mut command = for_cargo(env!("CARGO"));
+    command.args(arguments.split(' '));
+    command
+}
+
+/// Cargo, or a program that calls it.
+fn for_cargo(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
     // PyO3 needs no interpreter for the stable ABI, and would otherwise be built again whenever PATH changes.
-    command.args(arguments.split(' ')).env("PYO3_NO_PYTHON", "1");
+    command.env("PYO3_NO_PYTHON", "1");
     // Some build scripts watch what Cargo tells this program of itself, and would run again after a plain `cargo build`.
     let is_own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_own(&name.to_string_lossy())) {

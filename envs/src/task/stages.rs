@@ -281,6 +281,10 @@ impl TaskModel {
             all[first..].iter().enumerate().for_each(|(row, (_, value))| k.set(*field, row, *value));
         }
         for (row, text) in self.contract().texts.iter().enumerate() {
+            if self.config.instruction.is_some() {
+                k.set(self.step_layout.texts, row, 0.0);
+                continue;
+            }
             let number = scope.get(&format!("texts.{}", text.name)).and_then(|number| number.number());
             k.set(self.step_layout.texts, row, checked(number));
         }

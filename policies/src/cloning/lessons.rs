@@ -31,7 +31,11 @@ pub struct Lessons {
     frames: Frames,
     folder: PathBuf,
     sentences: IndexSet<String>,
-    moments: Moments,
+    /// Of the observations, and of the steps of the chunks.
+    moments: [Moments; 2],
+    step_size: usize,
+    /// Whether a pretrained model's padding of each step counts in the loss.
+    pub(crate) counts_padding: bool,
     /// A frame is these rows and then the number of its sentence.
     layout: Layout,
     pub(crate) observation: Reals,
@@ -56,13 +60,20 @@ impl Lessons {
             frames: Frames::new(folder, layout.rows() + 1)?,
             folder: folder.to_owned(),
             sentences: IndexSet::new(),
-            moments: Moments::new(observation.len()),
+            moments: [observation.len(), contract.action.names.len()].map(Moments::new),
+            step_size: contract.action.names.len(),
+            counts_padding: false,
             frame: vec![0.0; layout.rows() + 1],
             layout,
             observation,
             action,
             mask,
         })
+    }
+
+    /// Has the zeros with which a pretrained model pads each step count in the loss, as they did in LeRobot 0.4.
+    pub fn count_padding(&mut self) {
+        self.counts_padding = true;
     }
 
     /// How many frames there are.
@@ -95,7 +106,14 @@ impl Lessons {
         let sentence = sentence.unwrap_or_else(|| self.sentences.insert_full(lesson.sentence.to_owned()).0);
         self.frame[self.layout.rows()] = f32::from_bits(sentence as u32);
 
-        self.moments.absorb_one(lesson.observation)?;
+        self.moments[0].absorb_one(lesson.observation)?;
+        let mut sums = vec![0.0; 2 * self.step_size];
+        let steps = lesson.action.chunks(self.step_size).zip(lesson.mask.chunks(self.step_size));
+        let counted = steps
+            .filter(|(_, mask)| mask[0])
+            .inspect(|(step, _)| self.moments[1].tally(step, &mut sums))
+            .count();
+        self.moments[1].absorb(counted as f64, &sums)?;
         self.frames.push(&self.frame)
     }
 
@@ -119,6 +137,10 @@ impl Lessons {
     }
 
     pub(crate) fn normalizer(&self) -> Normalizer {
-        self.moments.normalizer()
+        self.moments[0].normalizer()
+    }
+
+    pub(crate) fn action_normalizer(&self) -> Normalizer {
+        self.moments[1].normalizer()
     }
 }

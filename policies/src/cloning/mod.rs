@@ -59,6 +59,9 @@ impl PolicyConfig {
                 text.sentences.drain(..).chain(lessons.sentences()).collect();
             text.sentences = known.into_iter().collect();
         }
+        if let Some(pretrained) = self.pretrained(&contract, Some(lessons))? {
+            return Ok(pretrained);
+        }
         let [group, _] = groups(&contract);
         contract.observations[group].normalizer = self.normalize_observations.then(|| lessons.normalizer());
         let policy = self.policy(&contract);
@@ -73,22 +76,42 @@ impl Cloner {
     pub fn new(
         (course, ranks): (Course, &Ranks),
         config: &PolicyConfig,
+        start: (&Policy, &Snapshot),
+        lessons: &Lessons,
+        devices: [&Device; 2],
+    ) -> Result<Self> {
+        Self::accumulating((course, 1, ranks), config, start, lessons, devices)
+    }
+
+    /// The same in less memory: each gradient is the sum of so many passes over a part of the batch.
+    pub fn accumulating(
+        (course, passes, ranks): (Course, usize, &Ranks),
+        config: &PolicyConfig,
         (policy, weights): (&Policy, &Snapshot),
         lessons: &Lessons,
         [worlds, cpu]: [&Device; 2],
     ) -> Result<Self> {
+        let (mut policy, passes) = (policy.clone(), passes.max(1));
+        if let Some((vla, own)) = policy.vla_mut().zip(config.vla.as_ref()) {
+            vla.learning = Some(own.learning(true));
+        }
         if lessons.is_empty() || policy.expert.is_none() {
             return Err(Error::Unsupported("cloning needs a policy with a `head`, and a frame".to_owned()));
         }
         let placement = Placement::new(config.needs_torch(&policy.contract), worlds, cpu)?
             .with(config.engine, config.precision);
-        placement
-            .device
-            .check_room(policy.values_needed(config.engine, ranks.part(course.batch, 1).len()))?;
+        placement.device.check_room(
+            policy.values_needed(config.engine, ranks.part(course.batch, 1).len().div_ceil(passes)),
+        )?;
         Ok(Self {
-            networks: Networks::new(policy, weights, &placement)?,
-            imitation: Imitation::new(policy, lessons, (course.batch, ranks), [&placement.device, cpu])?,
-            policy: policy.clone(),
+            networks: Networks::new(&policy, weights, &placement)?,
+            imitation: Imitation::new(
+                &policy,
+                lessons,
+                (course.batch, passes, ranks),
+                [&placement.device, cpu],
+            )?,
+            policy,
             device: cpu.clone(),
             ranks: ranks.clone(),
             steps: 0,

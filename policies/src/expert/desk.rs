@@ -5,7 +5,7 @@ use rollcage_kernels::{
 };
 
 use super::chain::time_values;
-use super::{FEATURES, Form, INPUT, Networks, OUTPUT, SPREAD, TIME_VALUES};
+use super::{FEATURES, Form, INPUT, Networks, OUTPUT, SPREAD};
 use crate::{Ports, Result};
 
 /// The bindings of a desk's programs. Slot 0 is the batch.
@@ -49,9 +49,9 @@ impl Outputs {
 pub(super) struct Places {
     /// The expert's input, and its parts. Only a flow has the last two.
     vector: Reals,
-    observation: Reals,
+    pub(super) observation: Reals,
     features: Reals,
-    time: Reals,
+    pub(super) time: Reals,
     pub(super) noisy: Reals,
     pub(super) outputs: Outputs,
     pub(super) gradients: Outputs,
@@ -81,17 +81,15 @@ impl Places {
 
     /// Tells a flow the time, and the size of its step.
     pub(super) fn tell(&self, k: &Context<Trace>, (time, stride): (Real<Trace>, Real<Trace>)) {
-        time_values(time, stride)
-            .into_iter()
-            .enumerate()
-            .for_each(|(row, value)| k.set(self.time, row, value));
+        let values = if self.time.len() == 1 { vec![time] } else { time_values(time, stride) };
+        values.into_iter().enumerate().for_each(|(row, value)| k.set(self.time, row, value));
     }
 }
 
 pub(super) struct Desk {
     form: Form,
     pub(super) at: Places,
-    vector: Buffer,
+    pub(super) vector: Buffer,
     pub(super) outputs: Buffer,
     gradients: Buffer,
     /// The gradient of the expert's input, and what adds its features' part to their gradient.
@@ -107,7 +105,7 @@ impl Desk {
         let at = Places {
             observation: vector.reals("observation", form.observation),
             features: vector.reals(FEATURES, form.features),
-            time: vector.reals("time", flows * TIME_VALUES),
+            time: vector.reals("time", form.time),
             noisy: vector.reals("noisy", flows * form.size),
             vector: vector.all(),
             outputs: Outputs::new(&mut outputs, form),

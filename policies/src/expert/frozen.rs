@@ -54,6 +54,10 @@ impl Frozen {
         })
     }
 
+    pub(super) fn of_viewer(viewer: Option<Box<dyn Network>>, placement: &Placement) -> Self {
+        Self { reader: None, viewer, device: placement.device.clone() }
+    }
+
     pub(super) fn networks(&self) -> impl Iterator<Item = &Box<dyn Network>> {
         self.reader.iter().map(|reader| &reader.0).chain(&self.viewer)
     }

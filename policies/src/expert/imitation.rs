@@ -37,19 +37,18 @@ struct Loss {
     /// 1 for each value of the action that counts.
     mask: Reals,
     scaling: Scaling,
+    /// The random key, and then the number of the pass's first sample in the batch.
     key: Shared<i32>,
-    /// The number of this rank's first sample in a batch.
-    first: usize,
     /// The weight of one value in the loss.
     scale: Shared<f64>,
 }
 
 impl Imitation {
-    /// The ranks share each batch. `cpu` reads the lessons, and `device` has the networks.
+    /// The ranks share each batch, and each takes its part in so many `passes`. `cpu` reads the lessons, and `device` has the networks.
     pub(crate) fn new(
         policy: &Policy,
         lessons: &Lessons,
-        (batch, ranks): (usize, &Ranks),
+        (batch, passes, ranks): (usize, usize, &Ranks),
         [device, cpu]: [&Device; 2],
     ) -> Result<Self> {
         let (form, mut tables) = (Form::new(policy, None), TableLayout::new(TABLE));
@@ -59,21 +58,21 @@ impl Imitation {
                 ranks.count()
             )));
         }
-        let columns = ranks.part(batch, 1);
-        let desk = Desk::new(&form, device, columns.len(), 1)?;
+        let study = Study::new((policy, &form), lessons, (ranks.part(batch, 1), passes), [device, cpu])?;
+        let desk = Desk::new(&form, device, study.batch().0.worlds(), 1)?;
         let loss = Loss {
             form,
             at: desk.at,
             observation: lessons.observation,
-            action: lessons.action,
-            mask: lessons.mask,
+            action: study.action,
+            mask: study.mask,
             scaling: Scaling::new(&mut tables, form.observation),
-            key: tables.ints(2),
-            first: columns.start,
+            key: tables.ints(3),
             scale: tables.reals(1),
         };
         let mut table = device.table(&tables)?;
-        loss.scaling.write(&mut table, policy.normalizer())?;
+        // A pretrained model's batch has been normalised already.
+        loss.scaling.write(&mut table, policy.normalizer().filter(|_| !policy.is_pretrained()))?;
 
         let mut prepare = vec![desk.program("corrupt", |k| loss.corrupt(k))?];
         if form.kind == Kind::Shortcut {
@@ -81,7 +80,7 @@ impl Imitation {
             prepare.push(desk.program("shortcut", |k| loss.shortcut(k))?);
         }
         Ok(Self {
-            study: Study::new((policy, &form), lessons, columns, [device, cpu])?,
+            study,
             pull: desk.program("pull", |k| loss.pull(k))?,
             ranks: ranks.clone(),
             key: loss.key,
@@ -101,11 +100,31 @@ impl Imitation {
         stream: Stream<f64>,
         weight: f64,
     ) -> Result<f64> {
-        let mut counted = [self.study.draw(lessons, &mut networks.frozen, stream)?];
-        self.ranks.sum(&mut counted);
+        let (passes, mut sums) = (self.study.passes(), Sums::default());
+        let whole = (passes.len() > 1).then(|| self.study.count(lessons, stream)).transpose()?;
+        for (number, first) in passes.enumerate() {
+            let own = self.study.draw(lessons, &mut networks.frozen, (stream, first))?;
+            if number == 0 {
+                let mut counted = [whole.unwrap_or(own)];
+                self.ranks.sum(&mut counted);
+                self.table.write(self.scale, &[weight / counted[0].max(1.0)])?;
+            }
+            self.table.write(self.key, &[stream.key[0].value(), stream.key[1].value(), first as i32])?;
+            sums.add(&self.pass(networks)?);
+        }
+        Ok(sums.take_means(&self.ranks)[0])
+    }
+
+    /// The observation, the time and the noisy action of each sample of the last pass.
+    #[cfg(all(test, feature = "torch"))]
+    pub(crate) fn corruption(&self) -> [Vec<f64>; 3] {
+        [self.desk.at.observation, self.desk.at.time, self.desk.at.noisy]
+            .map(|field| self.desk.vector.read(field).unwrap())
+    }
+
+    /// Returns the sums of the statistics.
+    fn pass(&mut self, networks: &mut Networks) -> Result<Vec<f64>> {
         let Self { desk, table, .. } = self;
-        table.write(self.key, &stream.key.map(|word| word.value()))?;
-        table.write(self.scale, &[weight / counted[0].max(1.0)])?;
         let (batch, ports) = self.study.batch();
         desk.clear()?;
         desk.encode(networks, (batch, &ports), true)?;
@@ -116,16 +135,14 @@ impl Imitation {
         }
         desk.run(&mut self.pull, Bind::Read(batch), (None, table), None)?;
         desk.learn(networks)?;
-        let mut sums = Sums::default();
-        sums.add(&desk.finish(networks, (batch, &ports))?);
-        Ok(sums.take_means(&self.ranks)[0])
+        desk.finish(networks, (batch, &ports))
     }
 }
 
 impl Loss {
     fn stream(&self, k: &Context<Trace>) -> Stream<Trace> {
         Stream { key: [k.lookup(self.key, 0), k.lookup(self.key, 1)] }
-            .derive(k.world() + self.first as i32, 0)
+            .derive(k.world() + k.lookup(self.key, 2), 0)
     }
 
     /// A sample's time, and the size of the long step that it teaches, or zero.

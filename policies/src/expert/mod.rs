@@ -22,11 +22,12 @@ pub(crate) use self::chain::{Exploration, FINEST_STEPS, TIME_VALUES};
 use self::desk::Desk;
 pub(crate) use self::frozen::Pieces;
 pub(crate) use self::imitation::Imitation;
-pub(crate) use self::networks::{Networks, merge};
+pub(crate) use self::networks::{Foreign, Networks};
 pub(crate) use self::sampler::Sampler;
 pub(crate) use self::tuning::{Batch, Objective, Tuning};
 use crate::policy::{Vocabulary, groups};
 use crate::ranks::Portion;
+use crate::vla::Vla;
 use crate::{Graph, Policy};
 
 /// The expert's input: the observation, the features and, for a flow, the time and the noisy action.
@@ -39,7 +40,7 @@ pub(crate) const SPREAD: &str = "log_std";
 pub(crate) const WORDS: &str = "words";
 pub(crate) const FEATURES: &str = "features";
 /// What the frozen part of an encoder makes of the images, as the rest of the encoder reads it.
-const MAPS: &str = "maps";
+pub(crate) const MAPS: &str = "maps";
 
 /// How an action expert gives an action.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +87,9 @@ pub(crate) struct Expert {
     /// From the images and the words to the features.
     pub(crate) encoder: Option<Graph>,
     pub(crate) vocabulary: Option<Vocabulary>,
+    /// A pretrained model in the place of both networks. `encoder` then only lists its images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) vla: Option<Box<Vla>>,
 }
 
 /// An expert's sizes and rules, as kernels need them.
@@ -103,6 +107,11 @@ pub(crate) struct Form {
     words: usize,
     maps: usize,
     size: usize,
+    /// How many of the action's first values are the task's. The others are a pretrained model's padding, which has no
+    /// noise of exploration and no part in a probability.
+    acted: usize,
+    /// How many values tell a flow the time. A pretrained model is told just that number.
+    time: usize,
     /// Whether a draw keeps its maps, for an encoder that learns from them.
     pub(crate) keeps_maps: bool,
     /// Which of the job's columns a draw is for.
@@ -130,16 +139,33 @@ impl Form {
         let (contract, expert) =
             (&policy.contract, policy.expert.as_ref().expect("the policy has an expert"));
         let Expert { kind, predicts, steps, bins, bounded, .. } = *expert;
-        let rest = expert.encoder.as_ref().map(|encoder| Pieces::of(encoder).rest).unwrap_or_default();
+        let [features, words, maps, time] = match &expert.vla {
+            Some(vla) => {
+                let maps = if vla.vision_learns() { 0 } else { vla.cameras.len() * vla.sizes.image };
+                [0, policy.given_sizes()[1], maps, 1]
+            }
+            None => {
+                let rest = policy.learning_encoder().unwrap_or_default();
+                let features = expert.encoder.as_ref().map_or(0, |graph| graph.size(graph.outputs[0].1));
+                [
+                    features,
+                    rest.input_size(WORDS),
+                    rest.input_size(MAPS),
+                    usize::from(kind.is_flow()) * TIME_VALUES,
+                ]
+            }
+        };
         Self {
             min_std: policy.head.min_std,
             observation: contract.observations[groups(contract)[0]].size(),
-            features: expert.encoder.as_ref().map_or(0, |graph| graph.size(graph.outputs[0].1)),
-            words: rest.input_size(WORDS),
-            maps: rest.input_size(MAPS),
+            features,
+            words,
+            maps,
+            time,
             keeps_maps: false,
             portion: Portion::default(),
-            size: contract.action.size(),
+            size: policy.flow_size(),
+            acted: contract.action.size(),
             kind,
             predicts,
             steps,
@@ -160,7 +186,7 @@ impl Form {
 
     /// How many of the expert's inputs come before the noisy action.
     fn context(&self) -> usize {
-        self.observation + self.features + if self.kind.is_flow() { TIME_VALUES } else { 0 }
+        self.observation + self.features + self.time
     }
 
     /// How many of the expert's inputs the network reads that gives a flow's noise, if there is one.

@@ -6,7 +6,10 @@ use super::frozen::Frozen;
 use super::{Form, INPUT, Pieces, SPREAD};
 use crate::adam::Adam;
 use crate::engine::Placement;
-use crate::{Activation, Graph, Network, Policy, Ranks, Result};
+use crate::{Activation, Graph, Network, Policy, Ranks, Result, pretrained};
+
+/// A pretrained model's frozen viewer if it has one, and what stands for the encoder and for the expert.
+pub(crate) type Foreign = (Option<Box<dyn Network>>, [Box<dyn Network>; 2]);
 
 /// A network whose gradient is summed over several passes.
 pub(super) struct Part {
@@ -43,6 +46,11 @@ pub(crate) struct Networks {
 
 impl Networks {
     pub(crate) fn new(policy: &Policy, weights: &Snapshot, placement: &Placement) -> Result<Self> {
+        if let Some(vla) = policy.vla() {
+            let (viewer, networks) = pretrained::vla::networks(policy, vla, weights, placement)?;
+            let ([encoder, expert], frozen) = (networks.map(Part::new), Frozen::of_viewer(viewer, placement));
+            return Ok(Self { frozen, encoder: Some(encoder), expert, noise: None, encoder_learns: true });
+        }
         let part = |graph: &Graph| placement.network(graph, weights, 1).map(Part::new);
         let pieces = policy.encoder().map(Pieces::of);
         let encoder = pieces.as_ref().map(|pieces| part(&pieces.rest)).transpose()?;
@@ -117,7 +125,7 @@ impl Networks {
         for network in
             self.encoder.iter().chain([&self.expert]).map(|part| &part.network).chain(self.frozen.networks())
         {
-            merge(&mut weights, &network.weights());
+            weights.merge(&network.weights());
         }
         weights
     }
@@ -164,9 +172,4 @@ impl Networks {
         }
         gradients
     }
-}
-
-/// Adds the tensors of `more` under their own names.
-pub(crate) fn merge(weights: &mut Snapshot, more: &Snapshot) {
-    more.iter().for_each(|(name, tensor)| weights.insert(name, &tensor.shape, tensor.values.clone()));
 }

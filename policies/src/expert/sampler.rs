@@ -1,6 +1,6 @@
 //! Drawing an action from an expert, in training and in evaluation.
 
-use rollcage_contract::{Normalizer, Step, VecEnv};
+use rollcage_contract::{Normalizer, Step};
 use rollcage_kernels::{
     Bind, Buffer, Context, Device, Index, Int, Ints, Layout, Program, Real, Reals, Shared, Stream, Table,
     TableLayout, Trace, purpose,
@@ -11,7 +11,7 @@ use super::{Desk, Exploration, Form, Kept, Kind, MAPS, Networks, WORDS};
 use crate::distribution::Softmax;
 use crate::images::{self, Seen};
 use crate::normalizer::Scaling;
-use crate::policy::groups;
+use crate::policy::{ACTOR, Steps, groups};
 use crate::{Error, Policy, Result};
 
 /// ReinFlow clips each step's noise to this many deviations.
@@ -32,6 +32,9 @@ pub(crate) struct Sampler {
     /// The numbers of the sentences' words, until they have been read. One sentence can stand for all.
     pub(crate) unread: Option<Vec<f64>>,
     sentences: Shared<f64>,
+    /// In evaluation: where the noise is kept that a flow started from, and what is to replace the next one's.
+    noise: Reals,
+    pub(crate) given_noise: Option<Vec<f64>>,
     /// In evaluation, the calls since each column's episode began.
     pub(crate) age: Ints,
     /// Where a frozen image model puts its maps, and what copies them to the batch.
@@ -49,11 +52,17 @@ struct Draw {
     /// Each column's random key, as two integers.
     key: Ints,
     action: Reals,
+    /// For a pretrained model: the offset and the gain from each value of a step to the task's.
+    outputs: Vec<[f64; 2]>,
 }
 
 impl Sampler {
-    pub(crate) fn new(policy: &Policy, form: &Form, env: &dyn VecEnv, device: &Device) -> Result<Self> {
-        let (contract, step, columns) = (env.contract(), env.layout(), env.columns());
+    pub(crate) fn new(
+        policy: &Policy,
+        form: &Form,
+        (contract, step, columns): Steps<'_>,
+        device: &Device,
+    ) -> Result<Self> {
         let (mut batch, mut tables) = (Layout::new(0), TableLayout::new(TABLE));
         let (observation, whole) =
             (batch.reals("observation", form.observation), batch.reals("kept", form.kept_size()));
@@ -65,6 +74,7 @@ impl Sampler {
             kept,
             key: batch.ints("key", 2),
             action: step.action.at_slot(ACTIONS),
+            outputs: policy.vla().map_or(Vec::new(), |vla| vla.outputs(&contract.action)),
         };
         let said = contract.texts.first().map_or(&[][..], |text| &text.sentences);
         let (scaling, key, sentences) = (
@@ -108,8 +118,9 @@ impl Sampler {
                 desk.program("view", |k| copy(k, found, maps))?,
             ))
         };
+        let ports = [(WORDS, kept.words), (MAPS, maps), (ACTOR, observation)];
         let (mut ports, mut images) =
-            (vec![(WORDS.to_owned(), kept.words), (MAPS.to_owned(), maps)], Vec::new());
+            (Vec::from(ports.map(|(name, field)| (name.to_owned(), field))), Vec::new());
         for Seen { name, number, now, .. } in
             policy.encoder().map_or(Vec::new(), |graph| Seen::by(graph, contract, step))
         {
@@ -128,6 +139,8 @@ impl Sampler {
             kept: whole,
             unread: Some(policy.words(said)?),
             sentences,
+            noise: kept.points.slice(0, form.size),
+            given_noise: None,
             age,
             viewed: (form.maps > 0).then(viewed).transpose()?,
             desk,
@@ -145,8 +158,8 @@ impl Sampler {
     }
 
     /// In evaluation, the noise that each column's last flow started from.
-    pub(crate) fn noise(&self, form: &Form) -> Result<Vec<f64>> {
-        Ok(self.batch.read(form.kept(self.kept).points.slice(0, form.size))?)
+    pub(crate) fn noise(&self) -> Result<Vec<f64>> {
+        Ok(self.batch.read(self.noise)?)
     }
 
     /// The numbers of the images that it reads.
@@ -179,6 +192,7 @@ impl Sampler {
         }
         desk.encode(networks, (batch, &ports), false)?;
         desk.run(&mut self.begin, Bind::Write(batch), (None, table), None)?;
+        self.given_noise.take().map_or(Ok(()), |noise| desk.vector.write(desk.at.noisy, &noise))?;
         for step in &mut self.steps {
             desk.think(networks, false)?;
             desk.run(step, Bind::Write(batch), (None, table), Some(actions))?;
@@ -220,14 +234,27 @@ impl Draw {
 
     fn step(&self, k: &Context<Trace>, number: usize) {
         let form = &self.form;
-        k.repeat(form.size, |value| {
+        k.repeat(form.acted, |value| {
             let action = match form.kind {
                 Kind::Tokens => self.choose(k, value),
                 Kind::Gaussian => self.scatter(k, value),
-                Kind::Flow | Kind::Shortcut => self.denoise(k, value, number),
+                Kind::Flow | Kind::Shortcut => self.denoise(k, value, (number, true)),
             };
             k.set(self.action, value, action);
         });
+        if form.size > form.acted {
+            k.repeat(form.size - form.acted, |value| {
+                self.denoise(k, value + form.acted, (number, false));
+            });
+        }
+        if !self.outputs.is_empty() && number + 1 == form.steps {
+            k.repeat(form.acted / self.outputs.len(), |step| {
+                for (at, [offset, gain]) in self.outputs.iter().enumerate() {
+                    let value = step * self.outputs.len() + at;
+                    k.set(self.action, value, k.get(self.at.noisy, value).mul_add(*gain, *offset));
+                }
+            });
+        }
         if form.kind.is_flow() {
             self.at.tell(k, form.clock((number as f64 + 1.0).into()));
         }
@@ -257,7 +284,12 @@ impl Draw {
         action
     }
 
-    fn denoise(&self, k: &Context<Trace>, value: Index<Trace>, number: usize) -> Real<Trace> {
+    fn denoise(
+        &self,
+        k: &Context<Trace>,
+        value: Index<Trace>,
+        (number, explores): (usize, bool),
+    ) -> Real<Trace> {
         let Self { form, at, kept, .. } = self;
         let (point, outputs) = (k.get(at.noisy, value), at.outputs.pair(k, value));
         let [velocity, _] = form.velocity(outputs[0], point, form.clock((number as f64).into()).0);
@@ -268,7 +300,11 @@ impl Draw {
                 self.normal(k, value, number + 1),
             );
             let noise = if form.bounded { noise.clamp(-FURTHEST_DRAW, FURTHEST_DRAW) } else { noise };
-            let next = noise.mul_add(normal.deviation(), normal.mean());
+            let next = if explores {
+                noise.mul_add(normal.deviation(), normal.mean())
+            } else {
+                form.euler(point, velocity)
+            };
             k.set(kept.points, value + first, point);
             k.set(kept.points, value + first + form.size, next);
             k.add(kept.densities, value, normal.log_density(next).0);

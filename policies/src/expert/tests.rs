@@ -17,6 +17,8 @@ fn flow(steps: usize, exploration: Exploration) -> Form {
         keeps_maps: false,
         portion: Portion::default(),
         size: 1,
+        acted: 1,
+        time: TIME_VALUES,
         exploration: None,
     };
     Form { exploration: Some(exploration), ..sizes }

@@ -170,7 +170,7 @@ impl Loss<'_> {
     }
 
     fn score(&self, k: &Context<Trace>, pass: usize) {
-        k.repeat(self.form.size, |value| {
+        k.repeat(self.form.acted, |value| {
             let density = if self.form.kind == Kind::Tokens {
                 self.choice(k, self.at.outputs.output, value)
                     .log_probability_of(k.get(self.kept.points, value))
@@ -199,7 +199,7 @@ impl Loss<'_> {
     /// Notes the loss's slope against each value's log-density.
     fn judge(&self, k: &Context<Trace>) {
         let (Objective { surrogate, span, .. }, [densities, slopes]) = (self.objective, self.at.notes);
-        let (ratios, advantage) = (self.form.size / span, (self.batch.advantage)(k));
+        let (ratios, advantage) = (self.form.acted / span, (self.batch.advantage)(k));
         k.set(self.at.statistics, 0, k.get(self.batch.weight, 0));
         k.repeat(ratios, |ratio| {
             let (first, change) = (ratio * span, k.cell(0.0));
@@ -229,7 +229,7 @@ impl Loss<'_> {
         let set = |field: Reals, row: Index<Trace>, slope: Real<Trace>| {
             k.set(field, row, counts.select(slope * share, 0.0));
         };
-        k.repeat(self.form.size, |value| {
+        k.repeat(self.form.acted, |value| {
             if self.form.kind == Kind::Tokens {
                 self.pull_choice(k, value, &set);
             } else {
@@ -240,7 +240,7 @@ impl Loss<'_> {
 
     /// Entropy and divergence are means over the values and the passes.
     fn each(&self) -> f64 {
-        1.0 / (self.form.size * self.form.passes()) as f64
+        1.0 / (self.form.acted * self.form.passes()) as f64
     }
 
     fn pull_normal(

@@ -133,6 +133,7 @@ impl OffPolicy {
             device: placement.device.clone(),
             config: config.clone(),
             demonstrations: None,
+            jury: None,
             clock: Clock::new(),
             iterations: 0,
             env_steps: 0,

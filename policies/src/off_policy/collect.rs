@@ -5,6 +5,7 @@ use rollcage_kernels::Reals;
 
 use super::OffPolicy;
 use super::config::HindsightConfig;
+use crate::jury::Jury;
 use crate::policy::groups;
 use crate::random::stream;
 use crate::{Error, Result};
@@ -89,13 +90,15 @@ impl OffPolicy {
         let (seen, actions) = (self.look(env)?, singles(actions.to_vec()));
         for (column, (seen, action)) in seen.chunks(width).zip(actions.chunks(self.shape.action)).enumerate()
         {
-            // A frozen policy is not asked about a final state, so a residual cannot learn from the step into one.
-            let (is_cut, is_known) =
-                (truncated[column] > 0.0, truncated[column] == 0.0 || self.frozen.is_none());
-            if counts[column] && is_known {
+            if counts[column] {
                 self.tapes.complete(column, action, rewards[column] as f32, terminated[column] > 0.0);
-                if is_cut {
-                    self.tapes.push(column)[..width].copy_from_slice(&finals[column * width..][..width]);
+                if truncated[column] > 0.0 {
+                    // A starting policy is not asked about a final state, so its last action stands in.
+                    let observed = self.shape.observed();
+                    let last =
+                        [&finals[column * width..][..observed], &self.tapes.last(column)[observed..width]]
+                            .concat();
+                    self.tapes.push(column)[..width].copy_from_slice(&last);
                 }
             }
             let row = if counts[column] { self.tapes.push(column) } else { self.tapes.last(column) };
@@ -140,7 +143,12 @@ impl OffPolicy {
                     .for_each(|(at, value)| past.reached[at] = value);
             }
 
+            let rows: Vec<usize> = (0..columns).map(|column| self.tapes.newest(column)).collect();
             let ended = self.advance(env, &actions, &active)?;
+            if let Some(jury) = &mut self.jury {
+                let number = self.iterations * self.config.horizon as u64 + time as u64;
+                jury.watch(&self.step, number, |column| active[column].then_some(rows[column]))?;
+            }
             let (rewards, summaries) =
                 (self.step.values.read(layout.reward)?, self.step.values.read(layout.summary)?);
             for (column, summary) in
@@ -156,6 +164,10 @@ impl OffPolicy {
             past.actions.extend(hindsight.as_ref().map(|_| actions));
         }
         env.check()?;
+        for (column, row, reward) in self.jury.as_mut().map(Jury::decide).transpose()?.into_iter().flatten() {
+            self.tapes.add_reward(column, row, reward as f32);
+            harvest.reward += reward;
+        }
         if let Some((hindsight, first)) = hindsight.zip(first) {
             env.restore(&first, &mut self.step)?;
             self.relive(env, &hindsight, &past)?;

@@ -21,12 +21,12 @@ use self::rules::Rules;
 pub use self::tapes::{Demonstrations, Transition};
 use self::tapes::{Shape, Tapes};
 use crate::clock::Clock;
-use crate::expert::merge;
+use crate::jury::Jury;
 use crate::normalizer::Moments;
 use crate::policy::groups;
 use crate::ranks::Portion;
 use crate::trainer::OBSERVATIONS;
-use crate::{Actor, Error, Iteration, Policy, PpoConfig, Precision, Result, Spent, Trainer};
+use crate::{Actor, Error, ImageReward, Iteration, Policy, PpoConfig, Precision, Result, Spent, Trainer};
 
 const CRITICS: [&str; 2] = ["critic.first", "critic.second"];
 /// A starting policy's memory is saved among the worlds' own state, since both start again together.
@@ -55,6 +55,7 @@ pub struct OffPolicy {
     shape: Shape,
     tapes: Tapes,
     demonstrations: Option<Demonstrations>,
+    jury: Option<Jury>,
     portion: Portion,
     rules: Rules,
     table: Table,
@@ -128,6 +129,7 @@ impl Trainer for OffPolicy {
             self.set_dials()?;
             let mut statistics = self.update()?;
             statistics.push(("reward", reward / samples.max(1.0)));
+            statistics.extend(self.jury.as_ref().and_then(|jury| Jury::statistic(jury.tally(), &ranks)));
             self.iterations += 1;
             self.env_steps += self.config.steps_per_iteration();
 
@@ -168,7 +170,7 @@ impl Trainer for OffPolicy {
         let (mut policy, mut weights) = (self.policy.clone(), self.actor.network.weights());
         let [group, _] = groups(&policy.contract);
         policy.contract.observations[group].normalizer = self.normalizers()[0].take();
-        self.frozen.iter().for_each(|frozen| merge(&mut weights, frozen));
+        self.frozen.iter().for_each(|frozen| weights.merge(frozen));
         (policy, weights)
     }
 
@@ -229,6 +231,10 @@ impl Trainer for OffPolicy {
 
     fn cut(&self, state: Snapshot) -> Snapshot {
         self.portion.cut(state, is_of_worlds)
+    }
+
+    fn reward_images(&mut self, rewards: Vec<ImageReward>, env: &dyn VecEnv) -> Result<()> {
+        Jury::new(rewards, env, self.config.horizon).map(|jury| self.jury = Some(jury))
     }
 
     fn replay(&mut self, demonstrations: Demonstrations) -> Result<()> {

@@ -106,6 +106,19 @@ impl Tapes {
         outcome.copy_from_slice(&[reward, if is_terminal { TO_THE_END } else { ONWARDS }]);
     }
 
+    /// The number of a column's newest row.
+    pub(super) fn newest(&self, column: usize) -> usize {
+        self.written[column] - 1
+    }
+
+    /// Adds to the reward of a row, if it is still held.
+    pub(super) fn add_reward(&mut self, column: usize, number: usize, reward: f32) {
+        if number + self.length >= self.written[column] {
+            let end = self.place(column, number).end;
+            self.rows[end - 2] += reward;
+        }
+    }
+
     /// Up to `lookahead` steps of one episode, from the row that is a `share` of the way along a column, if that leads
     /// anywhere.
     pub(super) fn sample(

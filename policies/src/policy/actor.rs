@@ -27,7 +27,7 @@ pub struct Actor {
 }
 
 /// What a step means, where that is in its buffers, and how many columns they have.
-type Steps<'a> = (&'a Contract, &'a StepLayout, usize);
+pub(crate) type Steps<'a> = (&'a Contract, &'a StepLayout, usize);
 
 enum Kind {
     Plain(Box<Plain>),
@@ -55,7 +55,8 @@ impl Actor {
         let placement = Placement::new(policy.needs_torch(), env.device(), cpu)?;
         let (device, layout, columns) = (&placement.device, env.layout(), env.columns());
         let (images, kind) = if policy.expert.is_some() {
-            let mut sampler = Sampler::new(policy, &Form::new(policy, None), env, device)?;
+            let (policy, steps) = (&policy.at_rest(), (env.contract(), layout, columns));
+            let mut sampler = Sampler::new(policy, &Form::new(policy, None), steps, device)?;
             sampler.set_normalizer(policy.normalizer())?;
             let networks = Networks::new(policy, weights, &placement)?;
             (sampler.images().collect(), Kind::Expert(Box::new((sampler, networks))))
@@ -139,7 +140,7 @@ impl Actor {
     /// The noise that each column's last action started from. Empty unless `policy`, which is its own, is a flow.
     pub fn noise(&self, policy: &Policy) -> Result<Vec<f64>> {
         match &self.kind {
-            Kind::Expert(expert) if policy.given_sizes()[2] > 0 => expert.0.noise(&Form::new(policy, None)),
+            Kind::Expert(expert) if policy.given_sizes()[2] > 0 => expert.0.noise(),
             _ => Ok(Vec::new()),
         }
     }

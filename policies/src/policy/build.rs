@@ -9,8 +9,9 @@ use super::attention::AttentionConfig;
 use super::encoder::EncoderConfig;
 use super::{ACTOR, CRITIC, Policy, PolicyConfig, VALUE, Vocabulary, critic_shares, groups};
 use crate::distribution::Head;
-use crate::expert::{FEATURES, Kind, OUTPUT, SPREAD, TIME_VALUES, merge};
-use crate::{Engine, Error, Graph, Native, Node, Result};
+use crate::expert::{FEATURES, Kind, OUTPUT, SPREAD, TIME_VALUES};
+use crate::vla::VlaConfig;
+use crate::{Engine, Error, Graph, Lessons, Native, Node, Result};
 
 impl PolicyConfig {
     /// Whether training needs a build with the feature `torch`.
@@ -25,13 +26,30 @@ impl PolicyConfig {
 
     pub(super) fn is_native(&self, contract: &Contract) -> bool {
         self.encoder.is_none()
+            && self.vla.is_none()
             && !self.policy(contract).needs_torch()
             && Native::runs(&self.critic_graph(contract).0)
     }
 
     /// Reads the pretrained models, downloading them if need be. The networks cannot be described before this.
     pub fn load_models(&self) -> Result<()> {
-        self.encoder.iter().try_for_each(EncoderConfig::load)
+        self.encoder.iter().try_for_each(EncoderConfig::load)?;
+        self.vla.iter().try_for_each(VlaConfig::load)
+    }
+
+    /// The policy of `policy.vla`, if there is that table, with its published weights. Statistics that come from
+    /// demonstrations are those of `lessons`; without any, the policy only shows that the model fits.
+    pub fn pretrained(
+        &self,
+        contract: &Contract,
+        lessons: Option<&Lessons>,
+    ) -> Result<Option<(Policy, Snapshot)>> {
+        let Some(vla) = &self.vla else { return Ok(None) };
+        self.load_models()?;
+        vla.check_match(&self.images(contract), contract)?;
+        let mut policy = self.policy(contract);
+        contract.texts.iter().try_for_each(|text| policy.words(&text.sentences).map(drop))?;
+        vla.complete(&mut policy, lessons).map(|weights| Some((policy, weights)))
     }
 
     /// How many numbers the actor, with its encoder, and the critic learn. Like [`graphs`](Self::graphs), it needs the models.
@@ -79,6 +97,9 @@ impl PolicyConfig {
     /// A new policy, but for its weights.
     pub(crate) fn policy(&self, contract: &Contract) -> Policy {
         let (head, contract) = (self.distribution(contract), contract.clone());
+        if let Some(vla) = &self.vla {
+            return vla.policy(contract.clone(), &self.images(&contract), head);
+        }
         let Some(config) = &self.head else {
             let (actor, acting, _) = self.body(&contract, false);
             return Policy {
@@ -149,7 +170,7 @@ impl PolicyConfig {
         if let Some((graph, pretrained)) =
             policy.expert.as_ref().and_then(|expert| self.encoder_graph(contract, expert.vocabulary.as_ref()))
         {
-            merge(&mut weights, &graph.initial_weights_with(stream, 1.0, pretrained));
+            weights.merge(&graph.initial_weights_with(stream, 1.0, pretrained));
         }
         Ok(weights)
     }
@@ -158,9 +179,13 @@ impl PolicyConfig {
     pub fn continuing(&self, start: &Policy, contract: &Contract) -> Result<Policy> {
         start.check_fit(contract)?;
         self.load_models()?;
-        let policy = self.policy(&start.own_form_of(contract));
+        let mut policy = self.policy(&start.own_form_of(contract));
+        let is_same = match (policy.vla_mut(), start.vla()) {
+            (Some(own), Some(old)) => own.continues(old),
+            (own, old) => own.is_none() && old.is_none(),
+        };
         let kind = |policy: &Policy| policy.expert.as_ref().map(|expert| (expert.kind, expert.predicts));
-        if policy.graphs().eq(start.graphs()) && kind(&policy) == kind(start) {
+        if is_same && policy.graphs().eq(start.graphs()) && kind(&policy) == kind(start) {
             return Ok(policy);
         }
         let message = "the policy to start from has other networks than `policy` describes; copy that table from its run's scenario.toml";

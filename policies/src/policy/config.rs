@@ -14,6 +14,7 @@ use super::memory::MemoryConfig;
 use super::vision::VisionConfig;
 use super::{ACTOR, CRITIC};
 use crate::expert::Kind;
+use crate::vla::VlaConfig;
 use crate::{Activation, Distribution, Engine, Precision};
 
 /// The networks.
@@ -49,6 +50,8 @@ pub struct PolicyConfig {
     pub memory: Option<MemoryConfig>,
     /// Makes the actor an action expert, which can be cloned from demonstrations and can read an instruction.
     pub head: Option<HeadConfig>,
+    /// Makes the actor a pretrained vision-language-action model.
+    pub vla: Option<VlaConfig>,
     /// The encoder of the instruction.
     pub language: Option<LanguageConfig>,
     /// Has the critic classify the return among bins, with the HL-Gauss loss.
@@ -72,6 +75,7 @@ impl Default for PolicyConfig {
             attention: None,
             memory: None,
             head: None,
+            vla: None,
             language: None,
             value_bins: None,
         }
@@ -130,6 +134,8 @@ impl PolicyConfig {
         (self.attention.iter().try_for_each(|attention| attention.check(contract)))
             .map_err(within("policy.attention"))?;
         self.memory.iter().try_for_each(MemoryConfig::check).map_err(within("policy.memory"))?;
+        (self.vla.iter().try_for_each(|vla| vla.check(&self.images(contract), contract)))
+            .map_err(within("policy.vla"))?;
         self.head.iter().try_for_each(HeadConfig::check).map_err(within("policy.head"))?;
         (self.language.iter().try_for_each(|language| language.check(contract)))
             .map_err(within("policy.language"))?;
@@ -159,7 +165,7 @@ impl PolicyConfig {
                 "a policy reads one instruction, and the task has several texts",
             ));
         }
-        if self.head.is_none() {
+        if self.kind().is_none() {
             let fault =
                 Invalid::new("policy", "the task has an instruction, which only an action expert can read");
             let help = "add a table `policy.head` with a `kind`, such as \"flow\"";
@@ -170,13 +176,27 @@ impl PolicyConfig {
             ("policy.attention", self.attention.is_some()),
             ("policy.distribution", self.distribution != Distribution::Gaussian),
         ];
-        let other = others.into_iter().find(|(_, is_given)| *is_given);
-        other.map_or(Ok(()), |(key, _)| Err(Invalid::new(key, "cannot be combined with `policy.head`")))
+        let of_own = [
+            ("policy.head", self.head.is_some()),
+            ("policy.language", self.language.is_some()),
+            ("policy.encoder", self.encoder.is_some()),
+        ];
+        let table = if self.vla.is_some() { "policy.vla" } else { "policy.head" };
+        let mut others = others.into_iter().chain(of_own.into_iter().filter(|_| self.vla.is_some()));
+        others.find(|(_, is_given)| *is_given).map_or(Ok(()), |(key, _)| {
+            let fault = Invalid::new(key, format!("cannot be combined with `{table}`"));
+            Err(fault.help(format!("leave it out, or if it is inherited, write remove = [\"{key}\"]")))
+        })
+    }
+
+    /// How its action expert gives an action, if it has one.
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        self.head.as_ref().map(|head| head.kind).or(self.vla.as_ref().map(|_| Kind::Flow))
     }
 
     /// Fails unless a policy with these settings can be evaluated with so many denoising steps.
     pub fn check_denoising_steps(&self, steps: usize) -> Result<(), Invalid> {
-        self.head.as_ref().map_or(Kind::Gaussian, |head| head.kind).check_steps("eval.denoising_steps", steps)
+        self.kind().unwrap_or(Kind::Gaussian).check_steps("eval.denoising_steps", steps)
     }
 
     /// Fails unless a policy with these settings can be cloned.
@@ -184,6 +204,6 @@ impl PolicyConfig {
         let fault = Invalid::new("policy", "only an action expert can be cloned");
         let help =
             "add a table `policy.head` with a `kind`: \"flow\", \"shortcut\", \"tokens\" or \"gaussian\"";
-        if self.head.is_some() { Ok(()) } else { Err(fault.help(help)) }
+        if self.kind().is_some() { Ok(()) } else { Err(fault.help(help)) }
     }
 }

@@ -41,7 +41,7 @@ impl Default for EncoderConfig {
     }
 }
 
-pub(super) fn is_color(image: &Image) -> bool {
+pub(crate) fn is_color(image: &Image) -> bool {
     image.shape[2] == 3 && image.kind.is_none_or(|kind| kind == ImageKind::Color)
 }
 

@@ -94,6 +94,7 @@ impl HeadConfig {
             bounded: false,
             encoder: None,
             vocabulary: None,
+            vla: None,
         }
     }
 

@@ -20,15 +20,18 @@ use rollcage_contract::{Contract, Normalizer};
 use serde::{Deserialize, Serialize};
 
 pub use self::actor::Actor;
+pub(crate) use self::actor::Steps;
 pub(crate) use self::bins::ValueBins;
 pub use self::config::PolicyConfig;
+pub(crate) use self::encoder::is_color;
 pub(crate) use self::memory::{MEMORY, NEXT_MEMORY, memory_size};
 pub use self::portable::Given;
 pub(crate) use self::residual::Residual;
 pub(crate) use self::vocabulary::Vocabulary;
 use crate::distribution::Head;
-use crate::expert::Expert;
-use crate::{Engine, Error, Graph, Native, Result, engine};
+use crate::expert::{Expert, Pieces};
+use crate::vla::Vla;
+use crate::{Engine, Error, Graph, Native, Result, engine, pretrained};
 
 pub(crate) const ACTOR: &str = "actor";
 pub(crate) const CRITIC: &str = "critic";
@@ -59,7 +62,35 @@ pub struct Policy {
 impl Policy {
     /// Whether running it needs a build with the feature `torch`.
     pub fn needs_torch(&self) -> bool {
-        !self.graphs().all(Native::runs)
+        self.is_pretrained() || !self.graphs().all(Native::runs)
+    }
+
+    /// Whether it is a pretrained VLA, whose layers no graph describes. `network` is then empty.
+    pub fn is_pretrained(&self) -> bool {
+        self.vla().is_some()
+    }
+
+    pub(crate) fn vla(&self) -> Option<&Vla> {
+        self.expert.as_ref()?.vla.as_deref()
+    }
+
+    pub(crate) fn vla_mut(&mut self) -> Option<&mut Vla> {
+        self.expert.as_mut()?.vla.as_deref_mut()
+    }
+
+    /// The same policy where it only acts, which a pretrained one does in less memory.
+    pub(crate) fn at_rest(&self) -> Self {
+        let mut policy = self.clone();
+        policy.vla_mut().into_iter().for_each(|vla| vla.learning = None);
+        policy
+    }
+
+    /// The part of an action expert's encoder that learns, as far as it says which inputs that reads.
+    pub(crate) fn learning_encoder(&self) -> Option<Graph> {
+        match self.vla() {
+            Some(vla) => self.encoder().filter(|_| vla.vision_learns()).cloned(),
+            None => self.encoder().map(|encoder| Pieces::of(encoder).rest),
+        }
     }
 
     /// Has a flow denoise in another number of steps than it was trained with.
@@ -91,6 +122,9 @@ impl Policy {
 
     /// About how many numbers its networks hold while they learn from batches of `columns`.
     pub(crate) fn values_needed(&self, engine: Option<Engine>, columns: usize) -> u64 {
+        if let Some(vla) = self.vla() {
+            return pretrained::vla::values_needed(vla, self.contract.action.chunk, columns);
+        }
         self.graphs().map(|graph| engine::values_needed(graph, engine, columns)).fold(0, u64::saturating_add)
     }
 

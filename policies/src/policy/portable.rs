@@ -28,8 +28,13 @@ impl Policy {
         [
             memory_size(&self.network),
             vocabulary.map_or(0, |known| known.length),
-            usize::from(flows) * self.head.size,
+            if flows { self.flow_size() } else { 0 },
         ]
+    }
+
+    /// How many values an action expert gives. A pretrained one pads each step of the chunk.
+    pub(crate) fn flow_size(&self) -> usize {
+        self.vla().map_or(self.head.size, |vla| vla.sizes.action * self.contract.action.chunk)
     }
 
     /// Whether it picks each value from bins, so that rounding can change one by a whole bin.
@@ -55,6 +60,12 @@ impl Policy {
 
     /// Adds what an [`Actor`](super::Actor) does to a plan. Returns the action, and the next memory.
     pub fn act_in(&self, plan: &mut Plan, given: &Given) -> [usize; 2] {
+        self.act_beside(plan, given, None)
+    }
+
+    /// The same where the value `chunk` has been worked out elsewhere, by a [`Chunker`](crate::Chunker). A
+    /// [pretrained](Self::is_pretrained) policy needs that.
+    pub fn act_beside(&self, plan: &mut Plan, given: &Given, chunk: Option<usize>) -> [usize; 2] {
         let normalize = |plan: &mut Plan| {
             let normalizer = self.normalizer()?;
             Some(plan.compute(&[given.observation], |raw| {
@@ -64,12 +75,14 @@ impl Policy {
             }))
         };
         let [observation] = normalize(plan).unwrap_or([given.observation]);
-        let [action, memory] = self.base_in(plan, observation, given);
+        let [action, memory] =
+            chunk.map_or_else(|| self.base_in(plan, observation, given), |chunk| [chunk, given.memory]);
         [self.residual.as_ref().map_or(action, |residual| residual.act_in(plan, observation, action)), memory]
     }
 
     /// The same without a residual, from the normalised `observation`.
     fn base_in(&self, plan: &mut Plan, observation: usize, given: &Given) -> [usize; 2] {
+        assert!(!self.is_pretrained(), "no plan has a pretrained VLA's layers");
         if self.expert.is_some() {
             return [Form::new(self, None).act_in(plan, self, observation, given), given.memory];
         }

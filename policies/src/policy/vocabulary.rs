@@ -20,6 +20,9 @@ pub(crate) struct Vocabulary {
     known: Known,
     /// How many words a sentence is padded to.
     pub(super) length: usize,
+    /// What is added to a sentence that does not end with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ending: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,7 +69,12 @@ impl Vocabulary {
         };
         // `numbers` names a sentence that cannot be read, or is too long for the model, before any is used.
         let longest = known.numbers(sentences).iter().flatten().map(Vec::len).max().unwrap_or(0);
-        Self { known, length: (longest + SPARE_WORDS).min(model.map_or(usize::MAX, TextModel::most_tokens)) }
+        let length = (longest + SPARE_WORDS).min(model.map_or(usize::MAX, TextModel::most_tokens));
+        Self { known, length, ending: None }
+    }
+
+    pub(crate) fn of_tokenizer(json: &str, length: usize, ending: Option<String>) -> Self {
+        Self { known: Known::Tokenizer(json.to_owned()), length, ending }
     }
 
     /// How many numbers its own words have. A model's tokens have none of them.
@@ -77,7 +85,11 @@ impl Vocabulary {
     /// The numbers of each sentence's words, one sentence after another.
     pub(crate) fn numbers(&self, sentences: &[String]) -> Result<Vec<f64>> {
         let mut numbers = Vec::with_capacity(sentences.len() * self.length);
-        for (sentence, mut own) in sentences.iter().zip(self.known.numbers(sentences)?) {
+        let ending = self.ending.as_deref().unwrap_or_default();
+        let ended =
+            |sentence: &String| format!("{}{ending}", sentence.strip_suffix(ending).unwrap_or(sentence));
+        let ended: Vec<String> = sentences.iter().map(ended).collect();
+        for (sentence, mut own) in sentences.iter().zip(self.known.numbers(&ended)?) {
             if own.len() > self.length {
                 let (found, most) = (own.len(), self.length);
                 let unit = if matches!(self.known, Known::Words(_)) { "words" } else { "tokens" };

@@ -52,8 +52,10 @@ impl Tuner {
         placement: &Placement,
     ) -> Result<Self> {
         let (device, Records { actor, acted, .. }) = (&placement.device, &**records);
-        let (mut networks, sampler) =
-            (Networks::new(policy, weights, placement)?, Sampler::new(policy, &form, env, device)?);
+        let (mut networks, sampler) = (
+            Networks::new(policy, weights, placement)?,
+            Sampler::new(policy, &form, (env.contract(), env.layout(), env.columns()), device)?,
+        );
         let hidden = config.flow.clone().unwrap_or_default().network;
         networks.add_noise(&form, &hidden, stream(seed, "noise", 0), placement)?;
         if config.freeze_encoder == Some(true) {
@@ -98,7 +100,10 @@ impl Tuner {
         devices: [&Device; 2],
     ) -> Result<()> {
         let columns = self.records.minibatches.whole.div_ceil(ANCHOR_DIVISOR).max(ranks.count());
-        self.lessons = Some((Imitation::new(policy, &lessons, (columns, ranks), devices)?, lessons));
+        self.lessons = Some((
+            Imitation::new(policy, &lessons, (columns, self.records.minibatches.passes, ranks), devices)?,
+            lessons,
+        ));
         Ok(())
     }
 

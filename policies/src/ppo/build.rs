@@ -16,7 +16,7 @@ use super::rollout::Rollout;
 use super::symmetry::Reflection;
 use super::{Ahead, Ppo, PpoConfig};
 use crate::engine::Placement;
-use crate::expert::{Form, Pieces};
+use crate::expert::Form;
 use crate::normalizer::Moments;
 use crate::policy::{ACTOR, CRITIC, VALUE, groups};
 use crate::random::stream;
@@ -33,9 +33,8 @@ impl PpoConfig {
 
     /// The actor's and the critic's networks that read a minibatch's observations. One that is empty reads none.
     pub(super) fn readers(&self, settings: &PolicyConfig, policy: &Policy) -> [Graph; 2] {
-        let encoder = policy.encoder().filter(|_| self.freeze_encoder != Some(true));
         let actor = if policy.expert.is_some() {
-            encoder.map(|encoder| Pieces::of(encoder).rest)
+            policy.learning_encoder().filter(|_| self.freeze_encoder != Some(true))
         } else {
             Some(policy.network.clone())
         };
@@ -89,6 +88,7 @@ impl Ppo {
 
         let (mut policy, weights) = match start {
             Some((start, weights)) => (settings.continuing(start, &contract)?, weights.clone()),
+            None if let Some(published) = settings.pretrained(&contract, None)? => published,
             None => {
                 let policy = settings.policy(&contract);
                 let weights = settings.initial_weights(&policy, stream(seed, ACTOR, 0))?;
@@ -144,13 +144,14 @@ impl Ppo {
         let mut ppo = Self {
             curiosity: curiosity.transpose()?,
             ahead: ahead.transpose()?,
+            jury: None,
             bonus: 0.0,
             critic: critic.transpose()?,
             config: config.clone(),
             sets: [false, true].map(|is_critic| settings.sets(&contract, is_critic)),
             precision: placement.precision(),
             normalize_observations: settings.normalize_observations,
-            keeps_normalizer: start.is_some(),
+            keeps_normalizer: start.is_some() || policy.is_pretrained(),
             moments: groups(&contract).map(|group| Moments::new(contract.observations[group].size())),
             device: device.clone(),
             returns: Moments::new(1),

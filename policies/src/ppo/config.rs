@@ -36,6 +36,9 @@ pub struct PpoConfig {
     pub epochs: usize,
     /// Samples for each gradient step. The samples are shared evenly among minibatches of about this size.
     pub minibatch: usize,
+    /// In how many passes a minibatch's gradient is added up, so that it takes less memory. A pass has at least 16
+    /// samples.
+    pub accumulate: Option<usize>,
     /// With `policy.memory`: the steps that stay together in a minibatch, and that a gradient goes back
     /// through. It divides `horizon`, and is all of it if not given. A minibatch has at least 16 of them.
     pub sequence: Option<usize>,
@@ -103,6 +106,8 @@ pub(super) struct Minibatches {
     /// The samples that one has room for over all ranks, and that this rank's networks take at a time.
     pub(super) whole: usize,
     pub(super) pass: usize,
+    /// How many such passes a rank's part has room for.
+    pub(super) passes: usize,
 }
 
 /// How the learning rate changes.
@@ -127,6 +132,7 @@ impl Default for PpoConfig {
             horizon: 32,
             epochs: 2,
             minibatch: 2048,
+            accumulate: None,
             sequence: None,
             learning_rate: 1e-3,
             schedule: Schedule::Adaptive,
@@ -168,6 +174,7 @@ impl PpoConfig {
             ("horizon", Bound::Between(1.0, 10_000.0), Some(self.horizon as f64)),
             ("epochs", Bound::Between(1.0, 1000.0), Some(self.epochs as f64)),
             ("minibatch", Bound::Positive, Some(self.minibatch as f64)),
+            ("accumulate", Bound::Between(1.0, 1e6), self.accumulate.map(|passes| passes as f64)),
             ("learning_rate", Bound::Between(1e-12, 1.0), Some(self.learning_rate)),
             ("target_kl", Bound::Positive, self.target_kl),
             ("gamma", Bound::Between(0.0, 1.0), Some(self.gamma)),
@@ -280,8 +287,14 @@ impl PpoConfig {
         let count = sequences(self.worlds).div_ceil(each);
         let own = sequences(self.own_worlds().len()).div_ceil(count);
         // Ranks keep uneven numbers of groups. With a quarter to spare, a rank's part mostly takes one pass.
-        let pass = if self.groups.is_some() { (own + own.div_ceil(4)).min(each) } else { own };
-        Minibatches { count, whole: each * sequence * TILE, pass: pass * sequence * TILE }
+        let part = if self.groups.is_some() { (own + own.div_ceil(4)).min(each) } else { own };
+        let pass = part.div_ceil(self.accumulate.unwrap_or(1));
+        Minibatches {
+            count,
+            whole: each * sequence * TILE,
+            pass: pass * sequence * TILE,
+            passes: part.div_ceil(pass.max(1)),
+        }
     }
 
     /// The learning rate for the next gradient step, after `steps` environment steps.

@@ -96,7 +96,7 @@ impl DistillConfig {
                 "needs a group `observations.critic`, which is what the teacher sees",
             ));
         }
-        if policy.head.is_some() || policy.distribution != Distribution::Gaussian {
+        if policy.kind().is_some() || policy.distribution != Distribution::Gaussian {
             return Err(Invalid::new("distill", "needs a Gaussian policy without a `head`"));
         }
         let renamed = |text: &str| text.replace("train.", "distill.");

@@ -41,11 +41,12 @@ pub use self::distill::DistillConfig;
 use self::learner::Learner;
 use self::records::Records;
 use self::rollout::{Brief, Rollout, Totals};
+use crate::jury::Jury;
 use crate::normalizer::Moments;
 use crate::policy::groups;
 use crate::random::stream;
 use crate::trainer::OBSERVATIONS;
-use crate::{Error, Iteration, Lessons, Policy, Precision, Result, Spent, Trainer};
+use crate::{Error, ImageReward, Iteration, Lessons, Policy, Precision, Result, Spent, Trainer};
 
 /// Recurrent states are saved among the worlds' own, since both start again together.
 const MEMORIES: &str = "env.policy_memory";
@@ -90,6 +91,7 @@ pub struct Ppo {
     ahead: Option<Ahead>,
     /// GRPO and distillation have none.
     critic: Option<Learner>,
+    jury: Option<Jury>,
     curiosity: Option<Curiosity>,
     /// What that added to the last rollout's rewards.
     bonus: f64,
@@ -107,6 +109,10 @@ impl Trainer for Ppo {
             }
             _ => Err(Error::Unsupported("an anchor needs a policy with a `head`, and a frame".to_owned())),
         }
+    }
+
+    fn reward_images(&mut self, rewards: Vec<ImageReward>, env: &dyn VecEnv) -> Result<()> {
+        Jury::new(rewards, env, self.config.horizon).map(|jury| self.jury = Some(jury))
     }
 
     fn precision(&self) -> Precision {
@@ -161,6 +167,9 @@ impl Trainer for Ppo {
                 ("reward", (totals.of(tallies.reward)[0] - self.bonus) / samples.max(1.0)),
             ]);
             statistics.extend(self.curiosity.as_ref().map(|_| ("curiosity", self.bonus / samples.max(1.0))));
+            statistics.extend(
+                self.jury.as_ref().and_then(|_| Jury::statistic(self.rollout.judged, &self.config.ranks)),
+            );
             let summary = totals
                 .of(tallies.summary)
                 .iter()
@@ -283,8 +292,10 @@ impl Ppo {
                 ahead.is_full = false;
                 Ok(())
             }
-            Some(ahead) if ahead.is_behind => self.rollout.collect(env, &mut ahead.actor, &brief),
-            _ => self.rollout.collect(env, &mut self.actor, &brief),
+            Some(ahead) if ahead.is_behind => {
+                self.rollout.collect(env, (&mut ahead.actor, self.jury.as_mut()), &brief)
+            }
+            _ => self.rollout.collect(env, (&mut self.actor, self.jury.as_mut()), &brief),
         }
     }
 
@@ -316,11 +327,13 @@ impl Ppo {
         let updated = if is_more {
             let (brief, memories, Ahead { rollout, actor, cpu, .. }) =
                 (self.brief(1), self.rollout.save_memories()?, &mut ahead);
+            let mut jury = self.jury.take();
             let collect = || {
                 rollout.restore_memories(&memories)?;
-                rollout.collect(env, actor, &brief).map(|()| None)
+                rollout.collect(env, (actor, jury.as_mut()), &brief).map(|()| None)
             };
             let (updated, collected) = cpu.join(|| update(self).map(Some), collect);
+            self.jury = jury;
             collected.and(updated).map(|updated| updated.expect("the update gives a result"))
         } else {
             update(self)

@@ -111,7 +111,7 @@ fn refuse_any<const N: usize>(keys: [(&str, bool); N], reason: &str) -> Result<(
 
 impl PpoConfig {
     pub(super) fn check_options(&self, policy: &PolicyConfig, agents: usize) -> Result<(), Invalid> {
-        let (kind, anchor) = (policy.head.as_ref().map(|head| head.kind), self.anchor.unwrap_or_default());
+        let (kind, anchor) = (policy.kind(), self.anchor.unwrap_or_default());
         [
             ("clip_high", Bound::Positive, self.clip_high),
             ("dual_clip", Bound::Between(1.0 + self.clip_high.unwrap_or(self.clip), 1e6), self.dual_clip),
@@ -130,6 +130,8 @@ impl PpoConfig {
             ("train.freeze_encoder", is_plain && self.freeze_encoder.is_some()),
         ];
         refuse_any(of_experts, "there is no `policy.head`")?;
+        let is_idle = self.freeze_encoder.is_some() && policy.vla.is_some();
+        refuse_any([("train.freeze_encoder", is_idle)], "`policy.vla.tune` says what learns")?;
         refuse_any(
             [("train.flow", self.flow.is_some() && !kind.is_some_and(Kind::is_flow))],
             "the policy is not a flow",
@@ -138,6 +140,12 @@ impl PpoConfig {
         refuse_any([("train.temperature", is_idle)], "the policy has no action tokens")?;
         let is_idle = self.value_clip.is_some() && policy.value_bins.is_some();
         refuse_any([("train.value_clip", is_idle)], "the critic has `policy.value_bins`")?;
+        if policy.vla.is_some() && self.flow.as_ref().is_some_and(|flow| flow.method == Method::Reinflow) {
+            let message =
+                "ReinFlow clips a flow to ±1, which for a pretrained VLA is only one deviation from the mean";
+            return Err(Invalid::new("train.flow.method", message)
+                .help("choose \"noise\", which is the same without that"));
+        }
         self.flow.iter().try_for_each(|flow| self.check_flow(flow))?;
         self.groups.iter().try_for_each(|groups| self.check_groups(groups, policy, agents))
     }
@@ -220,7 +228,8 @@ impl PpoConfig {
                 format!("must be {time_limit}, the length of an episode, since groups run whole episodes");
             return Err(Invalid::new("train.horizon", message));
         }
-        if self.groups.is_none() && !contract.texts.is_empty() && contract.group(CRITIC).is_none() {
+        let varies = contract.texts.iter().any(|text| text.sentences.len() > 1);
+        if self.groups.is_none() && varies && contract.group(CRITIC).is_none() {
             let fault = Invalid::new(
                 "observations",
                 "the group `critic` is missing, and a critic cannot read the instruction",
@@ -234,6 +243,21 @@ impl PpoConfig {
         let is_idle =
             self.freeze_encoder.is_some() && contract.texts.is_empty() && policy.images(contract).is_empty();
         refuse_any([("train.freeze_encoder", is_idle)], "the policy has no images or text to encode")
+    }
+
+    /// Fails if the rewards that images earn could not be learned from.
+    pub fn check_image_rewards(&self) -> Result<(), Invalid> {
+        if self.groups.is_some_and(|groups| groups.outcome == Outcome::Success) {
+            let fault =
+                Invalid::new("image_rewards", "would do nothing, since groups are compared by their success");
+            return Err(fault.help("set `train.groups.outcome` to \"return\""));
+        }
+        match self.off_policy.as_ref().and_then(|own| own.hindsight.as_ref()) {
+            Some(_) => {
+                Err(Invalid::new("image_rewards", "cannot be combined with `train.off_policy.hindsight`"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub(super) fn surrogate(&self) -> Surrogate {

@@ -266,7 +266,7 @@ impl Records {
         let sequence = config.sequence_for(graphs);
         let (portion, minibatches) =
             (config.portion(contract.agents), config.minibatches(contract.agents, sequence));
-        let places = minibatches.count * minibatches.pass;
+        let places = minibatches.count * minibatches.passes * minibatches.pass;
         // With groups, each minibatch's last pass may be nearly all padding.
         let entries = if episode.is_some() { places + portion.own * horizon } else { places / TILE };
         Self {

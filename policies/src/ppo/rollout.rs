@@ -17,6 +17,7 @@ use super::groups::Verdict;
 use super::records::{OUTPUTS, Records, Series};
 use crate::clock::{Clock, Spent};
 use crate::images::{Seen, copy_step};
+use crate::jury::Jury;
 use crate::policy::{ACTOR, CRITIC, NEXT_MEMORY, VALUE, ValueBins};
 use crate::{Network, Policy, Ranks, Result};
 
@@ -45,6 +46,8 @@ pub(super) struct Rollout {
     clock: Clock,
     /// Where the time of the last collection went.
     pub(super) spent: Spent,
+    /// The sum and the number of the rewards that its images earned.
+    pub(super) judged: [f64; 2],
 }
 
 /// What one iteration's collection depends on, beside the actor and the worlds.
@@ -148,6 +151,7 @@ impl Rollout {
             tutor: None,
             clock: Clock::new(),
             spent: Spent::default(),
+            judged: [0.0; 2],
             values,
             logits,
             critic_state,
@@ -182,7 +186,12 @@ impl Rollout {
     }
 
     /// Takes a horizon of steps.
-    pub(super) fn collect(&mut self, env: &mut dyn VecEnv, actor: &mut Acting, brief: &Brief) -> Result<()> {
+    pub(super) fn collect(
+        &mut self,
+        env: &mut dyn VecEnv,
+        (actor, mut jury): (&mut Acting, Option<&mut Jury>),
+        brief: &Brief,
+    ) -> Result<()> {
         self.clock.start(env);
         // The environment observes again because a term may read a curriculum, and a resumed run must agree.
         env.set_progress(Progress::Steps(brief.steps))?;
@@ -200,13 +209,33 @@ impl Rollout {
         if let Acting::Expert(tuner) = actor {
             tuner.sampler.set_normalizer(brief.normalizers[0].as_ref())?;
         }
-        self.act(env, actor, brief.noise)?;
+        self.act(env, (actor, jury.as_deref_mut()), brief)?;
+        jury.map_or(Ok(()), |jury| self.add_rewards(jury))?;
         self.spent = self.clock.stop(env);
         Ok(())
     }
 
-    fn act(&mut self, env: &mut dyn VecEnv, actor: &mut Acting, stream: Stream<f64>) -> Result<()> {
-        let records = Arc::clone(&self.records);
+    /// Adds what the rollout's images earn to its steps, and with groups to their episodes' returns.
+    fn add_rewards(&mut self, jury: &mut Jury) -> Result<()> {
+        let Records { rewards, horizon, episode, .. } = *self.records;
+        let (mut all, verdicts) = (self.samples.read(rewards)?, jury.decide()?);
+        verdicts.iter().for_each(|(column, time, reward)| all[column * horizon + time] += reward);
+        if let Some(episode) = episode {
+            let mut endings = self.endings()?;
+            verdicts.iter().for_each(|(column, _, reward)| endings[*column][2] += reward);
+            self.tallies.write(episode.ending, endings.as_flattened())?;
+        }
+        self.judged = jury.tally();
+        Ok(self.samples.write(rewards, &all)?)
+    }
+
+    fn act(
+        &mut self,
+        env: &mut dyn VecEnv,
+        (actor, mut jury): (&mut Acting, Option<&mut Jury>),
+        brief: &Brief,
+    ) -> Result<()> {
+        let (records, stream) = (Arc::clone(&self.records), brief.noise);
         self.table.write(records.noise, &stream.key.map(|word| word.value()))?;
         self.tallies.clear()?;
         self.run(None, |programs| Some(&mut programs.begin))?;
@@ -242,6 +271,14 @@ impl Rollout {
                 }
             }
             self.exchange(|actions, step| env.step(actions, step))?;
+            if let Some(jury) = &mut jury {
+                let weights = self.samples.read(records.actor.at(time, records.actor.weight))?;
+                let (step, before) = (
+                    self.remote.as_ref().map_or(&self.step, |remote| &remote.1),
+                    brief.steps / records.portion.all as u64,
+                );
+                jury.watch(step, before + time as u64, |column| (weights[column] > 0.0).then_some(time))?;
+            }
             self.run(None, |programs| Some(&mut programs.note))?;
             self.keep_images(1)?;
             self.run(None, |programs| programs.recall[0].as_mut())?;

@@ -29,8 +29,9 @@ impl SymmetryConfig {
                 "would do nothing without `augment = true` or a `loss`",
             ));
         }
-        let is_plain =
-            policy.head.is_none() && policy.memory.is_none() && policy.distribution == Distribution::Gaussian;
+        let is_plain = policy.kind().is_none()
+            && policy.memory.is_none()
+            && policy.distribution == Distribution::Gaussian;
         if !is_plain || !contract.images.is_empty() {
             return Err(Invalid::new(
                 "train.symmetry",

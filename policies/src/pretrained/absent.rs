@@ -49,3 +49,29 @@ impl TextModel {
 pub(crate) fn tokenize(_: &str, _: &[String]) -> Result<Vec<Vec<i32>>> {
     unavailable("a pretrained text model")
 }
+
+pub(crate) mod vla {
+    use rollcage_kernels::Snapshot;
+
+    use super::unavailable;
+    use crate::engine::Placement;
+    use crate::expert::Foreign;
+    use crate::vla::{Description, Published, Vla};
+    use crate::{Policy, Result};
+
+    pub(crate) fn describe(name: &str, _: bool) -> Result<Description> {
+        unavailable(name)
+    }
+
+    pub(crate) fn weights(name: &str, _: &Published) -> Result<Snapshot> {
+        unavailable(name)
+    }
+
+    pub(crate) fn values_needed(_: &Vla, _: usize, _: usize) -> u64 {
+        0
+    }
+
+    pub(crate) fn networks(_: &Policy, _: &Vla, _: &Snapshot, _: &Placement) -> Result<Foreign> {
+        unavailable("a pretrained VLA")
+    }
+}

@@ -1,21 +1,26 @@
-//! Encoders that others trained, read from Hugging Face or a folder into a graph's nodes and weights.
+//! Models that others trained, read from Hugging Face or a folder, and checked whole.
 //!
-//! A model is read and checked whole when it is loaded. Nothing of it is needed once it has been added.
+//! An encoder becomes a graph's nodes and weights. SigLIP and the VLAs run on layers of their own.
 
 mod hub;
 mod image;
+mod layers;
 mod modules;
 mod resnet;
+mod siglip;
 mod source;
 mod tensors;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tokens;
+mod tower;
+pub(crate) mod vla;
 
 use rollcage_kernels::Snapshot;
 
 pub use self::image::ImageModel;
+pub use self::siglip::Siglip;
 pub use self::text::TextModel;
 pub use self::tokens::tokenize;
 use crate::{Error, Graph, Result};

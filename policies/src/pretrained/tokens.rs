@@ -1,5 +1,7 @@
 //! Sentences as token numbers.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 
@@ -42,10 +44,22 @@ pub(super) fn read(source: &Source, count: usize, lowers: bool) -> Caused<String
         all.insert("normalizer".to_owned(), json!({"type": "Sequence", "normalizers": both}));
     }
     let text = Value::Object(all).to_string();
-    match parse(&text)?.get_vocab(true).into_values().max() {
+    check(&text, count).map(|()| text)
+}
+
+/// Fails unless a tokenizer gives only numbers below `count`.
+pub(super) fn check(json: &str, count: usize) -> Caused<()> {
+    match parse(json)?.get_vocab(true).into_values().max() {
         Some(last) if last as usize >= count => {
             Err(format!("its tokenizer has the token {last}, but its `vocab_size` is {count}"))
         }
-        _ => Ok(text),
+        _ => Ok(()),
     }
+}
+
+/// The numbers of the tokens that were added to a tokenizer's vocabulary.
+pub(super) fn marks(json: &str) -> BTreeMap<String, i64> {
+    let all: Value = serde_json::from_str(json).unwrap_or_default();
+    let added = all["added_tokens"].as_array().into_iter().flatten();
+    added.filter_map(|token| Some((token["content"].as_str()?.to_owned(), token["id"].as_i64()?))).collect()
 }

@@ -52,18 +52,19 @@ impl Portion {
         if self.own == self.all {
             return Some(state);
         }
-        let mut whole = Snapshot::default();
-        for (name, tensor) in state.iter() {
-            let (mut shape, mut values) = (tensor.shape.clone(), tensor.values.clone());
-            if is_of_worlds(name) {
-                let (runs, parts) = (shape[0] / self.own, ranks.gather(bytes_of(&values)));
-                let run = |run: usize| {
-                    parts.iter().map(move |part| &part[run * part.len() / runs..][..part.len() / runs])
-                };
-                values = like(&values, &(0..runs).flat_map(run).collect::<Vec<_>>().concat());
-                shape[0] = runs * self.all;
-            }
-            whole.insert(name, &shape, values);
+        let mut whole = state.clone();
+        for (name, tensor) in state.iter().filter(|(name, _)| is_of_worlds(name)) {
+            let mut shape = tensor.shape.clone();
+            let (runs, parts) = (shape[0] / self.own, ranks.gather(bytes_of(&tensor.values)));
+            let run = |run: usize| {
+                parts.iter().map(move |part| &part[run * part.len() / runs..][..part.len() / runs])
+            };
+            shape[0] = runs * self.all;
+            whole.insert(
+                name,
+                &shape,
+                like(&tensor.values, &(0..runs).flat_map(run).collect::<Vec<_>>().concat()),
+            );
         }
         ranks.leads().then_some(whole)
     }
@@ -73,20 +74,17 @@ impl Portion {
         if self.own == self.all {
             return state;
         }
-        let mut part = Snapshot::default();
+        let mut part = state.clone();
         for (name, tensor) in state.iter() {
             let (mut shape, bytes) = (tensor.shape.clone(), bytes_of(&tensor.values));
             // A tensor that does not fit is left for whatever reads it to name.
             let fits = !bytes.is_empty() && shape.first().is_some_and(|rows| rows.is_multiple_of(self.all));
-            let values = if fits && is_of_worlds(name) {
+            if fits && is_of_worlds(name) {
                 let row = bytes.len() / shape[0];
                 shape[0] = shape[0] / self.all * self.own;
                 let runs = bytes.chunks(self.all * row).map(|run| &run[self.first * row..][..self.own * row]);
-                like(&tensor.values, &runs.collect::<Vec<_>>().concat())
-            } else {
-                tensor.values.clone()
-            };
-            part.insert(name, &shape, values);
+                part.insert(name, &shape, like(&tensor.values, &runs.collect::<Vec<_>>().concat()));
+            }
         }
         part
     }

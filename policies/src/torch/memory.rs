@@ -9,10 +9,10 @@ use tch::{Device, Kind, Tensor};
 use crate::{Error, Ports, Result};
 
 /// The named fields of a buffer, for as long as it is borrowed.
-pub(super) struct Fields<'a> {
+pub(crate) struct Fields<'a> {
     address: Address,
     rows: usize,
-    pub(super) columns: usize,
+    pub(crate) columns: usize,
     fields: &'a [(&'a str, Reals)],
     is_writable: bool,
     buffer: PhantomData<&'a Buffer>,
@@ -31,11 +31,11 @@ pub(super) fn place(address: Address) -> Device {
 }
 
 impl<'a> Fields<'a> {
-    pub(super) fn reading((buffer, fields): Ports<'a, &'a Buffer>) -> Result<Self> {
+    pub(crate) fn reading((buffer, fields): Ports<'a, &'a Buffer>) -> Result<Self> {
         Ok(Self::new(address(buffer)?, buffer, fields, false))
     }
 
-    pub(super) fn writing((buffer, fields): Ports<'a, &'a mut Buffer>) -> Result<Self> {
+    pub(crate) fn writing((buffer, fields): Ports<'a, &'a mut Buffer>) -> Result<Self> {
         let on_host = buffer.tiles_mut().map(|tiles| tiles.as_mut_ptr().expose_provenance());
         let address = on_host.map_or_else(|| address(buffer), |start| Ok(Address { start, gpu: None }))?;
         Ok(Self::new(address, buffer, fields, true))
@@ -92,6 +92,24 @@ impl<'a> Fields<'a> {
             drop(rows.f_slice(0, used, None, 1)?.f_zero_()?);
         }
         Ok(rows)
+    }
+
+    /// The same for just the buffer's columns.
+    pub(crate) fn read_all(&self, name: &str, size: usize, kind: Kind) -> Result<Tensor> {
+        Ok(self.read(name, size, &(0..self.columns.div_ceil(TILE)), kind)?.f_narrow(
+            0,
+            0,
+            self.columns as i64,
+        )?)
+    }
+
+    pub(crate) fn write_all(&self, name: &str, rows: &Tensor) -> Result<()> {
+        let tiles = self.columns.div_ceil(TILE);
+        self.write(
+            name,
+            &(0..tiles),
+            &rows.f_constant_pad_nd([0, 0, 0, (tiles * TILE - self.columns) as i64])?,
+        )
     }
 
     /// The reverse of [`read`](Self::read). Threads may write other tiles meanwhile.

@@ -19,7 +19,7 @@ use rayon::prelude::*;
 use rollcage_kernels::{Buffer, Device, Layout, Snapshot, TILE, Values};
 use tch::{Kind, TchError, Tensor};
 
-use self::memory::Fields;
+pub(crate) use self::memory::Fields;
 pub(crate) use self::nccl::Nccl;
 use self::operations::Pass;
 use self::share::Share;
@@ -82,13 +82,25 @@ fn load_cuda() -> Result<()> {
 }
 
 /// Where libtorch finds a device's buffers.
-fn open(device: &Device) -> Result<tch::Device> {
+pub(crate) fn open(device: &Device) -> Result<tch::Device> {
     let place = memory::place(memory::address(&device.buffer(&Layout::new(0), 1)?)?);
     if place.is_cuda() {
         load_cuda()?;
     }
     keep_to_this_thread();
     Ok(place)
+}
+
+/// Colour images, one after another in `bytes`, scaled to a square as PIL's bicubic filter does: `[count, 3, side, side]`.
+pub(crate) fn resized(bytes: &[u8], shape: [usize; 3], side: usize) -> Result<Tensor> {
+    keep_to_this_thread();
+    let images = Tensor::f_from_slice(bytes)?.f_reshape([-1, shape[0] as i64, shape[1] as i64, 3])?;
+    Ok(images.f_permute([0, 3, 1, 2])?.f_internal_upsample_bicubic2d_aa(
+        [side as i64; 2],
+        false,
+        None,
+        None,
+    )?)
 }
 
 impl Ranks {
@@ -120,7 +132,7 @@ impl Torch {
             frozen: frozen.into_iter().map(|tensor| (tensor, Vec::new(), Tensor::new())).collect(),
             device: device.clone(),
             place,
-            kind: if precision == Precision::Bf16 { Kind::BFloat16 } else { Kind::Float },
+            kind: precision.kind(),
             sequence: 1,
             parameters: Tensor::new(),
             gradients: Tensor::f_zeros([count as i64], (Kind::Float, place))?,

@@ -23,8 +23,9 @@ impl Share {
 
     /// Writes those of the outputs that have a field.
     pub(super) fn forward(&mut self, pass: &Pass<'_>, outputs: &Fields<'_>) -> Result<()> {
-        let (graph, _no_record) = (pass.graph, (!pass.remember).then(tch::no_grad_guard));
-        let values = pass.run(&self.tiles, &self.weights)?;
+        // A thread may take this share up while it waits within work that records no gradients.
+        let (graph, run) = (pass.graph, || pass.run(&self.tiles, &self.weights));
+        let values = if pass.remember { tch::with_grad(run) } else { tch::no_grad(run) }?;
         for (name, node) in graph.outputs.iter().filter(|output| outputs.has(&output.0)) {
             outputs.write(name, &self.tiles, &values[*node])?;
         }

@@ -6,7 +6,7 @@ setup(
     name=NAME,
     version="0.1.0",
     packages=[NAME],
-    package_data={NAME: ["manifest.json", "policy.onnx", "test_vectors.bin"]},
+    package_data={NAME: ["manifest.json", "policy.onnx", "*.safetensors", "test_vectors.bin"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

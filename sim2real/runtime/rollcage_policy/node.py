@@ -45,7 +45,7 @@ def message_type(name: str) -> Any:
 class PolicyNode(Node):
     def __init__(self) -> None:
         super().__init__("policy")
-        policy = Policy(seed=self._parameter("seed", 0))
+        policy = Policy(seed=self._parameter("seed", 0), device=self._parameter("device", "cpu"))
         manifest, frames = policy.manifest, Frames(self._parameter("frames", "enu"))
         safe_mode = self._parameter("safe_mode", manifest["ros"]["safe_mode"])
         times = self._parameter("timeout", 0.08), self._parameter("ramp_time", 1.0)
@@ -77,7 +77,7 @@ class PolicyNode(Node):
             if reader.wiring["period_s"] is None:
                 self.create_subscription(kind, reader.topic, receive, LATCHED)
         self.create_subscription(UInt32, "episode", self._begin, RELIABLE)
-        self.create_timer(1 / manifest["rate_hz"], lambda: self._tick(self._now()))
+        self.create_timer(1 / manifest["rate_hz"], self._tick_in_time)
 
     def _parameter(self, name: str, default: Any) -> Any:
         """A whole number will do for a real one."""
@@ -100,6 +100,13 @@ class PolicyNode(Node):
         self._pilot.reset()
         response.success = True
         return response
+
+    def _tick_in_time(self) -> None:
+        began, self._pilot.policy.has_paused = self._now(), False
+        self._tick(began)
+        if self._pilot.policy.has_paused:
+            # The step's own time still counts, so that a sensor that has stopped is noticed.
+            self._pilot.excuse(max(0.0, self._now() - began - 1 / self._pilot.policy.manifest["rate_hz"]))
 
     def _tick(self, now: float) -> None:
         commands = self._pilot.tick(now)

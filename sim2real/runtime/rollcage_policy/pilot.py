@@ -96,6 +96,10 @@ class Pilot:
             return None
         return self._sent
 
+    def excuse(self, pause: float) -> None:
+        """Does not count against the sensors a time in which the node could not listen."""
+        self._arrivals = {key: (came + pause, stamp) for key, (came, stamp) in self._arrivals.items()}
+
     def _is_latched(self, topic: str) -> bool:
         return any(reader.topic == topic and reader.wiring["period_s"] is None for reader in self.readers)
 

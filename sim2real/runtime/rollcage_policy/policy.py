@@ -24,7 +24,7 @@ class Fault(ValueError):
 class Policy:
     """One robot's policy, with its memory."""
 
-    def __init__(self, folder: str | Path = Path(__file__).parent, seed: int = 0) -> None:
+    def __init__(self, folder: str | Path = Path(__file__).parent, seed: int = 0, device: str = "cpu") -> None:
         self.folder = Path(folder)
         options = onnxruntime.SessionOptions()
         # Further threads would spin between steps, and take the cores of the robot's other nodes.
@@ -35,6 +35,13 @@ class Policy:
         self._random = np.random.default_rng(seed)
         self.state = np.zeros(sum(part["size"] for part in self.manifest["state"]), np.float32)
         self.action = np.zeros(len(self.manifest["contract"]["action"]["names"]), np.float32)
+        self._model: Any = None
+        # Whether a pretrained model ran in the last step, which takes longer than a step does.
+        self.has_paused = False
+        if any(port["name"] == "chunk" for port in self.manifest["inputs"]):
+            from rollcage import _native
+
+            self._model = _native.Chunker(self.folder / "policy.safetensors", device)
 
     def reset(self) -> None:
         """Forgets the past."""
@@ -44,7 +51,12 @@ class Policy:
         """Returns the commands for one control step. Raises Fault, and changes nothing, if it cannot."""
         given = {port["name"]: self._checked(port, inputs) for port in self.manifest["inputs"]}
         outputs: list[Array] = self._session.run(None, {**given, "state": self.state})
-        commands, action, next_state, valid = outputs
+        self.has_paused = self._model is not None and bool(outputs[3][0] and outputs[5][0])
+        if self.has_paused:
+            images = [(name.removeprefix("images."), values.tobytes()) for name, values in given.items()]
+            chunk = self._model.chunk(outputs[4].tolist(), images, given["words"].tolist(), given["noise"].tolist())
+            outputs = self._session.run(None, {**given, "chunk": np.array(chunk, np.float32), "state": self.state})
+        commands, action, next_state, valid = outputs[:4]
         if not valid[0]:
             culprits = [name for name, values in given.items() if not np.isfinite(values).all()]
             raise Fault(f"{', '.join(culprits) or 'a term or an output of the policy'} is not finite")
@@ -53,6 +65,11 @@ class Policy:
 
     def words(self, sentence: str) -> Array:
         """The input `words` for an instruction. A word that training never had is 0."""
+        if self._model is not None:
+            try:
+                return np.array(self._model.words(sentence), np.float32)
+            except RuntimeError as error:
+                raise Fault(str(error)) from None
         vocabulary = self.manifest["vocabulary"]
         if "tokenizer" in vocabulary:
             from tokenizers import Tokenizer
@@ -74,6 +91,8 @@ class Policy:
         name, shape = port["name"], tuple(port["shape"])
         if name == "noise" and name not in inputs:
             return self._random.standard_normal(shape, np.float32)
+        if name == "chunk":
+            return np.zeros(shape, np.float32)
         if name not in inputs:
             raise Fault(f"{name} is missing")
         values = np.atleast_1d(inputs[name])

@@ -17,6 +17,8 @@ pub(super) enum Role {
     Image(usize),
     Words,
     Noise,
+    /// What a pretrained VLA gave, which runs beside the plan.
+    Chunk,
 }
 
 pub(super) struct Port {
@@ -43,6 +45,8 @@ pub(super) struct Outputs {
     pub(super) commands: usize,
     pub(super) next_state: usize,
     pub(super) valid: usize,
+    /// For a pretrained VLA: what it is to observe, and whether it must give a chunk in this step.
+    pub(super) question: Option<[usize; 2]>,
 }
 
 pub(super) struct Controller<'a> {
@@ -103,9 +107,10 @@ impl<'a> Controller<'a> {
         let (words, noise, images) =
             (of_role(Role::Words), of_role(Role::Noise), inputs.iter().filter_map(image).collect());
         let given = Given { observation, memory, words, noise, images };
+        let answer = policy.is_pretrained().then(|| of_role(Role::Chunk));
         let [chosen, memory] = match chunk {
-            1 => policy.act_in(&mut plan, &given),
-            _ => plan.when(is_due, [queue, memory], |plan| policy.act_in(plan, &given)),
+            1 => policy.act_beside(&mut plan, &given, answer),
+            _ => plan.when(is_due, [queue, memory], |plan| policy.act_beside(plan, &given, answer)),
         };
         let [action, commands, commanded] = plan.circuit(
             onboard.command.clone(),
@@ -131,7 +136,8 @@ impl<'a> Controller<'a> {
 
         let own = [("memory".to_owned(), sizes[1]), ("queue".to_owned(), sizes[2])];
         let parts = onboard.state.iter().cloned().chain(own).filter(|part| part.1 > 0).collect();
-        let outputs = Outputs { action, commands, next_state, valid };
+        let outputs =
+            Outputs { action, commands, next_state, valid, question: answer.map(|_| [observation, is_due]) };
         Ok(Self { plan, inputs, state, parts, outputs, onboard, contract, weights: source.weights })
     }
 
@@ -162,9 +168,11 @@ fn ports(source: &Source<'_>, onboard: &Onboard, plan: &mut Plan) -> Vec<Port> {
         .filter(|(_, image)| seen.contains(&image.name.as_str()));
     let images =
         images.map(|(at, image)| (format!("images.{}", image.name), image.shape.to_vec(), Role::Image(at)));
-    let others = [("words", words, Role::Words), ("noise", noise, Role::Noise)]
-        .into_iter()
-        .filter(|other| other.1 > 0);
+    let chunk = if source.policy.is_pretrained() { source.policy.contract.action.size() } else { 0 };
+    let others =
+        [("words", words, Role::Words), ("noise", noise, Role::Noise), ("chunk", chunk, Role::Chunk)]
+            .into_iter()
+            .filter(|other| other.1 > 0);
     (sensors.chain(images).chain(others.map(|(name, size, role)| (name.to_owned(), vec![size], role))))
         .map(|(name, shape, role)| Port { value: plan.value(shape.iter().product()), name, shape, role })
         .collect()

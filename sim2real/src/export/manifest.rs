@@ -20,7 +20,7 @@ pub(super) fn describe(name: &str, policy: &Policy, controller: &Controller<'_>,
         "inputs": controller.inputs.iter().map(|port| input(controller, port)).collect::<Value>(),
         "commands": controller.onboard.orders,
         "state": parts.collect::<Value>(),
-        "vocabulary": policy.vocabulary(),
+        "vocabulary": if policy.is_pretrained() { Value::Null } else { policy.vocabulary() },
         "test_vectors": { "steps": vectors.records.len(), "tolerance": TOLERANCE, "ties": vectors.ties },
         "contract": policy.contract.without_sentences(),
     })
@@ -53,6 +53,7 @@ pub(super) fn meaning(controller: &Controller<'_>, port: &Port) -> String {
         }
         Role::Image(_) => "Bytes: rows from the top, then columns, then channels.".to_owned(),
         Role::Words => "The numbers of the instruction's words, padded with -1.".to_owned(),
+        Role::Chunk => "The pretrained model's outputs. `Policy` works them out itself.".to_owned(),
         Role::Noise => "Standard normal draws, new at each step.".to_owned(),
     }
 }

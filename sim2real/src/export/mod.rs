@@ -19,6 +19,7 @@ use serde_json::Value;
 use self::controller::{Controller, Role};
 use self::vectors::Vectors;
 use crate::Result;
+use crate::error::refuse;
 use crate::ros::Wiring;
 
 /// What an export is for.
@@ -69,8 +70,12 @@ pub fn name_for(name: &str) -> String {
     text::package_name(name)
 }
 
-/// Makes an export. The test vectors are recorded on `cpu`.
+/// Makes an export. The test vectors are recorded on `cpu`. The package of a pretrained VLA also needs a checkpoint of
+/// the policy, as `NAME/policy.safetensors`.
 pub fn export(source: &Source<'_>, format: Format, cpu: &Device) -> Result<Export> {
+    if source.policy.is_pretrained() && format != Format::Ros2 {
+        return refuse("a pretrained VLA has no form in ONNX or C; export it with --format lerobot or ros2");
+    }
     let (name, controller) = (name_for(source.name), Controller::new(source)?);
     let code = (format == Format::C).then(|| c::code(&name, &controller)).transpose()?;
     let vectors = Vectors::record(source, &controller, cpu)?;

@@ -35,6 +35,9 @@ pub(super) fn page(
         "This replays what the trainer recorded, and fails if the export acts otherwise:\n\n```sh\n{check}\n```\n\n"
     );
     page += &usage.replace("rcname", name);
+    if controller.outputs.question.is_some() {
+        page += include_str!("../../runtime/readme/vla.md");
+    }
 
     if let Some(wiring) = wiring {
         let read = wiring.readers.iter().map(|reader| {

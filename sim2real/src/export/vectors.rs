@@ -39,7 +39,11 @@ fn singles(values: impl IntoIterator<Item = f64>) -> Vec<f32> {
 impl Vectors {
     /// Runs evaluation episodes in one world, and follows its first agent.
     pub(super) fn record(source: &Source<'_>, controller: &Controller<'_>, cpu: &Device) -> Result<Self> {
-        let steps = source.steps.unwrap_or(USUAL_STEPS[usize::from(!controller.images().is_empty())]);
+        let usual = match source.policy.is_pretrained() {
+            true => controller.contract.action.chunk + 1,
+            false => USUAL_STEPS[usize::from(!controller.images().is_empty())],
+        };
+        let steps = source.steps.unwrap_or(usual);
         let values: usize = controller.inputs.iter().map(|port| port.size()).sum();
         if steps.saturating_mul(values * size_of::<f32>()) > MOST_BYTES {
             return refuse(format!(
@@ -70,6 +74,7 @@ impl Vectors {
                             image_bytes(&task, &step, number)?.into_iter().map(f32::from).collect()
                         }
                         Role::Words => singles(policy.words(&[sentence(&task, &step)?])?),
+                        Role::Chunk => vec![0.0; port.size()],
                         Role::Noise => singles(noise[..port.size()].iter().copied()),
                     })
                 };

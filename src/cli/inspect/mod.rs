@@ -92,6 +92,8 @@ fn scenario(mut scenario: Scenario, options: &Options) -> Result<Outcome> {
         let [actor, critics] =
             rollcage_policies::OffPolicy::parameter_counts(&scenario.settings.train, policy, contract);
         format!("the actor has {actor} parameters, and the two critics {critics}")
+    } else if policy.vla.is_some() {
+        "its pretrained model is read when training starts".to_owned()
     } else if policy.encoder.is_some() {
         "its pretrained encoders are read when training starts".to_owned()
     } else {

@@ -15,7 +15,7 @@ use crate::demonstrations::CloneConfig;
 use crate::report::{count, figure};
 use crate::run::{Checkpoint, Run};
 
-/// The gradient steps of one line of the log.
+/// The gradient steps of one line of the log. A pretrained model's take long enough to have a line each.
 const STEPS_A_ROW: u64 = 50;
 
 impl Stages<'_> {
@@ -38,22 +38,31 @@ impl Stages<'_> {
         let seed = settings.seed ^ (round as u64) << 48;
         let course = Course { steps, batch: config.batch, learning_rate: config.learning_rate, seed };
         let ranks = &self.devices.ranks;
-        let mut cloner =
-            Cloner::new((course, ranks), &settings.policy, (&policy, &weights), lessons, devices)
-                .into_diagnostic()
-                .wrap_err_with(|| format!("cannot clone with `clone.batch` = {}", config.batch))?;
+        let mut cloner = Cloner::accumulating(
+            (course, config.accumulate.unwrap_or(1), ranks),
+            &settings.policy,
+            (&policy, &weights),
+            lessons,
+            devices,
+        )
+        .into_diagnostic()
+        .wrap_err_with(|| format!("cannot clone with `clone.batch` = {}", config.batch))?;
         if let Some(path) = stage.checkpoints().pop() {
             let restored = cloner.restore(&Checkpoint::read(&path)?.state).into_diagnostic();
             restored.wrap_err_with(|| format!("cannot resume from {}", path.display()))?;
         }
 
+        drop(weights);
         tell(&format!("Cloning from {} frames", count(lessons.len() as f64)));
         let mut journal =
             Journal::open((stage, self.scenario), ranks, cloner.steps(), || cloner.policy().into())?;
         let (mut bar, first, started) = (Bar::new(steps), cloner.steps(), Instant::now());
         while cloner.steps() < steps {
             let (began, sent) = (Instant::now(), ranks.traffic().time);
-            let loss = cloner.learn(lessons, STEPS_A_ROW).into_diagnostic().wrap_err("cloning stopped")?;
+            let loss = cloner
+                .learn(lessons, if policy.is_pretrained() { 1 } else { STEPS_A_ROW })
+                .into_diagnostic()
+                .wrap_err("cloning stopped")?;
             let (done, mut spent) = (cloner.steps(), Spent::default());
             spent.communication = ranks.traffic().time - sent;
             spent.learning = began.elapsed() - spent.communication;

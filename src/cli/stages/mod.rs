@@ -28,8 +28,17 @@ pub(super) struct Stages<'a> {
     pub(super) terms: &'a Terms,
 }
 
-/// The policy that `start_from` names, if there is such a key.
+/// The pretrained model, as it was published.
+fn published(scenario: &Scenario) -> Result<Option<Trained>> {
+    let policy = scenario.settings.policy.pretrained(scenario.model().contract(), None);
+    Ok(policy.into_diagnostic()?.map(Trained::from))
+}
+
+/// The policy that `start_from` names; or else a pretrained one, unless cloning is to make that.
 fn given_start(scenario: &Scenario) -> Result<Option<Trained>> {
+    if scenario.settings.start_from.is_none() && scenario.settings.clone.is_none() {
+        return published(scenario);
+    }
     let read = |path: &PathBuf| {
         let Trained { policy, weights } = Trained::read(path)?.1;
         let (settings, contract) = (&scenario.settings, scenario.model().contract());
@@ -50,7 +59,12 @@ fn given_start(scenario: &Scenario) -> Result<Option<Trained>> {
 
 fn open(scenario: &Scenario, key: &str, config: &DatasetConfig) -> Result<Source> {
     let contract = scenario.model().contract();
-    Source::open(key, config, contract, &scenario.settings.policy.image_names(contract))
+    Source::open(
+        key,
+        (config, scenario.settings.lerobot.as_ref()),
+        contract,
+        &scenario.settings.policy.image_names(contract),
+    )
 }
 
 fn given_datasets(scenario: &Scenario) -> Result<Vec<Source>> {
@@ -66,7 +80,18 @@ fn replayed_datasets(scenario: &Scenario) -> Result<Vec<Source>> {
 
 /// Fails now if what the stages will read is missing or does not fit.
 pub(super) fn check_inputs(scenario: &Scenario) -> Result<()> {
-    given_start(scenario)?;
+    match scenario.settings.start_from {
+        Some(_) => given_start(scenario)?,
+        None => published(scenario)?,
+    };
+    let (settings, drives) = (&scenario.settings, &scenario.model().contract().action.drives);
+    let is_as_published =
+        settings.start_from.is_none() && settings.policy.vla.as_ref().is_some_and(|vla| !vla.needs_lessons());
+    if is_as_published && drives.iter().any(|drive| drive.relative.is_some()) {
+        tell(
+            "warning: the task's commands are relative, so the checkpoint's actions are taken for changes, and not for positions",
+        );
+    }
     let teacher = scenario.settings.distill.as_ref().and_then(|distill| distill.from.as_ref());
     teacher.map(|path| distill::given_teacher(scenario, path)).transpose()?;
     given_datasets(scenario).and(replayed_datasets(scenario)).map(drop)
@@ -183,6 +208,9 @@ impl Stages<'_> {
         let collected =
             settings.collect.as_ref().map(|_| self.recorded(folder.join(DEMONSTRATIONS))).transpose()?;
         let padding = settings.clone.as_ref().map_or(Padding::Mask, |clone| clone.padding);
+        if padding == Padding::Hold {
+            lessons.count_padding();
+        }
         for source in collected.into_iter().chain(given_datasets(self.scenario)?) {
             self.teach(&source, padding, &mut lessons)?;
         }

@@ -13,7 +13,9 @@ use rollcage_policies::{Lesson, Lessons};
 
 use super::chunks::Channel;
 use super::columns::{self, Column, ColumnConfig};
-use super::{ACTION, DatasetConfig, MEASURED, Padding, STATE, actor_group, image_feature, state_names};
+use super::{
+    ACTION, DatasetConfig, LeRobotConfig, MEASURED, Padding, STATE, actor_group, image_feature, state_names,
+};
 
 /// A command is refused if it is outside its limits by more than this share of their distance.
 const FAR_OUTSIDE: f64 = 0.5;
@@ -73,12 +75,17 @@ impl Source {
     /// Fails unless the dataset is whole, and has all that a policy needs that sees the images named `seen`.
     pub(crate) fn open(
         key: &str,
-        config: &DatasetConfig,
+        (config, usual): (&DatasetConfig, Option<&LeRobotConfig>),
         contract: &Contract,
         seen: &[String],
     ) -> Result<Self> {
-        let name = config.path.display().to_string();
-        let matched = Self::matched(Dataset::open(&config.path).into_diagnostic()?, config, contract, seen);
+        let (name, dataset) =
+            (config.path.display().to_string(), Dataset::open(&config.path).into_diagnostic()?);
+        // What Rollcage recorded says itself which names and units it has.
+        let own = dataset.extra().filter(|extra| extra.get("contract").is_some());
+        let own = own.map(|extra| serde_json::from_value(extra["lerobot"].clone()).unwrap_or_default());
+        let config = own.or(usual.cloned()).unwrap_or_default().beneath(config);
+        let matched = Self::matched(dataset, &config, contract, seen);
         let mut source = matched.map_err(|fault| {
             let fault = fault.within(key);
             let message = format!("the dataset {name} does not fit the task: {fault}");

@@ -29,7 +29,7 @@ fn open(scenario: &Scenario, mut config: Value, folder: &Path) -> Result<Source>
     let contract = scenario.model().contract();
     Source::open(
         "set",
-        &settings::read(&config).unwrap(),
+        (&settings::read(&config).unwrap(), scenario.settings.lerobot.as_ref()),
         contract,
         &scenario.settings.policy.image_names(contract),
     )

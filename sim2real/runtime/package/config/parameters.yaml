@@ -16,3 +16,5 @@
     lockstep: false
     # The seed of a flow policy's noise.
     seed: 0
+    # Where a pretrained VLA runs: "cpu" or "cuda".
+    device: cpu

@@ -28,7 +28,7 @@ pub(super) fn code(name: &str, controller: &Controller<'_>) -> Result<[(String, 
     places[controller.state] = "policy->state".to_owned();
     print(&mut source, sizes, &controller.plan.steps, &mut places)?;
 
-    let Outputs { action, commands, next_state, valid } = controller.outputs;
+    let Outputs { action, commands, next_state, valid, .. } = controller.outputs;
     source.line(&format!("if ({}[0] == 0.0f) return 1;", places[valid]));
     for (target, value) in
         [("out->action", action), ("out->commands", commands), ("policy->state", next_state)]

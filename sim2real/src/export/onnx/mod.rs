@@ -33,21 +33,19 @@ pub(super) fn model(controller: &Controller<'_>, manifest: &Value) -> Result<Vec
     input.push(ValueInfo::new("state", FLOAT, &[sizes[controller.state]]));
     print(&mut printer, controller, &controller.plan.steps, &mut values)?;
 
-    let Outputs { action, commands, next_state, valid } = controller.outputs;
+    let Outputs { action, commands, next_state, valid, question } = controller.outputs;
+    let question = ["observation", "is_due"].into_iter().zip(question.into_iter().flatten());
     let output = [("commands", commands), ("action", action), ("next_state", next_state), ("valid", valid)]
+        .into_iter()
+        .chain(question)
         .map(|(name, value)| {
             let named = printer.named(name);
             printer.node("Identity", &[known(&values, value)], &[named], Vec::new());
             ValueInfo::new(name, FLOAT, &[sizes[value]])
-        });
+        })
+        .collect();
     let node = std::mem::take(&mut printer.nodes);
-    let graph = Graph {
-        node,
-        name: "step".to_owned(),
-        initializer: printer.into_constants(),
-        input,
-        output: output.into(),
-    };
+    let graph = Graph { node, name: "step".to_owned(), initializer: printer.into_constants(), input, output };
     let model = Model {
         ir_version: IR_VERSION,
         producer_name: "rollcage".to_owned(),

@@ -203,7 +203,7 @@ impl Live {
         }
         let (folder, length) = (self.in_out("corrections")?, whole.length);
         let mut dataset =
-            writer((self.opened.model.unchunked().contract(), false), self.seed, &folder, false)?;
+            writer((self.opened.model.unchunked().contract(), false, None), self.seed, &folder, false)?;
         dataset.add(&[whole], Value::Null).into_diagnostic()?;
         let mut said =
             format!("Saved {length} frames as episode {} of {}", dataset.episodes() - 1, folder.display());
