@@ -53,8 +53,8 @@
                 <joint name="wrist_roll" axis="-1 0 0" range="-2.74385 2.84121"/>
                 <geom name="palm" size="0.018 0.018 0.022" pos="0.018 0 0.004" mass="0.077" material="servo"/>
                 <geom name="fixed_jaw" class="jaw" size="0.034 0.009 0.004" pos="0.07 0 -0.0119" mass="0.01"/>
-                <!-- Between the open jaws, in the middle of a part 3 cm wide that touches the fixed one. -->
-                <site name="tcp" pos="0.092 0 0.009" size="0.004" group="4"/>
+                <!-- Between the open jaws, with room for a part 3 cm wide. -->
+                <site name="tcp" pos="0.092 0 0.013" size="0.004" group="4"/>
                 <!-- Beside the gripper, turned towards the jaws' tips. -->
                 <camera name="wrist" pos="0.005 0.055 0.005" xyaxes="0 0 1 0.42 0.91 0" fovy="60"/>
                 <body name="jaw" pos="0.0234 0 0.0202" gravcomp="1">

@@ -114,6 +114,7 @@ def judge(folder):
     squares = (errors[0].detach() - noise + policy.prepare_action(drawn)) ** 2
     answers["losses"] = torch.stack([loss.detach(), squares[:, : cases["steps"], : drawn["action"].shape[2]].mean()])
     answers |= {name: tensor.grad for name, tensor in policy.named_parameters() if tensor.grad is not None}
+    answers = {name: tensor for name, tensor in answers.items() if tensor.any()}
     save_file({name: tensor.contiguous() for name, tensor in answers.items()}, folder / "answers.safetensors")
 
 

@@ -66,6 +66,8 @@ impl Progress {
         let episodes = self.recent.map_or("no episode has ended".to_owned(), |[reward, success]| {
             format!("reward {reward:.1}  success {:.0}%", 100.0 * success)
         });
+        let scored = iteration.statistics.iter().find(|statistic| statistic.0 == "image_reward");
+        let episodes = scored.map_or(episodes.clone(), |(_, score)| format!("images {score:.2}  {episodes}"));
         let message = format!(
             "{} steps  {episodes}  {} steps/s  {:#} left",
             count(env_steps as f64),

@@ -12,7 +12,7 @@ macro_rules! embed {
 /// Each with its name and its text.
 pub(crate) type Shelf = &'static [(&'static str, &'static str)];
 
-pub(crate) const SCENARIOS: Shelf = embed!("", ".toml": "quadrotor-hover", "quadrotor-hover-td3", "quadrotor-figure8", "quadrotor-rates", "quadrotor-robust", "quadrotor-swarm", "quadruped-stand", "quadruped-walk", "quadruped-terrain", "arm-reach", "arm-reach-hindsight", "arm-pick", "arm-pick-demos", "arm-find", "arm-push", "arm-stack", "flow-reinflow", "put-in", "vla-flow-ppo", "vla-flow-grpo", "vla-token-grpo", "so101", "so101-smolvla", "lidar-nav", "quadrotor-gates", "drive-town", "drive-selfplay", "drive-bev", "drive-flow-grpo", "race");
+pub(crate) const SCENARIOS: Shelf = embed!("", ".toml": "quadrotor-hover", "quadrotor-hover-td3", "quadrotor-figure8", "quadrotor-rates", "quadrotor-robust", "quadrotor-swarm", "quadruped-stand", "quadruped-walk", "quadruped-terrain", "arm-reach", "arm-reach-hindsight", "arm-pick", "arm-pick-demos", "arm-find", "arm-push", "arm-stack", "flow-reinflow", "put-in", "vla-flow-ppo", "vla-flow-grpo", "vla-token-grpo", "so101-put", "so101-smolvla", "lidar-nav", "quadrotor-gates", "drive-town", "drive-selfplay", "drive-bev", "drive-flow-grpo", "race");
 pub(super) const ROBOTS: Shelf = embed!("robots/", ".toml": "crazyflie", "quad-500", "sedan", "f1tenth");
 /// Each by its folder and its name.
 const MODELS: Shelf = embed!("", ".xml": "robots/quadruped", "robots/arm", "robots/rover", "robots/so101", "scenes/quadruped-floor", "scenes/arm-cubes", "scenes/arena");

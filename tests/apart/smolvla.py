@@ -15,7 +15,7 @@ from pathlib import Path
 PEER = "policies/tests/smolvla_peer.py"
 # The SO-101 with its two cameras of 640 x 480, and the whole chunk of 50 steps.
 FULL = """
-extends = "so101"
+extends = "so101-put"
 remove = ["policy.head"]
 action.chunk = 50
 policy.vla.model = "full"
@@ -83,7 +83,7 @@ def speed(folder):
         def batch(size):
             frames = {name: torch.rand(size, 3, 480, 640) for name in policy.config.image_features}
             frames |= {"observation.state": torch.randn(size, 6), "action": torch.randn(size, 50, 6)}
-            return before(frames | {"task": ["Pick up the red cube and put it in the tray"] * size})
+            return before(frames | {"task": ["Pick up the red cube and put it on the blue plate"] * size})
 
         def learn():
             policy.forward(many)[0].backward()

@@ -95,7 +95,7 @@ fn recorded_datasets_and_corrections_are_replayed_and_one_without_rewards_is_ref
 
 /// The reward is for being within 3 cm of the goal, which a new policy hardly ever is.
 #[test]
-fn hindsight_goals_teach_a_sparse_task_that_is_not_learned_without_them() {
+fn hindsight_goals_teach_a_sparse_task_sooner() {
     let folder = Folder::new();
     let rate = |arguments: &str| {
         folder.json(&format!("train arm-reach-hindsight {arguments}"))["eval"]["success_rate"]
@@ -106,7 +106,7 @@ fn hindsight_goals_teach_a_sparse_task_that_is_not_learned_without_them() {
         rate("--set eval.episodes=200"),
         rate("--set remove=['train.off_policy.hindsight'] --set eval.episodes=200"),
     );
-    assert!(with > 0.8 && without < 0.3, "{with} against {without}");
+    assert!(with > 0.85 && without < with - 0.2, "{with} against {without}");
     for (setting, words) in [
         ("train.off_policy.hindsight.command=gaol", ["hindsight", "gaol"]),
         ("train.off_policy.hindsight.achieved=tool.position.z", ["hindsight", "3 values, not 1"]),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::{Folder, in_repository};
 
 const TUNED: &str = r#"
-extends = "so101"
+extends = "so101-put"
 remove = ["policy.head"]
 action.chunk = 5
 episode = { duration = 0.5, success = "time > 0" }

@@ -8,16 +8,16 @@ use crate::support::{Folder, in_repository};
 const SMALL: &str = "--set cameras.front.resolution=[16,12] --set cameras.wrist.resolution=[16,12]";
 
 #[test]
-fn the_expert_puts_the_cube_in_the_tray() {
-    let result = Folder::new().json(&format!("simulate so101 --expert --worlds 64 {SMALL}"));
+fn the_expert_puts_the_cube_on_the_plate() {
+    let result = Folder::new().json(&format!("simulate so101-put --expert --worlds 64 {SMALL}"));
     assert!(result["success_rate"].as_f64() > Some(0.9), "{result}");
 }
 
 #[test]
 fn a_recording_has_lerobots_units_and_is_read_back_in_the_tasks() {
     let folder = Folder::new();
-    folder.write("radians.toml", "extends = 'so101'\nremove = ['lerobot']");
-    let [theirs, own] = [("so101", "theirs"), ("radians.toml", "own")].map(|(scenario, out)| {
+    folder.write("radians.toml", "extends = 'so101-put'\nremove = ['lerobot']");
+    let [theirs, own] = [("so101-put", "theirs"), ("radians.toml", "own")].map(|(scenario, out)| {
         folder.run(&format!("collect {scenario} --episodes 1 --out {out} {SMALL}"));
         Dataset::open(folder.path(out)).unwrap().reader(&["action"], &[]).unwrap()(0).unwrap().numbers["action"].clone()
     });
@@ -32,7 +32,7 @@ fn a_recording_has_lerobots_units_and_is_read_back_in_the_tasks() {
         let brief = "--set clone.steps=1 --set train.steps=0 --set eval.episodes=1";
         folder.run(&format!("inspect {path}"));
         folder.run(&format!(
-            "train so101 --out {path}-run --set clone.datasets.one.path={path} {brief} {SMALL}"
+            "train so101-put --out {path}-run --set clone.datasets.one.path={path} {brief} {SMALL}"
         ));
         folder.log(&format!("{path}-run/clone"))[0]["train/loss"].as_f64().unwrap()
     });
@@ -43,8 +43,9 @@ fn a_recording_has_lerobots_units_and_is_read_back_in_the_tasks() {
 #[ignore = "needs the corpus"]
 fn a_recording_has_the_features_of_the_corpus_so101() {
     let folder = Folder::new();
-    folder
-        .run("collect so101 --episodes 1 --out own --set episode.duration=0.1 --set episode.success=time>0");
+    folder.run(
+        "collect so101-put --episodes 1 --out own --set episode.duration=0.1 --set episode.success=time>0",
+    );
     let [own, real] = [folder.path("own"), in_repository("../shared/corpus/lerobot/v30_so101")].map(|path| {
         serde_json::from_slice::<Value>(&std::fs::read(path.join("meta/info.json")).unwrap()).unwrap()
     });

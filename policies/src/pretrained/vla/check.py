@@ -42,10 +42,11 @@ def main() -> None:
     with safe_open(folder / "test_vectors.safetensors", "pt") as file:
         sentences = json.loads(file.metadata()["sentences"])
     config, errors = policy.config, []
+    cameras = [name for name in config.image_features if ".empty_camera_" not in name]
     zeros = torch.zeros(config.action_feature.shape)
     deviations = (after(zeros + 1) - after(zeros)).clamp_min(1e-6)
     for number, sentence in enumerate(sentences):
-        frame = {name: vectors[f"{number}/{name}"].permute(2, 0, 1) / 255 for name in config.image_features}
+        frame = {name: vectors[f"{number}/{name}"].permute(2, 0, 1) / 255 for name in cameras}
         frame |= {"observation.state": vectors[f"{number}/observation.state"], "task": sentence}
         # No step depends on the noise of later ones.
         noise = torch.randn(1, config.chunk_size, config.max_action_dim)

@@ -82,7 +82,7 @@ impl Policy {
         let modes = json!({ "VISUAL": "IDENTITY", "STATE": "MEAN_STD", "ACTION": "MEAN_STD" });
         let mut config = vla.model.config.clone();
         (config["input_features"], config["output_features"]) = (json!(inputs), json!(outputs));
-        (config["normalization_mapping"], config["empty_cameras"]) = (modes.clone(), json!(0));
+        config["normalization_mapping"] = modes.clone();
         config["n_action_steps"] = json!(self.contract.action.chunk);
         config["num_steps"] = json!(self.expert.as_ref().map(|expert| expert.steps));
 

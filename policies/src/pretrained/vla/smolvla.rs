@@ -31,6 +31,7 @@ struct Own {
     max_action_dim: usize,
     num_steps: usize,
     add_image_special_tokens: bool,
+    empty_cameras: u8,
     attention_mode: String,
     num_expert_layers: i64,
     num_vlm_layers: i64,
@@ -354,6 +355,10 @@ impl Family for SmolVla {
                 true => tokens.push(own),
                 false => tokens.extend([mark(&self.marks[0])?, own, mark(&self.marks[1])?]),
             }
+        }
+        // An empty camera's tokens are masked, and the marks around them are not.
+        for _ in (0..self.own.empty_cameras).filter(|_| !self.marks[0].is_empty()) {
+            tokens.push(mark(&self.marks.concat())?);
         }
         let pictured: i64 = tokens.iter().map(|tokens| tokens.size()[1]).sum();
         let lengths = words.f_ge(0)?.f_sum_dim_intlist(1, true, Kind::Float)?;
