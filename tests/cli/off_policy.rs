@@ -6,8 +6,7 @@ use crate::support::Folder;
 const TD3: &str = r#"
 extends = "small.toml"
 remove = ["train"]
-train = { steps = 6000, worlds = 20, horizon = 5, minibatch = 32, schedule = "linear" }
-train.off_policy = { method = "td3", updates = 4, warmup = 200, capacity = 500, lookahead = 2 }
+train = { steps = 6000, worlds = 20, horizon = 5, minibatch = 32, schedule = "linear", off_policy = { method = "td3", updates = 4, warmup = 200, capacity = 500, lookahead = 2 } }
 checkpoints.every = 0
 "#;
 
@@ -18,8 +17,7 @@ remove = ["train", "splits"]
 policy = { actor = [32, 32], critic = [16] }
 collect.episodes = 3
 clone = { steps = 100, batch = 32 }
-train = { steps = 400, worlds = 10, horizon = 10, minibatch = 32, schedule = "constant" }
-train.off_policy = { updates = 10, warmup = 0, residual = 0.3 }
+train = { steps = 400, worlds = 10, horizon = 10, minibatch = 32, schedule = "constant", off_policy = { updates = 10, warmup = 0, residual = 0.3 } }
 eval.episodes = 4
 "#;
 

@@ -146,8 +146,8 @@ fn training_resumes_exactly_on_any_threads() {
         folder.checkpoint("cut") == folder.checkpoint("whole") && folder.log("cut") == folder.log("whole")
     );
     folder.refuses(
-        "train cut --resume --set train.steps=200 --set policy.vla.tune=all",
-        &["cannot be resumed", "policy.vla.tune"],
+        "train cut --resume --set train.steps=200 --set policy.vla.rank=3",
+        &["cannot be resumed", "policy.vla.rank"],
     );
     folder.run("train tuned.toml --set start_from=whole");
     let degrees = "--set lerobot.action.gripper.to=[0,1]";

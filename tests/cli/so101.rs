@@ -10,7 +10,7 @@ const SMALL: &str = "--set cameras.front.resolution=[16,12] --set cameras.wrist.
 #[test]
 fn the_expert_puts_the_cube_on_the_plate() {
     let result = Folder::new().json(&format!("simulate so101-put --expert --worlds 64 {SMALL}"));
-    assert!(result["success_rate"].as_f64() > Some(0.9), "{result}");
+    assert!(result["successes"].as_u64() > Some(60), "{result}");
 }
 
 #[test]

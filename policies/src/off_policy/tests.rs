@@ -208,8 +208,12 @@ fn a_warm_start_first_acts_as_the_cloned_policy_and_a_residual_mends_a_frozen_on
     assert!(error(&warm.1.policy()) < 0.005, "{}", error(&warm.1.policy()));
 
     for (scale, bounds) in [(0.5, 0.0..0.005), (0.1, 0.015..0.035)] {
-        let mut pair =
-            begin(COPY, &config(json!({ "method": "td3", "residual": scale })), &small(), Some(&start));
+        let mut pair = begin(
+            COPY,
+            &config(json!({ "method": "td3", "residual": scale, "noise": 0.4 })),
+            &small(),
+            Some(&start),
+        );
         assert!((error(&pair.1.policy()) - error(&start)).abs() < 2e-3);
         drop(train(&mut pair, 80));
         let trained = pair.1.policy();

@@ -15,6 +15,8 @@ pub(super) const ADAPTERS: [&str; 2] = ["lora_A", "lora_B"];
 /// From this many weights on, a layer is worth oneDNN's set-up, and is cut in pieces of about so many outputs.
 const LARGE: usize = 1 << 16;
 const PIECE: i64 = 512;
+/// About how many scores of attention stay in cache.
+const CACHED_SCORES: i64 = 1 << 19;
 
 /// A tensor that a model has.
 #[derive(Clone)]
@@ -190,6 +192,19 @@ pub(super) fn split(tokens: &Tensor, size: usize) -> Result<Tensor> {
 pub(super) fn attend(query: &Tensor, [key, value]: [&Tensor; 2], mask: Option<&Tensor>) -> Result<Tensor> {
     let (kind, shares) = (value.kind(), query.size()[1] != key.size()[1]);
     let (query, key) = (query.f_to_kind(kind)?, key.f_to_kind(kind)?);
+    if mask.is_none() && !shares && kind == Kind::BFloat16 && !query.device().is_cuda() {
+        // libtorch's fused attention leaves the processor's bfloat16 instructions unused, and takes twice as long.
+        let (batch, heads, count, size) = query.size4()?;
+        let each = (CACHED_SCORES / (batch * count * key.size()[2])).clamp(1, heads);
+        let query = query.f_mul_scalar((size as f64).sqrt().recip())?;
+        let some = |first: i64| {
+            let own = |all: &Tensor| all.f_narrow(1, first, each.min(heads - first));
+            let scores = own(&query)?.f_matmul(&own(&key)?.f_transpose(2, 3)?)?;
+            Ok(scores.f_softmax(-1, None)?.f_matmul(&own(value)?)?.f_transpose(1, 2)?)
+        };
+        let parts = (0..heads).step_by(each as usize).map(some).collect::<Result<Vec<_>>>()?;
+        return Ok(Tensor::f_cat(&parts, 2)?.f_flatten(2, 3)?);
+    }
     let mask = mask.map(|mask| mask.f_to_kind(kind)).transpose()?;
     let attended =
         Tensor::f_scaled_dot_product_attention(&query, &key, value, mask, 0.0, false, None, shares)?;

@@ -17,13 +17,25 @@ from safetensors.torch import load_file
 TOLERANCE = 1e-3
 
 
+def keep_positions(model: Any) -> None:
+    """In transformers 4.57 the patches' positions depend on the precision. This keeps those of the model as loaded."""
+    embeddings = model.get_vlm_model().vision_model.embeddings
+    found: list[torch.Tensor] = []
+    hook = embeddings.position_embedding.register_forward_pre_hook(lambda _layer, given: found.extend(given))
+    with torch.no_grad():
+        model.embed_image(torch.zeros(1, 3, embeddings.image_size, embeddings.image_size))
+    hook.remove()
+    embeddings.position_embedding.register_forward_pre_hook(lambda _layer, _given: found[0])
+
+
 def load(folder: Path) -> tuple[Any, Any, Any]:
     """The policy in f32 on the CPU, and its two processors."""
     config = PreTrainedConfig.from_pretrained(folder)
     config.device = "cpu"
-    policy = SmolVLAPolicy.from_pretrained(folder, config=config, strict=True).float()
+    policy = SmolVLAPolicy.from_pretrained(folder, config=config, strict=True)
+    keep_positions(policy.model.vlm_with_expert)
     # LeRobot makes some layers in bfloat16, and so has rounded their weights.
-    policy.load_state_dict(load_file(folder / "model.safetensors"))
+    policy.float().load_state_dict(load_file(folder / "model.safetensors"))
     on_cpu = {"device_processor": {"device": "cpu"}}
     before = PolicyProcessorPipeline.from_pretrained(folder, "policy_preprocessor.json", overrides=on_cpu)
     after = PolicyProcessorPipeline.from_pretrained(
@@ -56,7 +68,7 @@ def main() -> None:
     largest = float(torch.stack(errors).max())
     print(f"{'passed' if largest < TOLERANCE else 'FAILED'}: the largest difference is {largest:.2e} deviations")
     if not largest < TOLERANCE:
-        sys.exit("transformers 4.57 shifts the patches' positions in f32; see `policy.vla.shifted_patches`")
+        sys.exit("if this is transformers 4.57 and the backbone is in f32, see `policy.vla.shifted_patches`")
 
 
 if __name__ == "__main__":

@@ -174,7 +174,8 @@ impl Shared {
 
 impl Piece {
     fn view(&mut self, inputs: &Fields<'_>, outputs: &Fields<'_>) -> Result<()> {
-        let (shared, place, weights) = (&*self.shared, self.store.place, self.store.ready(false)?);
+        let (shared, place, weights) =
+            (&*self.shared, self.store.place, self.store.ready(false, inputs.columns)?);
         let size =
             if place.is_cuda() { GPU_IMAGES } else { (SHARE_VALUES / shared.family.values(0)[0]).max(1) };
         let (shares, mut jobs) = (ranges(inputs.columns, size.min(inputs.columns.div_ceil(2))), Vec::new());
@@ -192,7 +193,8 @@ impl Piece {
     }
 
     fn read(&mut self, inputs: &Fields<'_>, remember: bool) -> Result<()> {
-        let (shared, place, weights) = (&*self.shared, self.store.place, self.store.ready(remember)?);
+        let (shared, place, weights) =
+            (&*self.shared, self.store.place, self.store.ready(remember, inputs.columns)?);
         shared.contexts().clear();
         let (family, cameras, columns) = (&*shared.family, shared.cameras.len(), inputs.columns);
         let seen = match shared.sees {
@@ -208,7 +210,11 @@ impl Piece {
         let [_, context, step] = family.values(cameras);
         let shares =
             (columns * (context + shared.chunk as usize * step)).div_ceil(SHARE_VALUES).next_power_of_two();
-        let shares = if place.is_cuda() { 1 } else { shares.clamp(2, shared.most_shares) };
+        let shares = if place.is_cuda() {
+            1
+        } else {
+            shares.clamp(2, if remember { shared.most_shares } else { MOST_SHARES })
+        };
         let job = |columns: Range<i64>| {
             let parts =
                 told.iter().chain(&seen).map(|all| rows(all, &columns)).collect::<Result<Vec<_>>>()?;
@@ -235,7 +241,8 @@ impl Piece {
 
     fn denoise(&mut self, inputs: &Fields<'_>, outputs: &Fields<'_>, remember: bool) -> Result<()> {
         self.role = Role::Denoiser(Vec::new());
-        let (shared, place, weights) = (&*self.shared, self.store.place, self.store.ready(remember)?);
+        let (shared, place, weights) =
+            (&*self.shared, self.store.place, self.store.ready(remember, inputs.columns)?);
         let (state, size) = (shared.state as i64, shared.chunk * shared.width());
         let all = inputs.read_all(INPUT, (state + 1 + size) as usize, Kind::Float)?;
         let mut contexts = shared.contexts();

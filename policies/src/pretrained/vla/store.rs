@@ -9,6 +9,8 @@ use crate::torch::keep_to_this_thread;
 use crate::vla::{Learning, Tune};
 use crate::{Error, Flat, Result};
 
+const FEW_COLUMNS: usize = 2;
+
 /// The tensors of some parts that learn, and the others.
 pub(super) fn sorted(family: &dyn Family, parts: &[Part], learning: Option<Learning>) -> [Vec<Entry>; 2] {
     let (mut learned, mut fixed) = (Vec::new(), Vec::new());
@@ -113,8 +115,8 @@ impl Store {
         Ok(if lengths.is_empty() { Vec::new() } else { flat.f_split_with_sizes(lengths, 0)? })
     }
 
-    /// The tensors for a pass.
-    pub(super) fn ready(&mut self, remember: bool) -> Result<Weights> {
+    /// The tensors for a pass over so many columns. A few are too few to keep the threads busy.
+    pub(super) fn ready(&mut self, remember: bool, columns: usize) -> Result<Weights> {
         let leaf = |(entry, values): (&Entry, Tensor)| {
             let values = values.f_reshape(entry.dimensions())?.f_to_kind(if entry.is_coarse {
                 self.kind
@@ -131,7 +133,7 @@ impl Store {
                 self.ready.insert(all).clone()
             }
         };
-        weights.spreads = !remember;
+        weights.spreads = !remember && columns <= FEW_COLUMNS;
         Ok(weights)
     }
 
