@@ -20,12 +20,25 @@ pub struct Invalid {
     pub help: Option<String>,
     /// The bytes at fault, where the setting is an expression.
     pub range: Option<Range<usize>>,
+    is_unread: bool,
 }
 
 impl Invalid {
     /// A fault in the setting `key`, which may be empty until [`within`](Self::within) names it.
     pub fn new(key: &str, message: impl Display) -> Self {
-        Self { key: key.to_owned(), message: message.to_string(), help: None, range: None }
+        Self { key: key.to_owned(), message: message.to_string(), help: None, range: None, is_unread: false }
+    }
+
+    /// All that the setting `key` does is to give the quantity `name`, which nothing reads.
+    #[doc(hidden)]
+    pub fn unread(key: &str, name: &str) -> Self {
+        Self { is_unread: true, ..Self::new(key, format!("would do nothing, since no term reads `{name}`")) }
+    }
+
+    /// Whether it is [`unread`](Self::unread), so that the task is the same without the key.
+    #[doc(hidden)]
+    pub fn is_unread(&self) -> bool {
+        self.is_unread
     }
 
     /// `name` is no known `noun`. The help gives the nearest that is, or else lists them.

@@ -81,9 +81,7 @@ impl TaskModel {
         let unseen = solids.filter(|_| !self.config.has_sensors()).map(|key| (key.clone(), key));
         let twist = self.config.twist.iter().map(|_| ("twist".to_owned(), "twist".to_owned()));
         match curricula.chain(commands).chain(twist).chain(unseen).find(|(_, name)| !is_used(name)) {
-            Some((key, name)) => {
-                Err(Invalid::new(&key, format!("would do nothing, since no term reads `{name}`")))
-            }
+            Some((key, name)) => Err(Invalid::unread(&key, &name)),
             None => Ok(used),
         }
     }

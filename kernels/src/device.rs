@@ -228,7 +228,7 @@ impl Device {
         };
         let (limit, limit_name) = match on_gpu {
             Some(free) => (free, "the GPU's free memory"),
-            None => (free_host_memory(), "the free memory"),
+            None => (crate::host::free_memory(), "the free memory"),
         };
         if needed > limit { Err(Error::OutOfMemory { needed, limit, limit_name }) } else { Ok(()) }
     }
@@ -259,20 +259,4 @@ fn help_until(done: &AtomicBool) {
             _ => std::thread::yield_now(),
         }
     }
-}
-
-/// What the system can still give, within a container's or a job's limit. No limit where it does not say.
-fn free_host_memory() -> u64 {
-    let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
-    system.refresh_memory();
-    // The process's own group, which a scheduler may have nested deep below the root.
-    let limits = sysinfo::get_current_pid().ok().and_then(|pid| {
-        let (only, nothing) =
-            (sysinfo::ProcessesToUpdate::Some(&[pid]), sysinfo::ProcessRefreshKind::nothing());
-        system.refresh_processes_specifics(only, false, nothing);
-        system.process(pid)?.cgroup_limits()
-    });
-    let contained =
-        limits.or(system.cgroup_limits()).map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(contained.unwrap_or(u64::MAX))
 }

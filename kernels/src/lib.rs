@@ -36,6 +36,7 @@ mod cpu;
 mod device;
 mod error;
 mod gpu;
+mod host;
 mod lanes;
 mod language;
 mod layout;

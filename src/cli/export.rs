@@ -50,8 +50,8 @@ enum Format {
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     options.refuse_targets("export")?;
     let (scenario, trained) = Trained::open(&arguments.run, options, terms)?;
-    let manifest = Run::open(&arguments.run)?.0.manifest()?;
-    let name = arguments.name.as_deref().or(manifest["name"].as_str()).unwrap_or_default();
+    let own_name = Run::open(&arguments.run)?.0.name()?;
+    let name = arguments.name.as_deref().unwrap_or(&own_name);
     let (format, word) = match arguments.format {
         Format::Onnx => (Some(export::Format::Onnx), "onnx"),
         Format::C => (Some(export::Format::C), "c"),

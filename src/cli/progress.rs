@@ -71,7 +71,7 @@ impl Progress {
         let message = format!(
             "{} steps  {episodes}  {} steps/s  {:#} left",
             count(env_steps as f64),
-            count(speed),
+            if speed < 10.0 { format!("{speed:.2}") } else { count(speed) },
             HumanDuration(left)
         );
         self.bar.show(env_steps, message);

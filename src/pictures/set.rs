@@ -52,7 +52,7 @@ pub(super) struct Focus {
 
 impl<'a> Set<'a> {
     pub(crate) fn of_model(scene: &'a Composed) -> Result<Self> {
-        let (scenery, robot) = (scene.scenery().map_err(refusal)?.into(), carried(scene, scene.base));
+        let (scenery, robot) = (scene.scenery().map_err(refusal)?.into(), scene.model.subtree(scene.base));
         Ok(Self {
             scenery,
             scene: Some(scene),
@@ -71,7 +71,7 @@ impl<'a> Set<'a> {
             () if model.lidars().is_empty() => THREE_QUARTER,
             () => OVERLOOKING,
         };
-        let robot = scene.map_or(VEHICLE, |scene| carried(scene, scene.base));
+        let robot = scene.map_or(VEHICLE, |scene| scene.model.subtree(scene.base));
         Ok(Self {
             scenery,
             scene,
@@ -116,7 +116,7 @@ impl<'a> Set<'a> {
         let frames = match (name, self.scene.zip(bodies.iter().position(|body| body.name == name))) {
             ("scene", _) => return Ok(Focus { frames: None, carrier: None }),
             ("robot", _) => self.robot.clone(),
-            (_, Some((scene, body))) => carried(scene, body),
+            (_, Some((scene, body))) => scene.model.subtree(body),
             _ => {
                 let names =
                     ["scene", "robot"].into_iter().chain(bodies.iter().map(|body| body.name.as_str()));
@@ -133,10 +133,4 @@ impl<'a> Set<'a> {
         });
         Ok(Focus { carrier: moves.then_some(frames.start), frames: Some(frames) })
     }
-}
-
-/// A body and all that it carries, which follow it in the model's order.
-fn carried(scene: &Composed, body: usize) -> Range<usize> {
-    let others = scene.model.bodies[body + 1..].iter().take_while(|other| other.parent >= body);
-    body..body + 1 + others.count()
 }

@@ -142,6 +142,11 @@ impl Run {
         Ok(manifest)
     }
 
+    /// That of the scenario that it began with.
+    pub(crate) fn name(&self) -> Result<String> {
+        Ok(self.manifest()?["name"].as_str().unwrap_or_default().to_owned())
+    }
+
     /// A record of each time that training started or went on.
     pub(crate) fn starts(&self) -> Result<Vec<Value>> {
         Ok(self.manifest()?["starts"].as_array().cloned().unwrap_or_default())

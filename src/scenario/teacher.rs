@@ -34,8 +34,7 @@ impl Scenario {
         let mut teacher = loop {
             match Self::from_settings(format!("{}-teacher", self.name), all.clone(), terms) {
                 Ok(teacher) => break teacher,
-                Err(fault)
-                    if fault.message.contains("no term reads") && remove(&mut all, &fault.key).is_ok() => {}
+                Err(fault) if fault.is_unread() && remove(&mut all, &fault.key).is_ok() => {}
                 Err(fault) => return Err(fault.within("teacher")),
             }
         };

@@ -34,7 +34,7 @@ enum Task {
     /// Run a check that is too slow for the tests, or needs root
     Check {
         name: Check,
-        /// For smolvla: some of parity, full, speed and small [default: all]
+        /// For smolvla: some of parity, full, speed and small. For hardship: kills, disk and memory [default: all]
         parts: Vec<String>,
     },
     /// Write docs/scenario.md anew from the source
@@ -49,6 +49,8 @@ enum Check {
     Package,
     /// SmolVLA beside LeRobot at full size, and its learning at a reduced size
     Smolvla,
+    /// Training that is killed, fills its disk, or is ten times as large under a cap on memory
+    Hardship,
 }
 
 fn main() -> Result<()> {
@@ -64,6 +66,12 @@ fn main() -> Result<()> {
             run(setup::as_root().args(["bash", "tests/apart/slurm.sh"]).arg(release()?))
         }
         Task::Check { name: Check::Smolvla, parts } => smolvla(&parts),
+        Task::Check { name: Check::Hardship, parts } => {
+            let torch = build_as_for_tests()?;
+            let mut check = Command::new("python3");
+            check.args(["-u", "tests/apart/hardship.py"]).arg(setup::target()?.join("debug/rollcage"));
+            run(check.args(parts).env("LD_LIBRARY_PATH", torch.folder().join("lib")))
+        }
         Task::Docs => {
             run(cargo("test --workspace --lib scenario::reference").env("ROLLCAGE_WRITE_DOCS", "1"))
         }
@@ -141,16 +149,22 @@ fn test() -> Result<()> {
     rust.and(run(tests.env("LD_LIBRARY_PATH", torch.folder().join("lib"))))
 }
 
-/// It takes the tests' build, since nearly all the time is libtorch's.
-fn smolvla(parts: &[String]) -> Result<()> {
+/// Returns the libtorch that the build needs.
+fn build_as_for_tests() -> Result<Torch> {
     setup::system_packages(setup::PACKAGES)?;
     let torch = Torch::find(Path::new(""))?;
+    run(cargo("build --locked --workspace --features torch,mpi --bins --tests")
+        .env("LIBTORCH", torch.folder()))?;
+    Ok(torch)
+}
+
+/// It takes the tests' build, since nearly all the time is libtorch's.
+fn smolvla(parts: &[String]) -> Result<()> {
+    let torch = build_as_for_tests()?;
     let python = Python::borrowing("xtask/lerobot.txt", "lerobot", &torch.packages()?)?;
     let mut check = for_cargo(python.program());
     check.args(["-u", "tests/apart/smolvla.py"]).arg(setup::target()?).args(parts);
     check.env("LD_LIBRARY_PATH", torch.folder().join("lib")).env("ROLLCAGE_LEROBOT_PYTHON", python.program());
-    run(cargo("build --locked --workspace --features torch,mpi --bins --tests")
-        .env("LIBTORCH", torch.folder()))?;
     run(check.env("LIBTORCH", torch.folder()))
 }
 

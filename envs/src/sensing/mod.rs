@@ -159,9 +159,7 @@ impl Sensing {
     /// Refuses a lidar or a height scan that is not among the names that terms `read`.
     pub(crate) fn check_use(&self, read: &BTreeSet<String>) -> Result<(), Invalid> {
         let idle = self.scanners.iter().map(|scanner| &scanner.view.key).find(|key| !read.contains(*key));
-        idle.map_or(Ok(()), |key| {
-            Err(Invalid::new(key, format!("would do nothing, since no term reads `{key}`")))
-        })
+        idle.map_or(Ok(()), |key| Err(Invalid::unread(key, key)))
     }
 
     /// What is odd about the scenery that the sensors see.

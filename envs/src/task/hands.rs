@@ -17,12 +17,6 @@ pub(crate) fn movable_bodies(model: &Model) -> impl Iterator<Item = usize> {
     (1..model.bodies.len()).filter(|body| model.weld(*body) != 0)
 }
 
-/// A body's mass, with all that it carries, in kg.
-fn carried_mass(model: &Model, body: usize) -> f64 {
-    let carried = model.bodies[body + 1..].iter().take_while(|other| other.parent >= body);
-    carried.chain([&model.bodies[body]]).map(|body| body.inertial.mass).sum()
-}
-
 #[doc(hidden)]
 impl TaskModel {
     /// Whether a frame of the scenery can be pulled.
@@ -71,7 +65,7 @@ impl Task {
             let bodies: Vec<usize> = movable_bodies(scene).collect();
             for (body, field) in bodies.iter().zip(&pushes[pushes.len() - bodies.len()..]) {
                 let own = pull.filter(|(frame, _)| frame == body);
-                let force = own.map_or(Vector::zeros(), |(_, pull)| pull * carried_mass(scene, *body));
+                let force = own.map_or(Vector::zeros(), |(_, pull)| pull * scene.subtree_mass(*body));
                 self.poke(field.slice(0, 3), force.as_slice())?;
             }
         } else if let Some((robot, (_, pull))) = model.quadrotor().zip(pull) {

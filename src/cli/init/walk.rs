@@ -68,11 +68,7 @@ fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> Value {
 
 fn scenario(scene: &Composed, stance: &Stance, robot: &str) -> String {
     let (model, Stance { legs, height, length, .. }) = (&scene.model, stance);
-    let is_carried = |body: usize| model.lineage(body).any(|above| above == scene.base);
-    let mass: f64 = (0..model.bodies.len())
-        .filter(|body| is_carried(*body))
-        .map(|body| model.bodies[body].inertial.mass)
-        .sum();
+    let mass = model.subtree_mass(scene.base);
     let (weight, size) = (mass / MASS, length / LENGTH);
     let joints = || legs.iter().flat_map(|leg| &leg.joints).map(|joint| &model.joints[*joint]);
     let damping = joints().map(|joint| joint.damping).sum::<f64>() / joints().count() as f64;

@@ -150,7 +150,7 @@ fn run_folder(path: &Path) -> Result<Outcome> {
     let newest = checkpoints.last().map(|path| checkpoint(path)).transpose()?;
     let text = format!(
         "A run of {} with seed {}: {iterations} iterations and {} steps in {seconds:.2} s\nIts settings are in {}\n{}",
-        manifest["name"].as_str().unwrap_or_default(),
+        run.name()?,
         manifest["seed"],
         count(steps as f64),
         run.scenario_file().display(),

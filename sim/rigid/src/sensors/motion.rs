@@ -127,7 +127,7 @@ impl Snapshot<'_> {
 
     /// The sum of a wrench of each body of a subtree, about a point of the world.
     pub(super) fn sum_about(&self, root: usize, point: Vec3, wrench: impl Fn(usize) -> Spatial) -> Spatial {
-        self.subtree(root).fold(Spatial::zero(), |sum, body| {
+        self.0.world.model().subtree(root).fold(Spatial::zero(), |sum, body| {
             let wrench = wrench(body);
             sum + Spatial {
                 angular: wrench.torque_about(point - self.0.kinematics.bodies[body].origin),
@@ -146,16 +146,10 @@ impl Snapshot<'_> {
         }
     }
 
-    /// A body and all that it carries, which follow it in the list.
-    fn subtree(&self, root: usize) -> impl Iterator<Item = usize> + '_ {
-        let bodies = &self.0.world.model().bodies;
-        (root..bodies.len()).take_while(move |body| *body == root || bodies[*body].parent >= root)
-    }
-
     /// The mean of a vector over the centres of mass of a subtree, weighted by mass.
     fn mean(&self, root: usize, value: impl Fn(Frame) -> Vec3) -> Vec3 {
         let (mut sum, mut total) = (Vec3::zero(), Real::from(0.0));
-        for body in self.subtree(root) {
+        for body in self.0.world.model().subtree(root) {
             sum = value(Frame::Inertial(body)).mul_add(self.0.masses[body].mass, sum);
             total += self.0.masses[body].mass;
         }

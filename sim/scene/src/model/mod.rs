@@ -130,12 +130,20 @@ impl Model {
             .take_while(|body| *body != 0)
     }
 
+    /// A body and all that it carries, which follow it in the list.
+    pub fn subtree(&self, body: usize) -> std::ops::Range<usize> {
+        body..body + 1 + self.bodies[body + 1..].iter().take_while(|other| other.parent >= body).count()
+    }
+
+    /// The mass of a body and of all that it carries, in kg.
+    pub fn subtree_mass(&self, body: usize) -> f64 {
+        self.bodies[self.subtree(body)].iter().map(|body| body.inertial.mass).sum()
+    }
+
     /// The geoms of a body, and perhaps of all that it carries.
     pub fn geoms_of(&self, body: usize, subtree: bool) -> Vec<usize> {
-        let counts = |own: usize| {
-            own == body || (subtree && (body == 0 || self.lineage(own).any(|above| above == body)))
-        };
-        (0..self.geoms.len()).filter(|geom| counts(self.geoms[*geom].body)).collect()
+        let bodies = if subtree { self.subtree(body) } else { body..body + 1 };
+        (0..self.geoms.len()).filter(|geom| bodies.contains(&self.geoms[*geom].body)).collect()
     }
 
     /// Where each body is in the world, as drawn.

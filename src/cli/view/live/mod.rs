@@ -80,21 +80,39 @@ fn entry(worlds: &mut Worlds) -> Result<(Vec<f32>, Entry)> {
     Ok((plots::row(worlds)?, Entry { saved, place, tracked, ending: None, frame: None }))
 }
 
+/// Those that there are, the usual one first.
+fn drivers(opened: &Opened, trained: Option<&Trained>) -> Vec<Driver> {
+    let all = [
+        (Driver::Policy, trained.is_some()),
+        (Driver::Expert, opened.model.has_expert()),
+        (Driver::Hand, true),
+    ];
+    all.into_iter().filter_map(|(driver, is_there)| is_there.then_some(driver)).collect()
+}
+
+/// Any driver but the policy acts at every control step.
+fn worlds_for(
+    driver: Driver,
+    (opened, trained): (&Opened, Option<&Trained>),
+    devices: &Devices,
+    (count, seed): (usize, u64),
+    episode: u32,
+) -> Result<Worlds> {
+    let trained = trained.filter(|_| driver == Driver::Policy);
+    let model = if trained.is_some() { opened.model.clone() } else { opened.model.unchunked().into() };
+    let mut worlds = Worlds::new(model, &devices.worlds, (count, seed), episode)?;
+    trained.iter().try_for_each(|trained| worlds.cast(trained, &devices.networks))?;
+    Ok(worlds)
+}
+
 impl Live {
-    /// Without a policy the expert drives, or else the hand.
     pub(super) fn new(
         (opened, trained): (Opened, Option<Trained>),
         (devices, seed): (Arc<Devices>, u64),
         out: PathBuf,
     ) -> Result<Self> {
-        let (driver, model) = match (&trained, opened.model.has_expert()) {
-            (Some(_), _) => (Driver::Policy, opened.model.clone()),
-            (None, has_expert) => {
-                (if has_expert { Driver::Expert } else { Driver::Hand }, opened.model.unchunked().into())
-            }
-        };
-        let mut worlds = Worlds::new(model, &devices.worlds, (1, seed), 0)?;
-        trained.iter().try_for_each(|trained| worlds.cast(trained, &devices.networks))?;
+        let driver = drivers(&opened, trained.as_ref())[0];
+        let mut worlds = worlds_for(driver, (&opened, trained.as_ref()), &devices, (1, seed), 0)?;
         let (stills, places) = (worlds.task.stills().into_diagnostic()?, worlds.survey.places(&worlds.task)?);
         let (row, first) = entry(&mut worlds)?;
         Ok(Self {
@@ -153,14 +171,10 @@ impl Live {
         last.transpose().and_then(|_| self.look_again())
     }
 
-    /// Makes other worlds. Any driver but the policy acts at every control step.
+    /// Makes other worlds.
     fn remake(&mut self, driver: Driver, count: usize) -> Result<()> {
-        let own = &self.opened.model;
-        let model = if driver == Driver::Policy { own.clone() } else { own.unchunked().into() };
-        let mut worlds =
-            Worlds::new(model, &self.devices.worlds, (count, self.seed), self.worlds.places[0].episode)?;
-        let trained = self.trained.as_ref().filter(|_| driver == Driver::Policy);
-        trained.iter().try_for_each(|trained| worlds.cast(trained, &self.devices.networks))?;
+        let (shown, episode) = ((&self.opened, self.trained.as_ref()), self.worlds.places[0].episode);
+        let worlds = worlds_for(driver, shown, &self.devices, (count, self.seed), episode)?;
         self.stop_recording()?;
         (self.ahead, self.sandbox) = (overlays::probe_ahead(&worlds), None);
         (self.worlds, self.driver) = (worlds, driver);
@@ -213,9 +227,9 @@ impl Live {
         (0..self.hand.len()).map(|at| self.hand[at] + axis(at).map_or(0.0, |axis| axes[axis])).collect()
     }
 
-    /// Takes a control step. Returns whether it may go on.
-    pub(super) fn advance(&mut self) -> Result<bool> {
-        let (rate, place) = (self.worlds.model.contract().rate_hz, self.worlds.places[0]);
+    /// Applies what the keyboard and the mouse ask for, and has the driver choose the action.
+    fn decide(&mut self) -> Result<()> {
+        let rate = self.worlds.model.contract().rate_hz;
         let command = self.axes.filter(|_| self.driver != Driver::Hand);
         let pull = self.grip.as_mut().map(|grip| grip.pull(&self.stills[0], &self.monitor, rate));
         let (hand, forced, worlds) = (self.steered_hand(), self.forced.take(), &mut self.worlds);
@@ -227,44 +241,58 @@ impl Live {
             (None, Driver::Policy) => Source::Actor,
             (None, Driver::Expert) => Source::Expert,
             (None, Driver::Hand) => Source::Outputs(&hand),
-        })?;
+        })
+    }
 
-        let mut takes = [Take::default()];
-        if self.driver != Driver::Policy && self.can_correct() {
-            let (Worlds { task, step, actions, .. }, name) = (&mut self.worlds, &self.opened.name);
-            add_frames((task, step, actions), (name, place.episode), &[0], &mut takes).into_diagnostic()?;
+    /// The step that is about to be taken as a frame of a dataset, unless it is the policy's.
+    fn correction(&mut self) -> Result<Option<Episode>> {
+        if self.driver == Driver::Policy || !self.can_correct() {
+            return Ok(None);
         }
+        let (mut takes, episode) = ([Take::default()], self.worlds.places[0].episode);
+        let Worlds { task, step, actions, .. } = &mut self.worlds;
+        add_frames((task, step, actions), (&self.opened.name, episode), &[0], &mut takes)
+            .into_diagnostic()?;
+        let [Take { episode: mut frame, .. }] = takes;
+        frame.tasks.iter_mut().zip(&self.instruction).for_each(|(task, told)| task.clone_from(told));
+        Ok(Some(frame).filter(|frame| frame.length > 0))
+    }
+
+    /// Steps the worlds, and adds the step to a recording.
+    fn act(&mut self) -> Result<Option<Ending>> {
         let (worlds, mut bag) =
             (&mut self.worlds, self.recording.as_mut().map(|recording| &mut recording.bag));
+        let episode = worlds.places[0].episode;
         bag.iter_mut()
-            .try_for_each(|bag| bag.before(&mut worlds.task, &worlds.step, place.episode))
+            .try_for_each(|bag| bag.before(&mut worlds.task, &worlds.step, episode))
             .into_diagnostic()?;
         worlds.act()?;
         let taken = (&worlds.actions, worlds.part);
         bag.iter_mut().try_for_each(|bag| bag.after(&worlds.task, &worlds.step, taken)).into_diagnostic()?;
-        let ending = worlds.move_on()?;
+        worlds.move_on()
+    }
 
-        let ([Take { episode: mut frame, .. }], from, present) =
-            (takes, self.reel.cursor(), &mut self.reel.present().1);
-        let has_ended = ending.is_some();
-        present.ending = ending;
-        let images: usize = self
-            .worlds
-            .model
-            .contract()
-            .images
-            .iter()
-            .map(|image| image.shape.iter().product::<usize>())
-            .sum();
-        frame.tasks.iter_mut().zip(&self.instruction).for_each(|(task, told)| task.clone_from(told));
-        present.frame = Some(frame).filter(|frame| frame.length > 0);
-        let each = images + self.reel.past().find_map(|entry| entry.saved.as_ref()).map_or(0, Saved::bytes);
+    /// Notes what came of the present step, and makes the next one the present.
+    fn extend_reel(&mut self, ending: Option<Ending>, frame: Option<Episode>) -> Result<()> {
+        let present = &mut self.reel.present().1;
+        (present.ending, present.frame) = (ending, frame);
+        let images =
+            self.worlds.model.contract().images.iter().map(|image| image.shape.iter().product::<usize>());
+        let state = self.reel.past().find_map(|entry| entry.saved.as_ref()).map_or(0, Saved::bytes);
+        let room = BYTES / (images.sum::<usize>() + state).max(1);
         let (row, next) = entry(&mut self.worlds)?;
-        self.reel.push(
-            row,
-            next,
-            (BYTES / each.max(1)).clamp(2 * self.opened.model.contract().action.chunk, LONGEST),
-        );
+        self.reel.push(row, next, room.clamp(2 * self.opened.model.contract().action.chunk, LONGEST));
+        Ok(())
+    }
+
+    /// Takes a control step. Returns whether it may go on.
+    pub(super) fn advance(&mut self) -> Result<bool> {
+        let place = self.worlds.places[0];
+        self.decide()?;
+        let (from, frame) = (self.reel.cursor(), self.correction()?);
+        let ending = self.act()?;
+        let has_ended = ending.is_some();
+        self.extend_reel(ending, frame)?;
 
         let stills = self.worlds.task.stills().into_diagnostic()?;
         self.earlier = Some(std::mem::replace(&mut self.stills, stills));
@@ -279,14 +307,8 @@ impl Live {
         if stops { self.seek(from).map(|()| false) } else { Ok(true) }
     }
 
-    /// Those that there are, the usual one first.
     fn drivers(&self) -> Vec<Driver> {
-        let all = [
-            (Driver::Policy, self.trained.is_some()),
-            (Driver::Expert, self.opened.model.has_expert()),
-            (Driver::Hand, true),
-        ];
-        all.into_iter().filter_map(|(driver, is_there)| is_there.then_some(driver)).collect()
+        drivers(&self.opened, self.trained.as_ref())
     }
 
     fn can_correct(&self) -> bool {

@@ -48,13 +48,7 @@ impl Session {
         let overrides: Vec<String> = self.options.overrides.iter().cloned().chain(changes).collect();
         let file = self.run.as_ref().map_or(self.path.clone(), Run::scenario_file);
         let mut opened = Opened::read(&file, &overrides, &self.terms)?;
-        let name = self
-            .run
-            .as_ref()
-            .map(Run::manifest)
-            .transpose()?
-            .and_then(|run| Some(run["name"].as_str()?.to_owned()));
-        opened.name = name.unwrap_or(opened.name);
+        opened.name = self.run.as_ref().map_or(Ok(opened.name), Run::name)?;
         let stamps = opened.files.iter().map(|file| (file.clone(), stamp(file))).collect();
         let seed = self.options.seed.or(opened.scenario.as_ref().map(|scenario| scenario.settings.eval.seed));
         let trained =
