@@ -33,6 +33,9 @@ const NUMBERS: &[&str] = &[
 const MARKS: &[&str] =
     &["", " ", "\n", "\"", "'", "<", ">", "/", ",", ";", "#", "é", "\u{feff}", "\0", "&amp;", "[", "("];
 
+/// Where the parts of one kind are in a text.
+type Finder<'a> = &'a dyn Fn(&str) -> Vec<Range<usize>>;
+
 pub(crate) fn pick<'a, T>(random: &mut Rng, all: &'a [T]) -> &'a T {
     &all[random.usize(..all.len())]
 }
@@ -83,7 +86,7 @@ pub(crate) fn xml(document: &mut String, others: &str, random: &mut Rng) {
     let leaves = |text: &str| {
         spans(text, "<", ">").into_iter().filter(|tag| text[tag.clone()].ends_with("/>")).collect()
     };
-    let kinds: [&dyn Fn(&str) -> Vec<Range<usize>>; 3] = [&values, &attributes, &leaves];
+    let kinds: [Finder<'_>; 3] = [&values, &attributes, &leaves];
     let Some(kind) = kinds.get(random.usize(..6)) else { return text(document, random) };
     let Some(place) = random.choice(kind(document)) else { return };
 
