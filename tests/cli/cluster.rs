@@ -91,7 +91,8 @@ fn ranks_train_as_one_process_does_and_hand_over_to_another_number() {
 #[ignore = "needs Open MPI"]
 fn each_domains_worlds_are_the_same_on_any_rank() {
     let folder = Folder::new();
-    let brief = "train = { steps = 1, worlds = 32, horizon = 200, minibatch = 6400 }\neval.episodes = 2\nepisode.duration = 1.6";
+    // In a second epoch, rounding could put a sample on the other side of PPO's clip.
+    let brief = "train = { steps = 1, worlds = 32, horizon = 200, epochs = 1, minibatch = 6400 }\neval.episodes = 2\nepisode.duration = 1.6";
     for (name, more) in [
         ("quadruped-walk", ""),
         ("drive-selfplay", "remove = ['splits']\nmap.source = 'town:1'"),
@@ -113,10 +114,12 @@ fn ranks_go_through_every_stage() {
     let folder = Folder::new();
     folder.write("staged.toml", crate::stages::STAGED);
     folder.write("school.toml", crate::distillation::SCHOOL);
-    folder.write("residual.toml", crate::off_policy::RESIDUAL);
+    folder.write("cloned.toml", crate::off_policy::RESIDUAL);
+    // Both start from one clone, since contacts magnify the rounding between two.
+    folder.write("residual.toml", "extends = 'cloned.toml'\nremove = ['collect', 'clone']");
     for (name, settings) in [
-        ("residual", "--set clone.steps=20 --set train.steps=100"),
         ("staged", "--set clone.steps=20 --set correct.steps=10"),
+        ("residual", "--set start_from=staged-1/clone --set train.steps=100"),
         ("school", "--set teacher.train.steps=500 --set distill.steps=500 --set train.steps=500"),
     ] {
         folder.run(&format!("train {name}.toml --out {name}-1 {settings}"));
