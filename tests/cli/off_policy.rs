@@ -48,6 +48,15 @@ fn a_killed_run_resumes_exactly_on_any_threads_and_not_with_other_rewards() {
     assert!(
         folder.checkpoint("cut") == folder.checkpoint("whole") && folder.log("cut") == folder.log("whole")
     );
+    // At some of these, a world has just begun an episode.
+    folder.run("train td3.toml --out back --set checkpoints.keep=100");
+    for last in (7..12).rev() {
+        let later = (last + 1..=60)
+            .map(|number| folder.path(&format!("back/checkpoints/iteration-{number}.safetensors")));
+        later.for_each(|path| std::fs::remove_file(path).unwrap());
+        folder.run("train back --resume");
+        assert!(folder.checkpoint("back") == folder.checkpoint("whole"), "{last}");
+    }
     for change in ["rewards.near.weight=2", "train.off_policy.method=sac", "train.off_policy.capacity=900"] {
         let key = change.split('=').next().unwrap();
         folder.refuses(

@@ -69,8 +69,10 @@ impl OffPolicy {
         Ok(())
     }
 
-    /// Makes each tape's newest row agree with worlds that have been restored.
-    pub(super) fn catch_up(&mut self, env: &dyn VecEnv) -> Result<()> {
+    /// Makes each tape's newest row anew. A resumed run could not repeat the step's own observation: a curriculum has
+    /// moved since, and an episode's first is rounded in another way.
+    fn observe_again(&mut self, env: &mut dyn VecEnv) -> Result<()> {
+        env.reset(&vec![Start::Keep; env.worlds()], &mut self.step)?;
         let (seen, count) = (self.seen(env, &env.layout().observations)?, self.shape.observed());
         let rows = seen.chunks(self.shape.seen()).enumerate();
         rows.for_each(|(column, seen)| self.tapes.last(column)[..count].copy_from_slice(&seen[..count]));
@@ -114,6 +116,8 @@ impl OffPolicy {
         if hindsight.is_some() {
             env.reset(&vec![Start::Next; columns], &mut self.step)?;
             self.begin(env)?;
+        } else {
+            self.observe_again(env)?;
         }
         let first = hindsight.as_ref().map(|_| env.save()).transpose()?;
         let mut past =

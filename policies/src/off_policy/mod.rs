@@ -12,7 +12,7 @@ mod update;
 
 use std::time::Instant;
 
-use rollcage_contract::{Normalizer, Progress, Step, VecEnv};
+use rollcage_contract::{Normalizer, Step, VecEnv};
 use rollcage_kernels::{Buffer, Device, Snapshot, Table, Values};
 
 pub(crate) use self::config::OffPolicyConfig;
@@ -219,10 +219,7 @@ impl Trainer for OffPolicy {
         self.temperature = state.reals("temperature", &[])?[0];
         self.iterations = state.reals("iterations", &[])?[0] as u64;
         self.env_steps = state.reals("env_steps", &[])?[0] as u64;
-        // The last observation was made with the curricula of the iteration before.
-        env.set_progress(Progress::Steps(self.env_steps.saturating_sub(self.config.steps_per_iteration())))?;
-        env.restore(&state.part("env"), &mut self.step)?;
-        self.catch_up(env)
+        Ok(env.restore(&state.part("env"), &mut self.step)?)
     }
 
     fn join(&self, state: Snapshot) -> Option<Snapshot> {

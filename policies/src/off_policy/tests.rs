@@ -215,7 +215,8 @@ fn a_warm_start_first_acts_as_the_cloned_policy_and_a_residual_mends_a_frozen_on
             Some(&start),
         );
         assert!((error(&pair.1.policy()) - error(&start)).abs() < 2e-3);
-        drop(train(&mut pair, 80));
+        // The wider one first overshoots to its limit.
+        drop(train(&mut pair, 160));
         let trained = pair.1.policy();
         assert!(
             bounds.contains(&error(&trained)) && trained.1.part("hidden") == start.1.part("hidden"),
