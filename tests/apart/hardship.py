@@ -17,7 +17,7 @@ KILLED = {
     "quadruped-walk": ["train.steps=2e5"],
     "drive-town": ["train.steps=2e5", "map.source=town:0-1", "remove=['splits']", "episode.duration=10"],
     "arm-pick-demos": ["train.steps=1600"],
-    "flow-reinflow": ["collect.episodes=8", "clone.steps=300", "train.worlds=64", "train.steps=4000"],
+    "flow-reinflow": ["collect.episodes=8", "clone.steps=300", "train.worlds=256", "train.steps=15000"],
 }
 KILLS = 10
 # Each domain, with the worlds that it ships with and the steps of an iteration.
@@ -30,6 +30,8 @@ SIZES = {
     "drive-town": (512, 32),
     "drive-selfplay": (64, 32),
     "race": (1024, 32),
+    "quadrotor-swarm": (64, 64, "remove=['teacher', 'distill']"),
+    "vla-flow-ppo": (512, 12, "remove=['splits']", "collect.episodes=4", "clone.steps=2", "train.epochs=1"),
 }
 CAP = 4 << 30
 
@@ -103,10 +105,9 @@ def disk(folder):
 
 
 def memory(folder):
-    def capped(scenario, worlds, horizon):
-        job = command(
-            scenario, folder / f"{scenario}-{worlds}", [f"train.worlds={worlds}", f"train.steps={worlds * horizon}"]
-        )
+    def capped(scenario, worlds, horizon, *settings):
+        size = [f"train.worlds={worlds}", f"train.steps={worlds * horizon}"]
+        job = command(scenario, folder / f"{scenario}-{worlds}", [*size, *settings])
         with tempfile.TemporaryFile("w+") as said:
             child = subprocess.Popen(job, stdout=said, stderr=said, preexec_fn=cap)  # noqa: PLW1509
             _, status, usage = os.wait4(child.pid, 0)
@@ -116,10 +117,10 @@ def memory(folder):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
 
-    for scenario, (worlds, horizon) in SIZES.items():
-        code, said, peak = capped(scenario, 10 * worlds, horizon)
+    for scenario, (worlds, *rest) in SIZES.items():
+        code, said, peak = capped(scenario, 10 * worlds, *rest)
         assert code == 0, said
-        code, said, _ = capped(scenario, 2000 * worlds, horizon)
+        code, said, _ = capped(scenario, 2000 * worlds, *rest)
         assert code == 1 and "needed" in said, said
         print(f"{scenario}: {10 * worlds} worlds train in {peak:.0f} MB, and {2000 * worlds} are refused")
 

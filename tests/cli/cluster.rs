@@ -91,8 +91,8 @@ fn ranks_train_as_one_process_does_and_hand_over_to_another_number() {
 #[ignore = "needs Open MPI"]
 fn each_domains_worlds_are_the_same_on_any_rank() {
     let folder = Folder::new();
-    // In a second epoch, rounding could put a sample on the other side of PPO's clip.
-    let brief = "train = { steps = 1, worlds = 32, horizon = 200, epochs = 1, minibatch = 6400 }\neval.episodes = 2\nepisode.duration = 1.6";
+    // Rounding could put a sample on the other side of PPO's clip, or of a ReLU's kink.
+    let brief = "train = { steps = 1, worlds = 32, horizon = 200, epochs = 1, minibatch = 6400, clip = 100 }\npolicy.activation = 'tanh'\neval.episodes = 2\nepisode.duration = 1.6";
     for (name, more) in [
         ("quadruped-walk", ""),
         ("drive-selfplay", "remove = ['splits']\nmap.source = 'town:1'"),
@@ -103,7 +103,8 @@ fn each_domains_worlds_are_the_same_on_any_rank() {
         let alone = folder.json(&format!("train brief.toml --out {}", runs[0]));
         let shared = on_ranks(&folder, 2, &format!("train brief.toml --out {}", runs[1]));
         assert_eq!(gap(&folder, [&runs[0], &runs[1]], "env."), 0.0, "{name}");
-        assert!(gap(&folder, [&runs[0], &runs[1]], "actor.network") < 1e-4, "{name}");
+        // These are the gradients. Adam's first step magnifies the rounding of one that is nearly zero.
+        assert!(gap(&folder, [&runs[0], &runs[1]], "actor.adam.mean") < 1e-6, "{name}");
         assert_eq!(alone["eval"]["episodes"], shared["eval"]["episodes"]);
     }
 }

@@ -124,6 +124,7 @@ fn a_flight_that_cannot_be_fitted_is_refused_with_its_cause() {
     let log = fly(&folder, 0.2, 4);
     for (text, words) in [
         (log[..log.len() - 30].to_owned(), "is the log cut off?"),
+        (format!("{log}1e30,9.8,0,0,0,0.5,0.5,0.5,0.5\n"), "a sample at 1.00e30 s"),
         (log.replace("gyro_y", "gyro_q"), "lacks the columns gyro_y"),
         (log.replace("acc_z", "acc_z [g]"), "is its unit right"),
         (log.replace("time", "time (ms)"), "is the time's unit right?"),

@@ -116,7 +116,7 @@ fn hindsight_goals_teach_a_sparse_task_sooner() {
     assert!(with > 0.85 && without < with - 0.2, "{with} against {without}");
     for (setting, words) in [
         ("train.off_policy.hindsight.command=gaol", ["hindsight", "gaol"]),
-        ("train.off_policy.hindsight.achieved=tool.position.z", ["hindsight", "3 values, not 1"]),
+        ("train.off_policy.hindsight.achieved=site.tcp.position.z", ["hindsight", "3 values, not 1"]),
         ("commands.goal.position_range=[0,0,0]", ["hindsight", "position_range"]),
         ("train.horizon=7", ["train.horizon", "length of an episode"]),
     ] {

@@ -68,5 +68,5 @@ fn steps(path: &Path, overrides: &[&str]) -> bool {
 fn assert_finite(what: &str, value: &impl std::fmt::Debug) {
     let shown = format!("{value:?}");
     let mut words = shown.split([' ', ',', '[', ']', '(', ')']);
-    assert!(!words.any(|word| ["NaN", "inf", "-inf"].contains(&word)), "{what} is not finite");
+    assert!(words.all(|word| word.parse().map_or(true, f32::is_finite)), "{what} is not finite");
 }

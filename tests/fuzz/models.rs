@@ -46,8 +46,11 @@ fn check(path: &Path, random: &mut Rng) -> bool {
 
     let beside = |ending: &str| path.with_added_extension(ending);
     std::fs::write(beside("xml"), model.to_mjcf()).unwrap();
-    let again = compile(&beside("xml")).unwrap_or_else(|error| panic!("written anew: {}", error.message)).1;
-    assert_eq!((again.nq(), again.geoms.len()), (model.nq(), model.geoms.len()));
+    match compile(&beside("xml")) {
+        Ok((_, again)) => assert_eq!((again.nq(), again.geoms.len()), (model.nq(), model.geoms.len())),
+        // What was worked out, such as an inertia, can be larger than any number that is read.
+        Err(error) => assert!(error.to_string().ends_with("within ±1e30"), "written anew: {}", error.message),
+    }
     if random.u8(..10) == 0 {
         std::fs::write(beside("toml"), format!("robot.file = {:?}{TASK}", path.file_name().unwrap()))
             .unwrap();
@@ -59,6 +62,14 @@ fn check(path: &Path, random: &mut Rng) -> bool {
 #[test]
 fn mjcf() {
     search("xml", 300, |random| mangle::one_of(MJCF, random), check);
+}
+
+#[test]
+fn a_sound_model_takes_its_steps() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("rover.xml"), MJCF[8]).unwrap();
+    std::fs::write(folder.path().join("rover.toml"), format!("robot.file = 'rover.xml'{TASK}")).unwrap();
+    assert!(steps(&folder.path().join("rover.toml"), &[]));
 }
 
 #[test]

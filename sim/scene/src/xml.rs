@@ -124,6 +124,8 @@ impl Element {
     /// However many finite numbers an attribute holds.
     pub fn list(&self, name: &str) -> Result<Option<Vec<f64>>, Error> {
         let number = |word: &str| match word.parse::<f64>() {
+            // It is zero in single precision, and in a model that is written anew.
+            Ok(value) if value.is_subnormal() => Ok(0.0),
             Ok(value) if value.abs() <= LARGEST => Ok(value),
             Ok(_) => {
                 let error = self.origin.error(format!("`{name}` holds `{word:.40}`"));

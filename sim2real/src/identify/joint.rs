@@ -120,7 +120,9 @@ fn trials(logs: &[Log], name: &str, is_alone: bool) -> Result<Vec<Trial>> {
                 "the positions of {name} are {step:.2e} s apart for {duration:.0} s, and {needs}"
             )));
         }
-        // Drivers that measure no effort often publish zeros.
+        // An effort tells nothing once the positions have ended, and drivers that measure none often publish zeros.
+        let effort =
+            effort.map(|effort| effort.within([f64::NEG_INFINITY, position.times[0] + duration + step]));
         trials.push(Trial {
             command,
             position,

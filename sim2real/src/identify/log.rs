@@ -5,6 +5,9 @@ use indexmap::IndexMap;
 use super::{bag, crazyflie, table};
 use crate::{Error, Result};
 
+/// No time in s may be further from zero. Up to here a microsecond still counts, and it is three centuries of Unix time.
+const LATEST: f64 = 1e10;
+
 /// What a robot recorded.
 pub struct Log {
     name: String,
@@ -28,6 +31,17 @@ impl Channel {
     pub(super) fn push(&mut self, time: f64, value: f64) {
         self.times.push(time);
         self.values.push(value);
+    }
+
+    /// What is within a window of time, in s.
+    pub(super) fn within(&self, [start, end]: [f64; 2]) -> Self {
+        let kept =
+            self.times.partition_point(|time| *time < start)..self.times.partition_point(|time| *time <= end);
+        Self {
+            times: self.times[kept.clone()].to_vec(),
+            values: self.values[kept].to_vec(),
+            unit: self.unit.clone(),
+        }
     }
 
     /// The last value at or before a time.
@@ -59,21 +73,21 @@ impl Log {
         let mut log = Self { name: name.to_owned(), channels: Channels::new() };
         log.channels = channels.map_err(|reason| log.fault(&reason))?;
         log.channels.retain(|_, channel| !channel.times.is_empty());
+        if let Some(time) =
+            log.channels.values().flat_map(|channel| &channel.times).find(|time| time.abs() > LATEST)
+        {
+            return Err(log.fault(&format!("it has a sample at {time:.2e} s; is the time's unit right?")));
+        }
         if log.channels.is_empty() { Err(log.fault("it has no samples")) } else { Ok(log) }
     }
 
     /// Keeps what is within a window of time, in s.
-    pub fn keep(&mut self, [start, end]: [f64; 2]) -> Result<()> {
+    pub fn keep(&mut self, window: [f64; 2]) -> Result<()> {
         let span = self
             .channels
             .first()
             .map(|(_, channel)| (channel.times[0], channel.times[channel.times.len() - 1]));
-        for channel in self.channels.values_mut() {
-            let kept = channel.times.partition_point(|time| *time < start)
-                ..channel.times.partition_point(|time| *time <= end);
-            (channel.times, channel.values) =
-                (channel.times[kept.clone()].to_vec(), channel.values[kept].to_vec());
-        }
+        self.channels.values_mut().for_each(|channel| *channel = channel.within(window));
         self.channels.retain(|_, channel| !channel.times.is_empty());
         match span.filter(|_| self.channels.is_empty()) {
             Some((first, last)) => {

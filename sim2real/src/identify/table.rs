@@ -7,6 +7,8 @@ use super::log::{Channel, Channels, Read, factor};
 /// The names of the time column, each with its unit if it states none. `timestamp` is the Crazyflie's.
 const TIMES: [(&str, f64); 4] = [("time", 1.0), ("t", 1.0), ("time_s", 1.0), ("timestamp", 1e-3)];
 const TIME_UNITS: [(&str, f64); 5] = [("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("µs", 1e-6), ("ns", 1e-9)];
+/// In lines.
+const LONGEST_TITLE: usize = 50;
 
 /// A header's name, and the unit that follows it in brackets.
 fn heading(cell: &str) -> (String, Option<String>) {
@@ -16,12 +18,26 @@ fn heading(cell: &str) -> (String, Option<String>) {
     }
 }
 
-pub(super) fn read(text: &str) -> Read<Channels> {
+fn delimiter(header: &str) -> u8 {
+    [b'\t', b';'].into_iter().find(|mark| header.as_bytes().contains(mark)).unwrap_or(b',')
+}
+
+/// How many lines come before the header, such as remarks and a title.
+fn preamble(text: &str) -> usize {
     let is_remark = |line: &str| line.trim().is_empty() || line.starts_with("sep=") || line.starts_with('#');
-    let skipped = text.lines().take_while(|line| is_remark(line)).count();
+    let is_time = |cell: &str| {
+        let name = heading(cell.trim().trim_matches('"')).0;
+        TIMES.iter().any(|time| name.eq_ignore_ascii_case(time.0))
+    };
+    let is_header = |line: &str| !is_remark(line) && line.split(char::from(delimiter(line))).any(is_time);
+    let remarks = text.lines().take_while(|line| is_remark(line)).count();
+    text.lines().take(remarks + LONGEST_TITLE).position(is_header).unwrap_or(remarks)
+}
+
+pub(super) fn read(text: &str) -> Read<Channels> {
+    let skipped = preamble(text);
     let text = text.splitn(skipped + 1, '\n').nth(skipped).unwrap_or_default();
-    let first = text.lines().next().ok_or("it is empty")?;
-    let delimiter = [b'\t', b';'].into_iter().find(|mark| first.as_bytes().contains(mark)).unwrap_or(b',');
+    let delimiter = delimiter(text.lines().next().ok_or("it is empty")?);
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
         .flexible(true)
@@ -88,7 +104,7 @@ mod tests {
     #[test]
     fn a_spreadsheets_table_is_read_with_its_units_and_gaps() {
         let channels =
-            read("# bench\nTime [ms];Position (deg);mode;command;\n0;1,5;idle;;\n\n10;2,5;run;3;\n;;;;\n")
+            read("# bench\nKnee, left\n\nTime [ms];Position (deg);mode;command;\n0;1,5;idle;;\n\n10;2,5;run;3;\n;;;;\n")
                 .unwrap();
         let (position, command) = (&channels["Position"], &channels["command"]);
         assert_eq!((&position.times, &position.values), (&vec![0.0, 0.01], &vec![1.5, 2.5]));

@@ -45,6 +45,8 @@ impl Compiler<'_> {
             let own = scene.get::<scene::Joint>(self.joints[number]).map_or(0.0, |joint| joint.damping);
             joint.stiffness = inertia / (time * ratio).powi(2);
             joint.damping += 2.0 * inertia / time - own;
+            let found = [joint.stiffness, joint.damping];
+            self.check_finite(self.joints[number], "stiffness and damping", &found)?;
         }
         for (number, ratio) in servos {
             let mobility = mobility(drawn.moment(&self.model, &self.model.actuators[number]));

@@ -78,6 +78,8 @@ fn a_bad_body_is_refused_with_its_cause() {
         ("<geom size='1' pos='0 -inf 0'/>", "`pos` holds `-inf`"),
         ("<geom size='1' mass='1e999'/>", "finite"),
         ("<geom size='1e20'/>", "finite"),
+        ("<geom size='1e-320'/>", "positive radius"),
+        ("<geom size='1'/><joint springdamper='0.1 1e-30'/>", "stiffness and damping must be finite"),
         ("<geom size='0,5'/>", "`0,5`, which is not a number"),
         ("<geom size='1' pos='1 2'/>", "needs 3 numbers, and has 2"),
         ("<geom size='1 2 3 4'/>", "at most 3"),
