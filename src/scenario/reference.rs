@@ -171,9 +171,11 @@ fn page() -> String {
          | `extends` | string | | A file, from this one's folder, or a shipped scenario, whose settings this one changes. |\n\
          | `remove` | array of string | | Inherited keys to drop first, such as `\"rewards.calm\"`. |\n\
          | `seed` | integer | `0` | {} |\n\
-         | `start_from` | string | | {} |\n",
+         | `start_from` | string | | {} |\n\
+         | `instruction` | string | | {} |\n",
         about(&schema::<Settings>()["properties"]["seed"]),
         about(&schema::<Settings>()["properties"]["start_from"]),
+        about(&schema::<TaskConfig>()["properties"]["instruction"]),
     );
     tables(&mut page, &schema::<TaskConfig>());
     tables(&mut page, &schema::<Settings>());

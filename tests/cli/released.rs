@@ -63,3 +63,9 @@ fn a_run_of_format_1_with_attention_and_memory_evaluates_as_it_did_and_trains_on
 fn a_run_of_format_1_with_an_action_expert_and_a_dataset_evaluates_as_it_did_and_trains_on() {
     assert_opens("1-expert", 320);
 }
+
+/// Its checkpoint holds a replay buffer, and it reads its demonstrations again.
+#[test]
+fn an_off_policy_run_of_format_1_evaluates_as_it_did_and_trains_on() {
+    assert_opens("1-off-policy", 200);
+}
