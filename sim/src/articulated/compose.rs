@@ -1,12 +1,13 @@
 //! The robot and the things around it, as one model.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_scene::model::{Frame, Pose, Transmission};
-use rollcage_scene::scene::Body;
+use rollcage_scene::scene::{Body, Entity, Geom};
 use rollcage_scene::{Import, Model, Scene, Scenery, Source};
 
 use super::config::ObjectConfig;
@@ -18,7 +19,7 @@ use crate::Names;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Composed {
-    /// The model. The robot's bodies come first.
+    /// The model. Its first body after the world is the robot's, and what a part carries follows that part.
     pub model: Model,
     /// The body that stands for the robot as a whole.
     pub base: usize,
@@ -30,8 +31,8 @@ pub struct Composed {
     pub(super) scene: Arc<Scene>,
     /// Each model's file, and how it was read.
     pub(super) imports: Vec<(PathBuf, Import)>,
-    /// How many bodies are the robot's, the world included.
-    own_bodies: usize,
+    /// For each body, whether it is from the robot's file. The world is not.
+    is_own: Vec<bool>,
     /// The joints to which the scenario has given gains.
     pub(super) servos: Vec<usize>,
 }
@@ -50,7 +51,7 @@ impl Composed {
     ) -> Result<Self, Invalid> {
         let robot = config.robot.as_object();
         let mut scene = place_robot(&robot, config, shelves).map_err(|fault| fault.within("robot"))?;
-        let own_bodies = scene.all::<Body>().count();
+        let own: HashSet<Entity> = scene.all::<Body>().skip(1).map(|(body, _)| body).collect();
         let mut tables = vec![("robot".to_owned(), &robot)];
         for (name, object) in &config.scene {
             let table = format!("scene.{name}");
@@ -93,9 +94,9 @@ impl Composed {
             scene.files().into_iter().map(|path| (path.clone(), Shelf::with(&path, &used).source)).collect();
         let models = objects().filter(|(object, _)| object.is_model());
         let imports = models.map(|(object, path)| (path.clone(), object.import(path, shelves))).collect();
+        let is_own = scene.all::<Body>().map(|(body, _)| own.contains(&body)).collect();
         let (scene, imu) = (Arc::new(scene), Frame::Body(0));
-        let mut composed =
-            Self { model, base: 0, imu, files, scene, imports, own_bodies, servos: Vec::new() };
+        let mut composed = Self { model, base: 0, imu, files, scene, imports, is_own, servos: Vec::new() };
         composed.fit(config).map_err(|fault| fault.within("robot"))?;
         Ok(composed)
     }
@@ -113,14 +114,15 @@ impl Composed {
     /// Finds the base and the inertial sensor, and changes the actuators.
     fn fit(&mut self, config: &SceneConfig) -> Result<(), Invalid> {
         let model = &self.model;
-        let first_moving = (1..self.own_bodies).find(|body| !model.bodies[*body].joints.is_empty());
+        let own = || (0..model.bodies.len()).filter(|body| self.owns(*body));
+        let first_moving = own().find(|body| !model.bodies[*body].joints.is_empty());
         let is_free = |body: &usize| {
             model.bodies[*body].joints.clone().any(|joint| model.joints[joint].kind.dofs() == 6)
         };
         let usual = first_moving.and_then(|body| Some(body).filter(is_free).or(model.lineage(body).last()));
         self.base = match &config.robot.base_body {
             Some(name) => Names::bodies(model).one(name).map_err(|fault| fault.within("base_body"))?,
-            None => usual.unwrap_or(usize::from(self.own_bodies > 1)),
+            None => usual.or(own().next()).unwrap_or(0),
         };
         self.imu = match &config.robot.imu {
             Some(name) => (Names::sites(model).one(name).map(Frame::Site))
@@ -138,7 +140,7 @@ impl Composed {
 
     /// Whether a body is from the robot's file.
     pub(super) fn owns(&self, body: usize) -> bool {
-        (1..self.own_bodies).contains(&body)
+        self.is_own.get(body) == Some(&true)
     }
 
     /// Whether an actuator drives a part of the robot.
@@ -200,11 +202,38 @@ fn add(
     let mut placement = object.placement()?;
     if object.is_model() {
         placement.prefix = format!("{name}/");
-    } else if scene.find::<Body>(name).is_some() || scene.find::<rollcage_scene::scene::Geom>(name).is_some()
-    {
+    } else if scene.find::<Body>(name).is_some() || scene.find::<Geom>(name).is_some() {
         return Err(Invalid::new("", format!("the scene has a body or geom called `{name}` already")));
     }
     scene
         .attach(object.load(table, name, shelves)?, &placement)
         .map_err(|error| refusal(table, "parent", &error))
+}
+
+#[cfg(test)]
+mod tests {
+    use rollcage_contract::settings;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// A scene whose file `robot.xml` holds `text`.
+    fn compose(text: &str, config: Value) -> Result<Composed, Invalid> {
+        let shelf = Source::memory([("robot.xml", text.as_bytes().to_vec())]).into();
+        Composed::new(&settings::read(&config).unwrap(), &[shelf])
+    }
+
+    #[test]
+    fn a_robot_keeps_the_parts_that_follow_what_it_carries() {
+        let limb = |name| format!("<body name='{name}'><joint name='{name}'/><geom size='0.1'/></body>");
+        let (left, right) = (limb("left"), limb("right"));
+        let text = format!("<mujoco><worldbody><body name='trunk'>{left}{right}</body></worldbody></mujoco>");
+        let load = json!({ "shape": "sphere", "size": 0.1, "parent": "left" });
+        let scene = compose(&text, json!({ "robot": { "file": "robot.xml" }, "scene": { "load": load } }));
+        let scene = scene.unwrap();
+        let bodies = scene.model.bodies.iter().enumerate();
+        let own: Vec<_> = bodies.filter(|(at, _)| scene.owns(*at)).map(|(_, body)| &body.name).collect();
+        assert_eq!(own, ["trunk", "left", "right"]);
+        assert_eq!(scene.joints(), [0, 1]);
+    }
 }
