@@ -40,6 +40,11 @@ pub enum Base {
 }
 
 impl Import {
+    /// Whoever acts on a waiver must warn that "`FEATURE` is waived", by which scenarios know that it was needed.
+    pub(crate) fn waives(&self, feature: &str) -> bool {
+        self.waive.iter().any(|waived| waived == feature)
+    }
+
     /// How meshes collide.
     pub(crate) fn collider(&self) -> Collider {
         Collider { decompose: self.decompose, concave: self.concave }
@@ -111,7 +116,7 @@ impl Scene {
         origin: &Origin,
         import: &Import,
     ) -> Result<(), Error> {
-        if import.waive.iter().any(|waived| waived == feature) {
+        if import.waives(feature) {
             self.warn(origin, format!("`{feature}` is waived, and has no effect"));
             return Ok(());
         }

@@ -236,4 +236,16 @@ mod tests {
         assert_eq!(own, ["trunk", "left", "right"]);
         assert_eq!(scene.joints(), [0, 1]);
     }
+
+    #[test]
+    fn a_scenario_can_waive_an_impossible_inertia() {
+        let text = "<robot><link name='a'><inertial><mass value='1'/>\
+                    <inertia ixx='1' iyy='1' izz='3'/></inertial></link></robot>";
+        let waiving =
+            |waive: Value| compose(text, json!({ "robot": { "file": "robot.xml", "waive": waive } }));
+        let help = waiving(json!([])).unwrap_err().help.unwrap();
+        assert!(help.ends_with(r#"--set robot.waive='["impossible-inertia"]'"#), "{help}");
+        let warnings = waiving(json!(["impossible-inertia"])).unwrap().model.warnings;
+        assert!(warnings.iter().any(|warning| warning.contains("are raised")), "{warnings:?}");
+    }
 }

@@ -20,13 +20,13 @@ pub fn is_mesh(path: &Path) -> bool {
 
 /// An importer's fault, as one of the table `table`. It names the key that would cure it, where there is one.
 pub(super) fn refusal(table: &str, key: &str, error: &Error) -> Invalid {
-    let said = error.to_string();
-    let cure = match error.message.split('`').nth(1) {
-        Some(feature) if said.contains("waive") => format!("{table}.waive='[\"{feature}\"]'"),
-        _ if error.help.as_ref().is_some_and(|help| help.contains("density")) => {
+    let advice = error.help.as_deref().unwrap_or("");
+    let cure = match advice.split_once("waive `").and_then(|(_, rest)| rest.split_once('`')) {
+        Some((feature, _)) => format!("{table}.waive='[\"{feature}\"]'"),
+        _ if advice.contains("density") => {
             format!("{table}.density=1000")
         }
-        _ if said.contains("package://") => format!("{table}.packages='[\"FOLDER\"]'"),
+        _ if error.to_string().contains("package://") => format!("{table}.packages='[\"FOLDER\"]'"),
         _ => String::new(),
     };
     let cure = (!cure.is_empty())

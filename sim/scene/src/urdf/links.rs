@@ -58,12 +58,14 @@ impl Link {
         let [a, b, c] = inertial.moments.into();
         let message =
             format!("its principal moments of inertia, {a:.3e}, {b:.3e} and {c:.3e}, are impossible");
-        if fault > ROUNDING * body.moments.min() && !import.waive.iter().any(|waived| waived == WAIVER) {
+        let needs_waiver = fault > ROUNDING * body.moments.min();
+        if needs_waiver && !import.waives(WAIVER) {
             let rule = "none can be negative, or more than the sum of the other two";
             let help = format!("{rule}; correct them, or waive `{WAIVER}` to have the smaller ones raised");
             return Err(self.origin.error(message).help(help));
         }
-        scene.warn(&self.origin, format!("{message}, so the smaller ones are raised"));
+        let waiver = if needs_waiver { format!(" and `{WAIVER}` is waived,") } else { String::new() };
+        scene.warn(&self.origin, format!("{message},{waiver} so the smaller ones are raised"));
         Ok(())
     }
 }
