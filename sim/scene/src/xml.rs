@@ -28,7 +28,7 @@ pub struct Element {
     pub(crate) attributes: Vec<(String, String)>,
     /// In the file's order.
     pub children: Vec<Element>,
-    /// The text directly within it.
+    /// The text directly within it, with its entities resolved.
     pub text: String,
     /// Where it is written.
     pub origin: Origin,
@@ -72,9 +72,9 @@ impl Element {
                     (Some(child), Some(parent)) => parent.children.push(child),
                     (element, _) => root = element,
                 },
-                Event::Text(text) if !text.trim().is_empty() => {
-                    open.last_mut().into_iter().for_each(|element| element.text.push_str(&text));
-                }
+                Event::Text(text) if !text.trim().is_empty() => add_text(&mut open, &text),
+                Event::CData(text) if !text.trim().is_empty() => add_text(&mut open, &text),
+                Event::GeneralRef(name) => add_text(&mut open, &resolved(&format!("&{};", &*name))),
                 Event::Eof => break,
                 _ => {}
             }
@@ -96,8 +96,7 @@ impl Element {
             if attributes.len() >= MOST_ATTRIBUTES {
                 return Err(origin.error(format!("it has more than {MOST_ATTRIBUTES} attributes")));
             }
-            // An ampersand that starts no entity stands for itself.
-            let value = unescape(&attribute.value).map_or_else(|_| attribute.value.to_string(), Into::into);
+            let value = resolved(&attribute.value);
             if attribute.key.0 == "name" {
                 origin.element = format!("<{tag:.80} name=\"{value:.200}\">");
             }
@@ -151,5 +150,30 @@ impl Element {
     /// An attribute of one number.
     pub fn number(&self, name: &str) -> Result<Option<f64>, Error> {
         Ok(self.numbers(name)?.map(|[value]| value))
+    }
+}
+
+/// Text outside the top-level element is dropped.
+fn add_text(open: &mut [Element], text: &str) {
+    if let Some(element) = open.last_mut() {
+        element.text.push_str(text);
+    }
+}
+
+/// An ampersand that starts no entity stands for itself.
+fn resolved(text: &str) -> String {
+    unescape(text).map_or_else(|_| text.to_owned(), Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_keeps_its_entities_and_character_data() {
+        let text = |xml| Element::parse(xml, Path::new("")).unwrap().text;
+        assert_eq!(text("<p>1&#10;2&#x20;3</p>"), "1\n2 3");
+        assert_eq!(text("<a>black &amp; white&unknown;.png</a>"), "black & white&unknown;.png");
+        assert_eq!(text("<a>\n<![CDATA[a<b.png]]>\n</a>"), "a<b.png");
     }
 }
