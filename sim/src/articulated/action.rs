@@ -123,6 +123,12 @@ impl ActionConfig {
             channels.extend(self.joint_channels(scene, joints)?);
         }
 
+        if self.wheel_radius.is_some() && channels.iter().all(|channel| channel.gearing.is_none()) {
+            return Err(Invalid::new(
+                "wheel_radius",
+                "would do nothing, since `action.kind` is not \"twist\"",
+            ));
+        }
         let model = &scene.model;
         let chosen = match &self.actuators {
             Some(patterns) if patterns.all().is_empty() => return Ok(channels),
@@ -145,12 +151,6 @@ impl ActionConfig {
                 ));
             }
             channels.push(Channel { name, actuator, joint: None, kind: DriveKind::Control, gearing: None });
-        }
-        if self.wheel_radius.is_some() && channels.iter().all(|channel| channel.gearing.is_none()) {
-            return Err(Invalid::new(
-                "wheel_radius",
-                "would do nothing, since `action.kind` is not \"twist\"",
-            ));
         }
         if channels.is_empty() {
             return Err(Invalid::new("", "the robot has nothing to command")

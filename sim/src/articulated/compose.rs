@@ -216,6 +216,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::articulated::ActionConfig;
 
     /// A scene whose file `robot.xml` holds `text`.
     fn compose(text: &str, config: Value) -> Result<Composed, Invalid> {
@@ -247,5 +248,14 @@ mod tests {
         assert!(help.ends_with(r#"--set robot.waive='["impossible-inertia"]'"#), "{help}");
         let warnings = waiving(json!(["impossible-inertia"])).unwrap().model.warnings;
         assert!(warnings.iter().any(|warning| warning.contains("are raised")), "{warnings:?}");
+    }
+
+    #[test]
+    fn a_wheel_radius_without_a_twist_is_refused_though_no_actuator_is_named() {
+        let text = "<mujoco><worldbody><body><joint/><geom size='0.1'/></body></worldbody></mujoco>";
+        let mut scene = compose(text, json!({ "robot": { "file": "robot.xml" } })).unwrap();
+        let action = json!({ "kind": "torque", "actuators": [], "wheel_radius": 0.1 });
+        let action: ActionConfig = settings::read(&action).unwrap();
+        assert_eq!(action.channels(&mut scene, None).unwrap_err().key, "wheel_radius");
     }
 }
