@@ -67,7 +67,8 @@ impl Law {
     }
 }
 
-fn ordered([first, second]: [f64; 2]) -> [f64; 2] {
+/// The range between two numbers.
+pub(super) fn ordered([first, second]: [f64; 2]) -> [f64; 2] {
     [first.min(second), first.max(second)]
 }
 

@@ -10,7 +10,7 @@ use rollcage_scene::Model;
 use rollcage_scene::model::Keyframe;
 
 use super::action::{ActionConfig, Channel, Description, Origin};
-use super::actuators::overlap;
+use super::actuators::{ordered, overlap};
 use super::tool::{Steering, Tool, Turning};
 use super::wheels;
 use crate::{ByName, Names};
@@ -186,7 +186,7 @@ impl Control {
                 }
             };
             drive.clip = overlap(overlap(drive.clip, clips.get(&at).copied()), whole.filter(|_| is_relative));
-            let spanned = Some([range[0].min(range[1]), range[0].max(range[1])]).filter(|_| !is_relative);
+            let spanned = Some(ordered(range)).filter(|_| !is_relative);
             if let (Some([low, high]), Some(clip)) = (overlap(drive.clip, spanned), drive.clip)
                 && low >= high
             {

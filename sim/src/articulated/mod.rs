@@ -14,7 +14,6 @@ mod randomize;
 mod shelf;
 mod simulation;
 mod start;
-mod texture_file;
 mod tool;
 mod wheels;
 

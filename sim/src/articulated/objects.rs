@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_scene::mesh::Format;
 use rollcage_scene::model::{Pose, Shape, Vector};
 use rollcage_scene::scene::{Appearance, Body, Entity, Form, Geom, Mass, Material};
 use rollcage_scene::{Error, Import, Placement, Scene};
@@ -11,11 +12,9 @@ use rollcage_scene::{Error, Import, Placement, Scene};
 use super::Shelf;
 use super::config::{Base, Collision, Numbers, ObjectConfig, Primitive, RobotConfig, Up, pose};
 
-const MESHES: [&str; 5] = ["stl", "obj", "dae", "gltf", "glb"];
-
 /// Whether a file's name is that of a mesh.
 pub fn is_mesh(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| MESHES.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    Format::of(path).is_ok()
 }
 
 /// An importer's fault, as one of the table `table`. It names the key that would cure it, where there is one.

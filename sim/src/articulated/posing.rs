@@ -1,13 +1,8 @@
 //! Where a model's bodies are for given joint positions.
 
-use nalgebra::{Quaternion, Translation3};
+use nalgebra::Translation3;
 use rollcage_scene::Model;
-use rollcage_scene::model::{JointKind, Pose, Rotation, Vector};
-
-fn rotation(numbers: &[f64]) -> Rotation {
-    Rotation::try_new(Quaternion::new(numbers[0], numbers[1], numbers[2], numbers[3]), 0.0)
-        .unwrap_or_default()
-}
+use rollcage_scene::model::{JointKind, Pose, Rotation, pose_from, rotation_from};
 
 /// Each body's frame in the world. Unlike physics, this needs no compiling.
 pub fn body_poses(model: &Model, qpos: &[f64], mocap: &[Pose]) -> Vec<Pose> {
@@ -19,10 +14,8 @@ pub fn body_poses(model: &Model, qpos: &[f64], mocap: &[Pose]) -> Vec<Pose> {
             let (at, anchor) = (&qpos[joint.qpos..], joint.anchor.into());
             let travel = joint.axis * (at[0] - model.drawn.qpos[joint.qpos]);
             pose = match joint.kind {
-                JointKind::Free => {
-                    Pose::from_parts(Vector::from_row_slice(&at[..3]).into(), rotation(&at[3..]))
-                }
-                JointKind::Ball => pose * Pose::rotation_wrt_point(rotation(at), anchor),
+                JointKind::Free => pose_from(at),
+                JointKind::Ball => pose * Pose::rotation_wrt_point(rotation_from(at), anchor),
                 JointKind::Hinge => pose * Pose::rotation_wrt_point(Rotation::new(travel), anchor),
                 JointKind::Slide => pose * Translation3::from(travel),
             };

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
+use rollcage_scene::scenery::{Texture, read_texture};
 use rollcage_scene::{Error, Scene, Source};
 
 use super::Composed;
@@ -35,6 +36,12 @@ impl Shelf {
     /// Where `file` is read from: the first of `shelves` that has it, or else the disk.
     pub fn source_of(file: &Path, shelves: &[Self]) -> Source {
         Self::with(file, shelves).source
+    }
+
+    /// Reads a picture from the first of `shelves` that has it, or else from the disk, and says from where.
+    pub fn texture(file: &Path, shelves: &[Self]) -> Result<(Texture, Source), Error> {
+        let source = Self::source_of(file, shelves);
+        Ok((read_texture(file, &source)?, source))
     }
 
     /// The first of `shelves` that has a file, or else the disk.

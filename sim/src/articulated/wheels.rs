@@ -7,7 +7,7 @@ use rollcage_scene::Model;
 use rollcage_scene::model::{JointKind, Shape};
 
 use super::action::Description;
-use super::actuators::overlap;
+use super::actuators::{ordered, overlap};
 use super::collides;
 
 /// For each of some joints, its velocity for a unit of forward speed and for a unit of turn rate. A wheel that
@@ -61,9 +61,8 @@ pub(super) fn gearings(
 pub(super) fn outputs(wheels: &[Wheel]) -> Vec<(&'static str, Description)> {
     let describe = |unit, kind, factor: fn(&Wheel) -> f64| {
         let allowed = |wheel: &Wheel| {
-            let [one, other] =
-                wheel.drive.clip.filter(|_| factor(wheel) != 0.0)?.map(|limit| limit / factor(wheel));
-            Some([one.min(other), one.max(other)])
+            let clip = wheel.drive.clip.filter(|_| factor(wheel) != 0.0)?;
+            Some(ordered(clip.map(|limit| limit / factor(wheel))))
         };
         let mut drive = Drive::default();
         drive.kind = kind;

@@ -25,13 +25,13 @@ pub type Rotation = nalgebra::UnitQuaternion<f64>;
 pub type Pose = nalgebra::Isometry3<f64>;
 
 /// The rotation of a quaternion's w, x, y and z, which may have any length. Zeros give no rotation.
-pub(crate) fn rotation_from(numbers: &[f64]) -> Rotation {
+pub fn rotation_from(numbers: &[f64]) -> Rotation {
     let quaternion = nalgebra::Quaternion::new(numbers[0], numbers[1], numbers[2], numbers[3]);
     Rotation::try_new(quaternion, 0.0).unwrap_or_default()
 }
 
 /// The frame of a position and a quaternion.
-pub(crate) fn pose_from(numbers: &[f64]) -> Pose {
+pub fn pose_from(numbers: &[f64]) -> Pose {
     Pose::from_parts(Vector::from_column_slice(&numbers[..3]).into(), rotation_from(&numbers[3..]))
 }
 
