@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 
 use super::geoms::Piece;
-use super::solid::{Solid, hull_mesh};
+use super::solid::Solid;
 use crate::mesh;
 use crate::model::{Hull, Mesh, Pose, Shape, Vector};
 use crate::scene::{
@@ -170,44 +170,33 @@ fn in_parallel<T: Sync, R: Send + Sync>(jobs: &[T], work: impl Fn(&T) -> R + Syn
 }
 
 fn prepare(asset: &MeshAsset, uses: &HashSet<Use>) -> Result<Prepared, Error> {
-    let fault = |cause: &dyn std::fmt::Display| match &asset.data {
-        MeshData::File(file) => asset.origin.error(format!("the mesh {}: {cause}", file.path.display())),
-        MeshData::Inline(_) => asset.origin.error(format!("the mesh `{}`: {cause}", asset.name)),
-    };
-    let mut whole = match &asset.data {
-        MeshData::File(file) if !file.exists() => {
-            let help = "it collides or gives its body mass, so it is needed; correct its path";
-            return Err(fault(&"there is no such file").help(help));
-        }
-        MeshData::File(file) => {
-            mesh::load_from(&file.files, &file.path, file.up).map_err(|cause| fault(&cause.to_string()))?
-        }
-        MeshData::Inline(mesh) => mesh.clone(),
-    };
-    if whole.triangles.iter().flatten().any(|corner| *corner as usize >= whole.vertices.len()) {
-        return Err(fault(&"a triangle names a vertex that is not there"));
+    if matches!(&asset.data, MeshData::File(file) if !file.exists()) {
+        let help = "it collides or gives its body mass, so it is needed; correct its path";
+        return Err(asset.fault("there is no such file").help(help));
     }
+    let mut whole = asset.load()?;
     move_into(&mut whole, &asset.reference);
     mesh::scale(&mut whole, asset.scale);
-    if whole.vertices.iter().flatten().any(|at| !(*at as f32).is_finite()) {
-        return Err(fault(&"once it is scaled, a vertex is not finite"));
+    if !whole.is_finite() {
+        return Err(asset.fault("once it is scaled, a vertex is not finite"));
     }
 
     let is_convex = asset.inertia == MeshInertia::Convex;
     if uses.contains(&Use::Hull) || is_convex || whole.triangles.is_empty() {
         let hull = mesh::hull(&whole.vertices).and_then(|hull| simplify(hull, asset.most_hull_vertices));
-        whole.hull = Some(hull.map_err(|cause| fault(&cause))?);
+        whole.hull = Some(hull.map_err(|cause| asset.fault(cause))?);
     }
     if let Some(hull) = whole.hull.as_ref().filter(|_| whole.triangles.is_empty()) {
-        whole = Mesh { hull: Some(hull.clone()), ..hull_mesh(hull) };
+        whole = Mesh { hull: Some(hull.clone()), ..hull.to_mesh() };
     }
-    let wrapped = whole.hull.as_ref().filter(|_| is_convex).map(hull_mesh);
-    let solid = measure(wrapped.as_ref().unwrap_or(&whole), asset.inertia).map_err(|cause| fault(&cause))?;
+    let wrapped = whole.hull.as_ref().filter(|_| is_convex).map(Hull::to_mesh);
+    let solid =
+        measure(wrapped.as_ref().unwrap_or(&whole), asset.inertia).map_err(|cause| asset.fault(cause))?;
 
     let mut parts = Vec::new();
     if uses.contains(&Use::Parts) {
-        for mut part in mesh::decompose(&whole).map_err(|cause| fault(&cause))? {
-            let pose = measure(&part, MeshInertia::Legacy).map_err(|cause| fault(&cause))?.pose;
+        for mut part in mesh::decompose(&whole).map_err(|cause| asset.fault(cause))? {
+            let pose = measure(&part, MeshInertia::Legacy).map_err(|cause| asset.fault(cause))?.pose;
             move_into(&mut part, &pose);
             parts.push((part, pose));
         }

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use nalgebra::Matrix3;
 
-use crate::model::{Hull, Inertial, Mesh, Pose, Shape, Vector, principal_axes};
+use crate::model::{Inertial, Mesh, Pose, Shape, Vector, principal_axes};
 use crate::scene::{Mass, MeshInertia};
 
 /// A volume or area below this is none.
@@ -118,17 +118,5 @@ impl Solid {
         let (moments, axes) = principal_axes(&(Matrix3::identity() * products.trace() - products), 1e-7);
         let spread = moments.map(|moment| (moments.sum() / 2.0 - moment).max(0.0));
         Some(Self { measure: total, pose: Pose::from_parts(center.into(), axes), spread })
-    }
-}
-
-/// A hull's faces, cut into triangles.
-pub(crate) fn hull_mesh(hull: &Hull) -> Mesh {
-    let fan = |(_, corners): &(Vector, Vec<u32>)| {
-        corners[1..].windows(2).map(|edge| [corners[0], edge[0], edge[1]]).collect::<Vec<_>>()
-    };
-    Mesh {
-        vertices: hull.vertices.clone(),
-        triangles: hull.faces.iter().flat_map(fan).collect(),
-        ..Mesh::default()
     }
 }

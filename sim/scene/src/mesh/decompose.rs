@@ -10,9 +10,7 @@ use crate::model::{Mesh, Vector};
 /// along the longest side. A hollow narrower than a few cells is filled.
 pub fn decompose(mesh: &Mesh) -> Result<Vec<Mesh>, Error> {
     let whole = hull(&mesh.vertices)?;
-    if mesh.triangles.is_empty()
-        || mesh.triangles.iter().flatten().any(|n| *n as usize >= mesh.vertices.len())
-    {
+    if mesh.triangles.is_empty() || mesh.lacks_a_vertex() {
         return Err(Error::new("it needs triangles to be cut into convex pieces"));
     }
 
@@ -35,12 +33,9 @@ pub fn decompose(mesh: &Mesh) -> Result<Vec<Mesh>, Error> {
         hulls = vec![whole];
     }
     let pieces = hulls.into_iter().enumerate().map(|(number, hull)| {
-        let fans = hull
-            .faces
-            .iter()
-            .flat_map(|(_, face)| face[1..].windows(2).map(|edge| [face[0], edge[0], edge[1]]));
         let name = format!("{}_{number}", mesh.name);
-        Mesh { name, vertices: hull.vertices.clone(), triangles: fans.collect(), hull: Some(hull) }
+        let surface = hull.to_mesh();
+        Mesh { name, hull: Some(hull), ..surface }
     });
     Ok(pieces.collect())
 }

@@ -8,11 +8,11 @@ use super::defaults::{Layers, MAIN};
 use super::{Reader, entries};
 use crate::Error;
 use crate::mesh::Format;
-use crate::scene::{Appearance, Form, Ground, Mark, Material, MeshData, Pattern, Picture, Style, Texture};
+use crate::scene::{
+    Appearance, Form, GREY, Ground, Mark, Material, MeshData, Pattern, Picture, Style, Texture,
+};
 use crate::xml::Element;
 
-/// The colour of a geom that states none. Stating it does not override a material.
-const GREY: [f64; 4] = [0.5, 0.5, 0.5, 1.0];
 /// The letter and the attribute of each face of a cube.
 const FACES: [(char, &str); 6] = [
     ('R', "fileright"),
@@ -125,6 +125,7 @@ impl Reader<'_> {
         if layers.text("castshadow") == Some("false") {
             self.scene.backdrop.warn(layers.origin_of("castshadow"), "`castshadow` has no effect on a geom");
         }
+        // Stating the default colour does not override a material.
         let color = Some(layers.leading("rgba", GREY)?).filter(|color| *color != GREY);
         // MuJoCo pays no heed to the materials of an OBJ file.
         let is_obj = mesh.is_some_and(

@@ -111,6 +111,18 @@ pub struct Mesh {
     pub hull: Option<Hull>,
 }
 
+impl Mesh {
+    /// Whether a triangle names a vertex that is not there.
+    pub(crate) fn lacks_a_vertex(&self) -> bool {
+        self.triangles.iter().flatten().any(|corner| *corner as usize >= self.vertices.len())
+    }
+
+    /// Whether its vertices fit in single precision.
+    pub(crate) fn is_finite(&self) -> bool {
+        self.vertices.iter().flatten().all(|at| (*at as f32).is_finite())
+    }
+}
+
 /// A convex polyhedron.
 #[derive(Clone, Debug, Default)]
 pub struct Hull {
@@ -122,6 +134,15 @@ pub struct Hull {
 }
 
 impl Hull {
+    /// Its faces, cut into triangles.
+    pub(crate) fn to_mesh(&self) -> Mesh {
+        let fans = self
+            .faces
+            .iter()
+            .flat_map(|(_, corners)| corners[1..].windows(2).map(|edge| [corners[0], edge[0], edge[1]]));
+        Mesh { vertices: self.vertices.clone(), triangles: fans.collect(), ..Mesh::default() }
+    }
+
     /// Each face's normal, and its distance from the origin along that.
     pub(crate) fn planes(&self) -> impl Iterator<Item = (Vector, f64)> {
         self.faces.iter().map(|(normal, corners)| (*normal, normal.dot(&self.vertices[corners[0] as usize])))

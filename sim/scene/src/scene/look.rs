@@ -9,6 +9,9 @@ use crate::import::stem;
 use crate::scenery::{self, Wrap, linear};
 use crate::{Error, Origin, Source};
 
+/// The colour of what is given none, as in MJCF.
+pub(crate) const GREY: [f64; 4] = [0.5, 0.5, 0.5, 1.0];
+
 /// How a geom or site looks.
 #[derive(Clone, Debug, Default, Component)]
 pub struct Appearance {

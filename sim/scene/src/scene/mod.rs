@@ -21,7 +21,7 @@ use indexmap::{IndexMap, IndexSet};
 pub use self::attach::Placement;
 pub use self::drive::{Actuator, Equality, Exclude, Kind, Pair, Reference, Sensor, Tendon, Tie};
 pub use self::look::{Appearance, Camera, Light, Material, Mode};
-pub(crate) use self::look::{Backdrop, Ground, Mark, Pattern, Picture, Style, Texture};
+pub(crate) use self::look::{Backdrop, GREY, Ground, Mark, Pattern, Picture, Style, Texture};
 pub(crate) use self::shape::Finish;
 pub use self::shape::{Collider, Form, Geom, Mass, MeshAsset, MeshData, MeshFile, MeshInertia, Site};
 pub use self::tree::{Body, Joint, MassRules};

@@ -1,14 +1,15 @@
 //! The components of geoms and sites, and the meshes that they share.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bevy_ecs::component::Component;
 
 use crate::files::Files;
-use crate::mesh::Corner;
+use crate::mesh::{self, Corner};
 use crate::model::{HeightField, Mesh, Pose, Shape, Surface, Vector};
-use crate::{Import, Origin, Up};
+use crate::{Error, Import, Origin, Up};
 
 /// A shape that is fixed to a body.
 #[derive(Clone, Debug, Component)]
@@ -146,6 +147,32 @@ impl MeshAsset {
             origin,
             stands_alone: false,
             finish: Finish::default(),
+        }
+    }
+
+    /// What messages call it: its file, or else its name.
+    pub(crate) fn label(&self) -> String {
+        match &self.data {
+            MeshData::File(file) => file.path.display().to_string(),
+            MeshData::Inline(_) => format!("`{}`", self.name),
+        }
+    }
+
+    /// A fault in its data, where it is named.
+    pub(crate) fn fault(&self, cause: impl Display) -> Error {
+        self.origin.error(format!("the mesh {}: {cause}", self.label()))
+    }
+
+    /// Its triangles as they are written, before its reference frame and its scale apply.
+    pub(crate) fn load(&self) -> Result<Mesh, Error> {
+        match &self.data {
+            MeshData::File(file) => {
+                mesh::load_from(&file.files, &file.path, file.up).map_err(|cause| self.fault(cause))
+            }
+            MeshData::Inline(mesh) if mesh.lacks_a_vertex() => {
+                Err(self.fault("a triangle names a vertex that is not there"))
+            }
+            MeshData::Inline(mesh) => Ok(mesh.clone()),
         }
     }
 }

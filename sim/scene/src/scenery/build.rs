@@ -10,11 +10,8 @@ use super::meshes::Meshes;
 use super::palette::Palette;
 use super::{Figure, Scenery, Visual, optics};
 use crate::model::{self, Shape, Vector};
-use crate::scene::{Appearance, Form, Geom, Material, MeshData};
+use crate::scene::{Appearance, Form, GREY, Geom, Material, MeshData};
 use crate::{Error, Model, Scene, Source, mesh};
-
-/// The colour of what is given none.
-pub(super) const GREY: [f64; 4] = [0.5, 0.5, 0.5, 1.0];
 
 impl Scene {
     /// How it looks, given what it compiled to. Visual meshes and textures are read only now.

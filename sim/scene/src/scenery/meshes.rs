@@ -8,13 +8,12 @@ use std::sync::Arc;
 
 use nalgebra::Matrix4;
 
-use super::build::GREY;
 use super::palette::Palette;
 use super::{Beam, Camera, Figure, Light, Mapping, Scenery, Skin, Visual, skin};
-use crate::compile::solid::{Solid, hull_mesh};
+use crate::compile::solid::Solid;
 use crate::mesh::{self, Drawing, Folder};
 use crate::model::{Pose, Vector, pose_numbers};
-use crate::scene::{Material, MeshAsset, MeshData, MeshInertia};
+use crate::scene::{GREY, Material, MeshAsset, MeshData, MeshInertia};
 use crate::{Error, Up};
 
 /// All that a skin follows from.
@@ -127,7 +126,7 @@ fn add(
     drawing.transform(
         &(Matrix4::new_nonuniform_scaling(&asset.scale) * asset.reference.inverse().to_homogeneous()),
     );
-    if drawing.mesh.vertices.iter().flatten().any(|at| !(*at as f32).is_finite()) {
+    if !drawing.mesh.is_finite() {
         return Err(asset
             .origin
             .error(format!("the mesh `{}`: once it is scaled, a vertex is not finite", asset.name)));
@@ -171,32 +170,23 @@ fn add(
 }
 
 fn read(asset: &MeshAsset, covers: bool, warnings: &mut Vec<String>) -> Result<Drawing, Error> {
-    let name = match &asset.data {
-        MeshData::File(file) => file.path.display().to_string(),
-        MeshData::Inline(_) => format!("`{}`", asset.name),
-    };
-    let fault = |cause: mesh::Error| asset.origin.error(format!("the mesh {name}: {cause}"));
+    let fault = |cause: mesh::Error| asset.fault(cause);
     let mut drawing = match &asset.data {
         MeshData::File(file) => {
             mesh::draw(&Folder { path: &file.path, source: &file.files.source }, file.up, !covers)
                 .map_err(fault)?
         }
-        MeshData::Inline(mesh) => {
-            if mesh.triangles.iter().flatten().any(|corner| *corner as usize >= mesh.vertices.len()) {
-                return Err(asset
-                    .origin
-                    .error(format!("the mesh {name}: a triangle names a vertex that is not there")));
-            }
-            Drawing { mesh: mesh.clone(), corners: asset.finish.corners.clone(), ..Drawing::default() }
+        MeshData::Inline(_) => {
+            Drawing { mesh: asset.load()?, corners: asset.finish.corners.clone(), ..Drawing::default() }
         }
     };
     if drawing.mesh.triangles.is_empty() {
-        drawing.mesh = hull_mesh(&mesh::hull(&drawing.mesh.vertices).map_err(fault)?);
+        drawing.mesh = mesh::hull(&drawing.mesh.vertices).map_err(fault)?.to_mesh();
     }
     if !asset.stands_alone {
         (drawing.cameras, drawing.lights) = Default::default();
     }
-    warnings.extend(drawing.warnings.iter().map(|warning| format!("{name}: {warning}")));
+    warnings.extend(drawing.warnings.iter().map(|warning| format!("{}: {warning}", asset.label())));
     Ok(drawing)
 }
 

@@ -10,8 +10,8 @@ use parry3d_f64::shape::SupportMap;
 
 use super::bodies::Member;
 use crate::model::{Pose, Shape, Vector};
-use crate::scene::{Body, Exclude, Form, Geom, MeshAsset, MeshData};
-use crate::{Error, Origin, Scene, mesh};
+use crate::scene::{Body, Exclude, Form, Geom, MeshAsset};
+use crate::{Error, Origin, Scene};
 
 /// How many pairs a warning names.
 const MOST_NAMED: usize = 12;
@@ -85,12 +85,7 @@ fn solids(
 }
 
 fn vertices(asset: &MeshAsset) -> Result<Vertices, Error> {
-    let mesh = match &asset.data {
-        MeshData::Inline(mesh) => mesh.clone(),
-        MeshData::File(file) => mesh::load_from(&file.files, &file.path, file.up)
-            .map_err(|cause| asset.origin.error(format!("the mesh {}: {cause}", file.path.display())))?,
-    };
-    Ok(mesh.vertices.iter().map(|vertex| vertex.component_mul(&asset.scale)).collect())
+    Ok(asset.load()?.vertices.iter().map(|vertex| vertex.component_mul(&asset.scale)).collect())
 }
 
 enum Outline {

@@ -6,11 +6,11 @@ use super::Writer;
 use super::looks::Looks;
 use super::names::{keyword, unique};
 use super::tag::Tag;
-use crate::compile::solid::{Solid, hull_mesh};
+use crate::compile::solid::Solid;
 use crate::mjcf::assets::MESH_INERTIAS;
 use crate::mjcf::shapes::SHAPES;
 use crate::mjcf::tree::JOINT_KINDS;
-use crate::model::{Geom, HeightField, Joint, Mesh, Pose, Shape, Surface, Vector};
+use crate::model::{Geom, HeightField, Hull, Joint, Mesh, Pose, Shape, Surface, Vector};
 use crate::scene::{Kind, MeshInertia};
 
 /// The names of the meshes and of the height fields.
@@ -137,7 +137,7 @@ fn within_triangle(mut moments: Vector) -> Vector {
 }
 
 fn mesh(mesh: &Mesh, name: &str) -> Tag {
-    let hull = mesh.hull.as_ref().map(hull_mesh);
+    let hull = mesh.hull.as_ref().map(Hull::to_mesh);
     // A hull that was given fewer corners than the mesh has takes its place.
     let slack = 1e-4 * mesh.vertices.iter().map(Vector::norm).fold(0.0, f64::max);
     let mut planes =
