@@ -112,7 +112,12 @@ impl Element {
 
     /// The value of an attribute that must be there.
     pub fn required(&self, name: &str) -> Result<&str, Error> {
-        self.get(name).ok_or_else(|| self.origin.error(format!("the attribute `{name}` is missing")))
+        self.get(name).ok_or_else(|| self.missing(name))
+    }
+
+    /// The fault of lacking an attribute.
+    pub(crate) fn missing(&self, name: &str) -> Error {
+        self.origin.error(format!("the attribute `{name}` is missing"))
     }
 
     /// The children that have a tag.
@@ -145,6 +150,11 @@ impl Element {
             self.origin.error(format!("`{name}` needs {N} number{plural}, and has {}", list.len()))
         };
         self.list(name)?.map(|list| list.try_into().map_err(wrong)).transpose()
+    }
+
+    /// The same, where it must be there.
+    pub fn needed<const N: usize>(&self, name: &str) -> Result<[f64; N], Error> {
+        self.numbers(name)?.ok_or_else(|| self.missing(name))
     }
 
     /// An attribute of one number.

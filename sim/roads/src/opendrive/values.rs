@@ -36,8 +36,7 @@ pub(super) fn limit(origin: &Origin, count: usize, most: usize, noun: &str) -> R
 
 /// A number that must be there.
 pub(super) fn number(element: &Element, name: &str) -> Result<f64, Error> {
-    element.required(name)?;
-    Ok(element.number(name)?.unwrap_or_default())
+    element.needed(name).map(|[value]| value)
 }
 
 /// A number that must be there, and within a range.

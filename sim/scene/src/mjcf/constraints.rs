@@ -68,8 +68,7 @@ impl Reader<'_> {
         }
         let layers = self.classes.apply(element, &["tendon"], MAIN)?;
         let term = |joint: &Element| {
-            let weight =
-                joint.number("coef")?.ok_or_else(|| joint.origin.error("the attribute `coef` is missing"))?;
+            let [weight] = joint.needed("coef")?;
             Ok((joint.required("joint")?.to_owned(), weight))
         };
         let slack =
@@ -118,7 +117,7 @@ impl Reader<'_> {
         let anchor = layers.vector("anchor", Vector::zeros())?;
         let tie = match element.tag.as_str() {
             "connect" if !by_sites && layers.source("anchor").is_none() => {
-                return Err(origin.error("the attribute `anchor` is missing"));
+                return Err(element.missing("anchor"));
             }
             "connect" => Tie::Connect(anchor),
             "weld" => Tie::Weld {

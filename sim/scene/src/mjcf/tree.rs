@@ -93,7 +93,7 @@ impl Reader<'_> {
     fn inertial(&mut self, element: &Element, place: &Place) -> Result<(), Error> {
         let (layers, origin) = (Layers::of(element), &element.origin);
         if let Some(missing) = ["pos", "mass"].into_iter().find(|name| layers.source(name).is_none()) {
-            return Err(origin.error(format!("the attribute `{missing}` is missing")));
+            return Err(element.missing(missing));
         }
         let (pose, mass) = (self.compiler.pose(&layers)?, layers.number("mass", 0.0)?);
         let mut inertial = Inertial { mass, pose, moments: layers.vector("diaginertia", Vector::zeros())? };

@@ -3,7 +3,7 @@
 use nalgebra::Matrix3;
 
 use super::shapes::{Part, Shapes};
-use super::{child, needed, placement};
+use super::{child, placement};
 use crate::model::{Inertial, Pose, Vector, principal_axes};
 use crate::scene::{Body, Geom, Mass};
 use crate::xml::Element;
@@ -72,7 +72,7 @@ impl Link {
 
 fn stated(element: &Element, link: &str, scene: &mut Scene) -> Result<Option<Inertial>, Error> {
     let weight = child(element, "mass")?;
-    let [mass] = needed(weight, "value")?;
+    let [mass] = weight.needed("value")?;
     if mass < 0.0 {
         return Err(weight.origin.error(format!("link `{link}` has a negative mass")));
     }
@@ -80,7 +80,7 @@ fn stated(element: &Element, link: &str, scene: &mut Scene) -> Result<Option<Ine
         return Ok(None);
     }
     let inertia = child(element, "inertia")?;
-    let [[xx], [yy], [zz]] = [needed(inertia, "ixx")?, needed(inertia, "iyy")?, needed(inertia, "izz")?];
+    let [[xx], [yy], [zz]] = [inertia.needed("ixx")?, inertia.needed("iyy")?, inertia.needed("izz")?];
     let product = |name| Ok::<_, Error>(inertia.number(name)?.unwrap_or(0.0));
     let [xy, xz, yz] = [product("ixy")?, product("ixz")?, product("iyz")?];
     let tensor = Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz);

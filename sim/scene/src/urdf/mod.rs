@@ -52,12 +52,6 @@ fn child<'a>(element: &'a Element, tag: &'a str) -> Result<&'a Element, Error> {
     element.all(tag).next().ok_or_else(|| element.origin.error(format!("it needs a <{tag}>")))
 }
 
-/// An attribute of `N` numbers that must be there.
-fn needed<const N: usize>(element: &Element, name: &str) -> Result<[f64; N], Error> {
-    element.required(name)?;
-    Ok(element.numbers(name)?.unwrap_or([0.0; N]))
-}
-
 /// The frame that an element's `<origin>` gives.
 fn placement(element: &Element) -> Result<Pose, Error> {
     let Some(origin) = element.all("origin").next() else {

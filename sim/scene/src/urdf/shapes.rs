@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::packages::Packages;
-use super::{child, needed, placement};
+use super::{child, placement};
 use crate::files::Files;
 use crate::import::stem;
 use crate::mesh::{Format, Up};
@@ -114,7 +114,7 @@ impl<'a> Shapes<'a> {
         let scale = match element.list("scale")?.as_deref() {
             None => [1.0; 3],
             Some(&[factor]) => [factor; 3],
-            Some(_) => needed(element, "scale")?,
+            Some(_) => element.needed("scale")?,
         };
         if scale.contains(&0.0) {
             return Err(element.origin.error("`scale` holds a zero").help("1 1 1 leaves a mesh as it is"));
@@ -153,10 +153,10 @@ impl<'a> Shapes<'a> {
 
 fn primitive(element: &Element, scene: &mut Scene) -> Result<Option<Form>, Error> {
     let round =
-        || Ok::<_, Error>(vec![needed::<1>(element, "radius")?[0], needed::<1>(element, "length")?[0] / 2.0]);
+        || Ok::<_, Error>(vec![element.needed::<1>("radius")?[0], element.needed::<1>("length")?[0] / 2.0]);
     let (shape, mut size) = match element.tag.as_str() {
-        "box" => (Shape::Box, needed::<3>(element, "size")?.map(|side| side / 2.0).to_vec()),
-        "sphere" => (Shape::Sphere, needed::<1>(element, "radius")?.to_vec()),
+        "box" => (Shape::Box, element.needed::<3>("size")?.map(|side| side / 2.0).to_vec()),
+        "sphere" => (Shape::Sphere, element.needed::<1>("radius")?.to_vec()),
         "cylinder" => (Shape::Cylinder, round()?),
         "capsule" => (Shape::Capsule, round()?),
         other => {
