@@ -8,6 +8,7 @@ mod assets;
 mod constraints;
 mod defaults;
 mod frames;
+mod height_fields;
 mod includes;
 mod keyframes;
 mod looks;
