@@ -35,7 +35,8 @@ pub struct Randomization {
 /// No normal draw is further from its mean than this many deviations.
 const NORMAL_TAIL: f64 = 5.77;
 
-/// The step of the draws, which keeps them apart from the noise that a parameter of that name sizes.
+/// The step that the draws are keyed by. A sensor's noise may have the name of its parameter, and is drawn from
+/// step 0 on, so this keeps the two apart.
 const BEFORE_THE_START: i32 = -1;
 
 /// A [`Randomization`] of some nominal values.

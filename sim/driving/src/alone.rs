@@ -15,8 +15,9 @@ use crate::network::{Network, Users};
 use crate::street::Street;
 use crate::street::records::Who;
 
-/// In Hz.
+/// Steps a second.
 const RATE: f64 = 10.0;
+/// Where the chart's table is bound.
 const TABLE_SLOT: usize = 3;
 
 /// A map that is ready for traffic.
@@ -111,7 +112,8 @@ impl OpenRoad {
 /// How many of a car's fields are watched for rises.
 const SEEN: usize = 5;
 
-/// Adds the rises of those, the cars and their speeds to the `tallies`, whose last is the longest wait.
+/// Adds to the `tallies` the rises of the watched fields, then the cars that are present and their speeds. The last
+/// tally is the longest wait. `seen` holds each car's watched fields as they were a step before.
 fn audit(street: &Street, seen: Reals, tallies: Reals) -> Stage {
     Stage::recorded("street: audit", |k| {
         let (of, sums) = (&street.of, [(); SEEN + 2].map(|()| k.cell(0.0)));

@@ -5,8 +5,9 @@ use rollcage_kernels::{Context, Layout, Real, Reals, Stream, Trace};
 
 use crate::{Parameter, Randomization};
 
+/// Its key in `robot` and in `randomize`.
 pub(super) const NAME: &str = "action_delay";
-/// In control steps.
+/// The longest delay, in control steps.
 const LONGEST: usize = 256;
 
 /// Holds the controls back by a whole number of physics steps.

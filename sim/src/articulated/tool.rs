@@ -10,6 +10,7 @@ use super::Composed;
 use super::actuators::{single_joints, without_mimics};
 use crate::{Names, Patterns, links};
 
+/// The rounds of inverse kinematics in a control step.
 const ITERATIONS: usize = 6;
 /// The least damping, and the error in position that counts as much as a radian, in lengths of the arm.
 const DAMPING: f64 = 0.01;

@@ -46,7 +46,7 @@ pub(crate) struct Grid {
     pub(crate) rows: usize,
     /// Each tile's number, row by row. All those that are far from any road share the number 0.
     pub(crate) tiles: Vec<i32>,
-    /// The position in `tiles` of each number. That of 0 is the first, which is such a one.
+    /// The position in `tiles` of each number. For 0 it is the first tile, which is in the empty rim.
     pub(super) positions: Vec<usize>,
     /// For each cell, the nearest node of each lane that may cover some of it, the likeliest first.
     pub(crate) nodes: Lists,

@@ -32,8 +32,9 @@ pub(crate) struct Lane {
     pub(crate) length: f64,
     /// Those from which the road goes on furthest come first.
     pub(crate) successors: Vec<usize>,
-    /// How many those are, and how far the road goes beyond this lane.
+    /// How many of the successors lead furthest.
     pub(crate) lasting: usize,
+    /// How far the road goes beyond this lane, in m.
     pub(crate) reach: f64,
     /// Whether it ends where the road beside it goes on.
     pub(crate) is_dropped: bool,
