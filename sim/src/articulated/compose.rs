@@ -19,7 +19,7 @@ use crate::Names;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Composed {
-    /// The model. Its first body after the world is the robot's, and what a part carries follows that part.
+    /// The model. What a part of the robot carries is listed among the robot's bodies.
     pub model: Model,
     /// The body that stands for the robot as a whole.
     pub base: usize,
