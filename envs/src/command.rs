@@ -8,8 +8,9 @@ use rollcage_sim::Clock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Quantity;
 use crate::quantity::Quantities;
+use crate::scope::Vocabulary;
+use crate::{Quantity, TaskConfig};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -60,7 +61,7 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) fn new(
+    fn new(
         name: &str,
         (config, is_movable): (&CommandConfig, bool),
         clock: Clock,
@@ -95,7 +96,7 @@ impl Command {
         (!self.shift.is_empty() && self.config.figure_eight.is_none()).then(|| shifts.collect())
     }
 
-    pub(crate) fn add_quantities(&self, quantities: &mut Quantities) {
+    fn add_quantities(&self, quantities: &mut Quantities) {
         for (order, (name, unit)) in
             [("position", "m"), ("velocity", "m/s"), ("acceleration", "m/s²")].into_iter().enumerate()
         {
@@ -131,4 +132,23 @@ impl Command {
         let bend = Vec3::new(sine, 4.0 * sine * cosine, 0.0) * size;
         [middle + point, tangent * pace, bend * pace.square() + tangent * rising]
     }
+}
+
+/// Checks the goals, and adds their state and their quantities.
+pub(crate) fn add_commands(
+    config: &TaskConfig,
+    clock: Clock,
+    dt: f64,
+    vocabulary: &mut Vocabulary,
+    state: &mut Layout,
+) -> Result<Vec<Command>, Invalid> {
+    let mut commands = Vec::new();
+    for (name, command) in &config.commands {
+        vocabulary.check_new_name("commands", name)?;
+        let command = Command::new(name, (command, config.is_hands_on), clock, dt, state);
+        let command = command.map_err(|fault| fault.within(&format!("commands.{name}")))?;
+        command.add_quantities(&mut vocabulary.quantities);
+        commands.push(command);
+    }
+    Ok(commands)
 }

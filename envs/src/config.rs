@@ -310,3 +310,15 @@ pub(crate) enum Reduction {
     /// The value at the end.
     Last,
 }
+
+/// The control steps that the setting `key` lasts.
+pub(crate) fn whole_steps(key: &str, duration: f64, rate: f64) -> Result<usize, Invalid> {
+    let steps = duration * rate;
+    Bound::Positive.check(key, duration)?;
+    // Single precision counts exactly up to 2²⁴.
+    if (steps - steps.round()).abs() > 1e-6 || !(1.0..=16e6).contains(&steps.round()) {
+        let message = format!("is {steps:.3} control steps, and must be a whole number from 1 to 16 million");
+        return Err(Invalid::new(key, message));
+    }
+    Ok(steps.round() as usize)
+}

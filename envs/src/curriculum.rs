@@ -2,8 +2,13 @@
 
 use rollcage_contract::Progress;
 use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_kernels::Shared;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::quantity::check_name;
+use crate::scope::Vocabulary;
+use crate::{Quantity, TaskConfig};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,7 +24,7 @@ pub(crate) struct CurriculumConfig {
 }
 
 impl CurriculumConfig {
-    pub(crate) fn check(&self) -> Result<(), Invalid> {
+    fn check(&self) -> Result<(), Invalid> {
         Bound::Any.check("from", self.from)?;
         Bound::Any.check("to", self.to)?;
         Bound::Positive.check("steps", self.steps as f64)?;
@@ -39,4 +44,21 @@ impl CurriculumConfig {
         };
         value.clamp(self.from.min(self.to), self.from.max(self.to))
     }
+}
+
+/// Checks the curricula, and gives each a quantity that reads its entry of `values`.
+pub(crate) fn add_curricula(
+    config: &TaskConfig,
+    values: Shared<f64>,
+    vocabulary: &mut Vocabulary,
+) -> Result<(), Invalid> {
+    for (number, (name, curriculum)) in config.curriculum.iter().enumerate() {
+        let key = format!("curriculum.{name}");
+        check_name("curriculum", name)?;
+        curriculum.check().map_err(|fault| fault.within(&key))?;
+        let quantity =
+            Quantity::new("The curriculum's present value.", "1", move |k| k.lookup(values, number).into());
+        vocabulary.quantities.insert(key, quantity.privileged());
+    }
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! A task's settings, checked and laid out, before any world exists.
 
 use indexmap::IndexMap;
-use rollcage_contract::settings::{Bound, Invalid};
+use rollcage_contract::settings::Invalid;
 use rollcage_contract::{Contract, ObservationGroup, StepLayout};
 use rollcage_driving::Car;
 use rollcage_kernels::{Ints, Layout, Real, Reals, Shared, TableLayout};
@@ -10,26 +10,25 @@ use rollcage_sim::articulated::{Articulated, Composed, Shelf};
 use rollcage_sim::quadrotor::Quadrotor;
 use rollcage_sim::scene::model::SensorKind;
 
-use crate::command::Command;
+use crate::command::{Command, add_commands};
+use crate::config::whole_steps;
+use crate::curriculum::add_curricula;
 use crate::expert::Expert;
-use crate::observation::Observation;
+use crate::observation::{Observation, observation_groups};
 use crate::outcome::Judge;
-use crate::quantity::check_name;
+use crate::quantity::Quantities;
 use crate::rehearsal::rehearse;
-use crate::robot::{Blueprint, Parts, Robot};
+use crate::robot::{Blueprint, Robot};
 use crate::scope::Vocabulary;
 use crate::sensing::{Origin, Sensing, mention_looks};
 use crate::task::{Chunk, Replay, Watch};
 use crate::term::Formula;
 use crate::walking::Walking;
-use crate::{Quantity, TaskConfig, Terms, expression};
+use crate::{Quantity, TaskConfig, Terms};
 
 /// The bindings of a task's programs, after the step's results at 0 and the actions at 1.
 const STATE: usize = 2;
 const SETTINGS: usize = 3;
-
-const LARGEST_GROUP: usize = 16_384;
-const RESERVED: [&str; 6] = ["pi", "and", "or", "not", "failed", "succeeded"];
 
 /// A task that is known to work: every name resolves, every size fits and every setting has an effect.
 pub struct TaskModel {
@@ -40,7 +39,9 @@ pub struct TaskModel {
     /// Where an action has several steps.
     pub(crate) chunk: Option<Chunk>,
     /// What else it was made from.
-    recipe: (Terms, Blueprint, Vec<SensorKind>),
+    terms: Terms,
+    blueprint: Blueprint,
+    measured: Vec<SensorKind>,
 
     pub(crate) robot: Box<dyn Robot>,
     pub(crate) clock: Clock,
@@ -96,33 +97,36 @@ impl TaskModel {
     /// The same task with one control step in a chunk. A snapshot of either restores into the other, and the
     /// expert is the same.
     pub fn unchunked(&self) -> Self {
-        let (mut config, (terms, blueprint, sensors)) = (self.config.clone(), &self.recipe);
+        let mut config = self.config.clone();
         config.action.shift_remove("chunk");
         if let Some((config, expert)) = config.expert.as_mut().zip(self.expert.as_ref()) {
             config.pace = expert.pace;
         }
-        Self::build(&config, terms, &blueprint.unchunked(), sensors, Origin::Earlier(&self.sensing))
-            .expect("no check depends on the length of a chunk")
+        self.variant(&config, &self.blueprint.unchunked()).expect("no check depends on the length of a chunk")
     }
 
     /// The same task with no noise on its observation terms, which are then what a robot computes.
     #[doc(hidden)]
     pub fn noiseless(&self) -> Self {
-        let (mut config, (terms, blueprint, sensors)) = (self.config.clone(), &self.recipe);
+        let mut config = self.config.clone();
         config.observations.values_mut().flat_map(IndexMap::values_mut).for_each(|term| term.noise = None);
-        Self::build(&config, terms, blueprint, sensors, Origin::Earlier(&self.sensing))
-            .expect("no check depends on noise")
+        self.variant(&config, &self.blueprint).expect("no check depends on noise")
     }
 
     /// The same task, with what a person needs to [meddle](crate::Task::pull) in it. Left alone, it behaves alike.
     #[doc(hidden)]
     pub fn hands_on(&self) -> Self {
-        let (mut config, (terms, blueprint, sensors)) = (self.config.clone(), &self.recipe);
+        let mut config = self.config.clone();
         config.is_hands_on = true;
-        Self::build(&config, terms, blueprint, sensors, Origin::Earlier(&self.sensing))
-            .expect("no check depends on that")
+        self.variant(&config, &self.blueprint).expect("no check depends on whether a person meddles")
     }
 
+    /// Another form of the same task. It reads no file again, and physics measures the same.
+    fn variant(&self, config: &TaskConfig, blueprint: &Blueprint) -> Result<Self, Invalid> {
+        Self::build(config, &self.terms, blueprint, &self.measured, Origin::Earlier(&self.sensing))
+    }
+
+    /// Lays the task out. Its terms are not all recorded yet, so they may still have faults.
     fn build(
         config: &TaskConfig,
         terms: &Terms,
@@ -143,27 +147,9 @@ impl TaskModel {
         let chunk = Chunk::new(&action, &mut settings);
         let expert = config.expert.as_ref().map(|expert| Expert::new(expert, robot.articulated()));
 
-        let neutral = action.neutral.clone();
         let mut vocabulary = Vocabulary::default();
         robot.name_quantities(&mut vocabulary);
-        let common = [
-            ("action", Quantity::stored("The last action, clipped to ±1.", "1", actions[0])),
-            ("previous_action", Quantity::stored("The action before that.", "1", actions[1])),
-            (
-                "neutral_action",
-                Quantity::new("The action at hover, or that holds the default pose.", "1", move |_| {
-                    neutral.iter().map(|value| Real::from(*value)).collect()
-                }),
-            ),
-            (
-                "time",
-                Quantity::new("The time since the episode began.", "s", move |k| {
-                    (clock.steps(k).to_real() * dt).into()
-                }),
-            ),
-            ("dt", Quantity::new("The length of a control step.", "s", move |_| dt.into())),
-        ];
-        vocabulary.quantities.extend(common.map(|(name, quantity)| (name.to_owned(), quantity)));
+        vocabulary.quantities.extend(common_quantities(actions, action.neutral.clone(), clock, dt));
         let mut sensing =
             Sensing::new(config, (robot.as_ref(), clock), scenery, (&mut state, &mut settings))?;
         sensing.add_quantities(&mut vocabulary.quantities);
@@ -171,9 +157,9 @@ impl TaskModel {
             Walking::new(config, (robot.as_ref(), clock), &mut vocabulary, (&mut state, &mut settings))?;
         add_curricula(config, curriculum, &mut vocabulary)?;
         let commands = add_commands(config, clock, dt, &mut vocabulary, &mut state)?;
-        add_definitions(config, &mut vocabulary)?;
+        config.define.iter().try_for_each(|(name, text)| vocabulary.define(name, text))?;
 
-        let observations = observations((config, rate, clock), terms, &vocabulary, &mut state)?;
+        let observations = observation_groups((config, rate, clock), terms, &vocabulary, &mut state)?;
         let groups = config.observations.keys().zip(&observations).map(|(name, group)| {
             ObservationGroup::new(name, group.iter().map(|observation| observation.term.clone()).collect())
         });
@@ -200,7 +186,9 @@ impl TaskModel {
             contract,
             time_limit,
             chunk,
-            recipe: (terms.clone(), blueprint.clone(), sensors.to_vec()),
+            terms: terms.clone(),
+            blueprint: blueprint.clone(),
+            measured: sensors.to_vec(),
             expert: expert.transpose()?,
             robot,
             clock,
@@ -329,101 +317,26 @@ impl TaskModel {
     }
 }
 
-/// The control steps that the setting `key` lasts.
-pub(crate) fn whole_steps(key: &str, duration: f64, rate: f64) -> Result<usize, Invalid> {
-    let steps = duration * rate;
-    Bound::Positive.check(key, duration)?;
-    // Single precision counts exactly up to 2²⁴.
-    if (steps - steps.round()).abs() > 1e-6 || !(1.0..=16e6).contains(&steps.round()) {
-        let message = format!("is {steps:.3} control steps, and must be a whole number from 1 to 16 million");
-        return Err(Invalid::new(key, message));
-    }
-    Ok(steps.round() as usize)
-}
-
-fn add_curricula(
-    config: &TaskConfig,
-    values: Shared<f64>,
-    vocabulary: &mut Vocabulary,
-) -> Result<(), Invalid> {
-    for (number, (name, curriculum)) in config.curriculum.iter().enumerate() {
-        let key = format!("curriculum.{name}");
-        check_name("curriculum", name)?;
-        curriculum.check().map_err(|fault| fault.within(&key))?;
-        let quantity =
-            Quantity::new("The curriculum's present value.", "1", move |k| k.lookup(values, number).into());
-        vocabulary.quantities.insert(key, quantity.privileged());
-    }
-    Ok(())
-}
-
-fn add_commands(
-    config: &TaskConfig,
-    clock: Clock,
-    dt: f64,
-    vocabulary: &mut Vocabulary,
-    state: &mut Layout,
-) -> Result<Vec<Command>, Invalid> {
-    let mut commands = Vec::new();
-    for (name, command) in &config.commands {
-        check_new_name("commands", name, vocabulary)?;
-        let command = Command::new(name, (command, config.is_hands_on), clock, dt, state);
-        let command = command.map_err(|fault| fault.within(&format!("commands.{name}")))?;
-        command.add_quantities(&mut vocabulary.quantities);
-        commands.push(command);
-    }
-    Ok(commands)
-}
-
-fn add_definitions(config: &TaskConfig, vocabulary: &mut Vocabulary) -> Result<(), Invalid> {
-    for (name, text) in &config.define {
-        check_new_name("define", name, vocabulary)?;
-        let parsed = expression::parse(text).map_err(|fault| fault.within(&format!("define.{name}")))?;
-        vocabulary.definitions.insert(name.clone(), parsed);
-    }
-    Ok(())
-}
-
-fn check_new_name(table: &str, name: &str, vocabulary: &Vocabulary) -> Result<(), Invalid> {
-    check_name(table, name)?;
-    if RESERVED.contains(&name)
-        || (vocabulary.parts.is_some() && Parts::KINDS.contains(&name))
-        || vocabulary.quantities.keys().any(|known| known.split('.').next() == Some(name))
-    {
-        return Err(Invalid::new(
-            &format!("{table}.{name}"),
-            format!("the name `{name}` has a meaning already"),
-        ));
-    }
-    Ok(())
-}
-
-fn observations(
-    (config, rate, clock): (&TaskConfig, f64, Clock),
-    terms: &Terms,
-    vocabulary: &Vocabulary,
-    state: &mut Layout,
-) -> Result<Vec<Vec<Observation>>, Invalid> {
-    let mut groups = Vec::new();
-    for (group, tables) in &config.observations {
-        check_name("observations", group)?;
-        let (key, mut observations, mut size) = (format!("observations.{group}"), Vec::new(), 0);
-        for name in tables.keys() {
-            check_name(&key, name)?;
-            let observation =
-                Observation::new([group, name], (config, rate, clock), terms, vocabulary, state)?;
-            size += observation.term.size * observation.term.history.length;
-            observations.push(observation);
-        }
-        if !(1..=LARGEST_GROUP).contains(&size) {
-            return Err(Invalid::new(
-                &key,
-                format!("has {size} values, and must have from 1 to {LARGEST_GROUP}"),
-            ));
-        }
-        groups.push(observations);
-    }
-    Ok(groups)
+/// The quantities that every task has.
+fn common_quantities(actions: [Reals; 2], neutral: Vec<f64>, clock: Clock, dt: f64) -> Quantities {
+    let common = [
+        ("action", Quantity::stored("The last action, clipped to ±1.", "1", actions[0])),
+        ("previous_action", Quantity::stored("The action before that.", "1", actions[1])),
+        (
+            "neutral_action",
+            Quantity::new("The action at hover, or that holds the default pose.", "1", move |_| {
+                neutral.iter().map(|value| Real::from(*value)).collect()
+            }),
+        ),
+        (
+            "time",
+            Quantity::new("The time since the episode began.", "s", move |k| {
+                (clock.steps(k).to_real() * dt).into()
+            }),
+        ),
+        ("dt", Quantity::new("The length of a control step.", "s", move |_| dt.into())),
+    ];
+    common.into_iter().map(|(name, quantity)| (name.to_owned(), quantity)).collect()
 }
 
 fn strengths(config: &TaskConfig, start: Option<&str>) -> Result<IndexMap<String, Formula>, Invalid> {

@@ -6,12 +6,14 @@ use rollcage_kernels::{Layout, Real, Reals, Trace, purpose};
 use rollcage_sim::Clock;
 
 use crate::config::ObservationConfig;
+use crate::quantity::check_name;
 use crate::rehearsal::rehearse;
 use crate::scope::Vocabulary;
 use crate::term::Formula;
 use crate::{Scope, TaskConfig, Terms};
 
 const LONGEST_HISTORY: usize = 1024;
+const LARGEST_GROUP: usize = 16_384;
 
 pub(crate) struct Observation {
     pub(crate) key: String,
@@ -28,7 +30,7 @@ pub(crate) struct Observation {
 }
 
 impl Observation {
-    pub(crate) fn new(
+    fn new(
         [group, name]: [&str; 2],
         (task, rate, clock): (&TaskConfig, f64, Clock),
         terms: &Terms,
@@ -116,6 +118,35 @@ impl Observation {
         let scaled = values.into_iter().map(|value| value * self.term.scale);
         Ok(scaled.map(|value| self.term.clip.map_or(value, |clip| value.clamp(-clip, clip))).collect())
     }
+}
+
+/// Checks the terms of each group, and adds what they keep to `state`.
+pub(crate) fn observation_groups(
+    (config, rate, clock): (&TaskConfig, f64, Clock),
+    terms: &Terms,
+    vocabulary: &Vocabulary,
+    state: &mut Layout,
+) -> Result<Vec<Vec<Observation>>, Invalid> {
+    let mut groups = Vec::new();
+    for (group, tables) in &config.observations {
+        check_name("observations", group)?;
+        let (key, mut observations, mut size) = (format!("observations.{group}"), Vec::new(), 0);
+        for name in tables.keys() {
+            check_name(&key, name)?;
+            let observation =
+                Observation::new([group, name], (config, rate, clock), terms, vocabulary, state)?;
+            size += observation.term.size * observation.term.history.length;
+            observations.push(observation);
+        }
+        if !(1..=LARGEST_GROUP).contains(&size) {
+            return Err(Invalid::new(
+                &key,
+                format!("has {size} values, and must have from 1 to {LARGEST_GROUP}"),
+            ));
+        }
+        groups.push(observations);
+    }
+    Ok(groups)
 }
 
 fn stored(scope: &Scope<'_>, field: Reals) -> Vec<Real<Trace>> {

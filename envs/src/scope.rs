@@ -8,15 +8,16 @@ use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Trace};
 use rollcage_sim::rigid::Snapshot;
+use rollcage_sim::scene::model::SensorKind;
 
 use crate::expression::{self, Expression};
-use crate::quantity::Quantities;
+use crate::quantity::{Quantities, check_name};
 use crate::robot::Parts;
 use crate::{Quantity, Value};
-use rollcage_sim::scene::model::SensorKind;
 
 /// How many definitions may lead from one to the next.
 const LONGEST_CHAIN: usize = 16;
+const RESERVED: [&str; 6] = ["pi", "and", "or", "not", "failed", "succeeded"];
 
 /// All that an expression can name.
 #[derive(Default)]
@@ -38,6 +39,27 @@ impl Vocabulary {
 
     pub(crate) fn get(&self, name: &str) -> Option<Cow<'_, Quantity>> {
         self.find(name).ok().flatten()
+    }
+
+    /// Refuses a name within `table` that expressions could not use as a first word of its own.
+    pub(crate) fn check_new_name(&self, table: &str, name: &str) -> Result<(), Invalid> {
+        check_name(table, name)?;
+        if RESERVED.contains(&name)
+            || (self.parts.is_some() && Parts::KINDS.contains(&name))
+            || self.quantities.keys().any(|known| known.split('.').next() == Some(name))
+        {
+            let message = format!("the name `{name}` has a meaning already");
+            return Err(Invalid::new(&format!("{table}.{name}"), message));
+        }
+        Ok(())
+    }
+
+    /// Adds an entry of the table `define`.
+    pub(crate) fn define(&mut self, name: &str, text: &str) -> Result<(), Invalid> {
+        self.check_new_name("define", name)?;
+        let parsed = expression::parse(text).map_err(|fault| fault.within(&format!("define.{name}")))?;
+        self.definitions.insert(name.to_owned(), parsed);
+        Ok(())
     }
 
     /// Each sensor that the quantities of these names need and physics does not have, with such a name.

@@ -8,6 +8,7 @@ use rollcage_sim::{Clock, Names};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::config::whole_steps;
 use crate::quantity::Quantities;
 use crate::term::Formula;
 use crate::{Quantity, Scope};
@@ -124,10 +125,8 @@ impl ForceConfig {
         let Some(interval) = self.interval else {
             return self.duration.map_or(Ok(None), |_| Err(Invalid::new("duration", "needs an `interval`")));
         };
-        let every = crate::model::whole_steps("interval", interval, rate)?;
-        let lasts = self
-            .duration
-            .map_or(Ok(every), |duration| crate::model::whole_steps("duration", duration, rate))?;
+        let every = whole_steps("interval", interval, rate)?;
+        let lasts = self.duration.map_or(Ok(every), |duration| whole_steps("duration", duration, rate))?;
         if lasts > every {
             return Err(Invalid::new("duration", "is longer than the `interval`"));
         }

@@ -8,7 +8,7 @@ use rollcage_sim::scene::scenery::Follow;
 use rollcage_sim::{Clock, Names, link_of, whole_of};
 
 use super::config::Common;
-use crate::model::whole_steps;
+use crate::config::whole_steps;
 use crate::robot::Robot;
 
 /// What sensors are set up in.

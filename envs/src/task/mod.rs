@@ -1,6 +1,7 @@
 //! Many worlds of one task, on one device.
 
 mod advice;
+mod checks;
 mod chunk;
 mod copies;
 mod hands;
@@ -20,7 +21,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rollcage_contract::{Contract, EnvError, Mirror, Progress, Start, Step, StepLayout, VecEnv};
-use rollcage_driving::Car;
 use rollcage_kernels::{Bind, Buffer, Device, Ints, Layout, Program, Snapshot, Stream, Sum, Table};
 
 pub(crate) use self::chunk::Chunk;
@@ -39,9 +39,6 @@ pub(crate) use self::watch::Watch;
 use crate::TaskModel;
 use crate::sensing::{Occasion, Senses};
 
-/// What the names of the streets' tensors start with in a snapshot.
-const STREETS: &str = "street";
-
 /// Worlds that run a [`TaskModel`]. Drive them through [`VecEnv`].
 pub struct Task {
     model: Arc<TaskModel>,
@@ -54,7 +51,7 @@ pub struct Task {
     request: Ints,
     /// What the steps of a chunk hand on to one another.
     carried: Option<Buffer>,
-    /// Where there are sensors or streets these stop before anything is observed, and `sensed` does the rest.
+    /// In a [staged](TaskModel::is_staged) task these stop before anything is observed, and `sensed` does the rest.
     step: Program,
     reset: Program,
     sensed: Option<Sensed>,
@@ -191,57 +188,6 @@ impl Task {
         self.sensed.as_mut().map_or(Ok(()), |sensed| sensed.settle(memory, out, is_last))
     }
 
-    /// The worlds that have diverged, each with what led to its last divergence.
-    pub fn diverged(&self) -> Result<Vec<Diverged>, EnvError> {
-        let mut all = self.model.watch.diverged(&self.state)?;
-        all.iter_mut().for_each(|diverged| diverged.world = self.number(diverged.world));
-        Ok(all)
-    }
-
-    /// The number of a column's world.
-    fn number(&self, column: usize) -> usize {
-        self.first + column % self.worlds()
-    }
-
-    fn check_contacts(&mut self) -> Result<(), EnvError> {
-        let (Some(sum), Some(field), Some((_, capacity))) =
-            (&mut self.overflows, self.model.watch.overflow(), self.model.robot.overflow())
-        else {
-            return Ok(());
-        };
-        if sum.of(&self.state)?[0] == 0.0 {
-            return Ok(());
-        }
-        let needs = self.state.read(field)?.into_iter().map(|needed| needed as usize).enumerate();
-        let (world, needed) = needs.rev().max_by_key(|(_, needed)| *needed).unwrap_or_default();
-        Err(EnvError::Overflow { world: self.number(world), needed, capacity })
-    }
-
-    fn check_buffer(&self, role: &str, buffer: &Buffer, layout: &Layout) -> Result<(), EnvError> {
-        let (found, wanted) = ((buffer.worlds(), buffer.rows()), (self.columns(), layout.rows()));
-        if found != wanted {
-            return Err(EnvError::Argument(format!(
-                "the {role} buffer's columns and rows are {found:?}, not {wanted:?}"
-            )));
-        }
-        if !buffer.device().shares_memory(self.device()) {
-            return Err(EnvError::Argument(format!("the {role} buffer is not on the task's device")));
-        }
-        Ok(())
-    }
-
-    fn check_step(&self, out: &Step) -> Result<(), EnvError> {
-        let (found, layouts) = (out.images.len(), &self.layout().images);
-        if found != layouts.len() {
-            return Err(EnvError::Argument(format!("the step has {found} images, not {}", layouts.len())));
-        }
-        out.images
-            .iter()
-            .zip(layouts)
-            .try_for_each(|(image, layout)| self.check_buffer("image", image, layout))?;
-        self.check_buffer("step", &out.values, &self.layout().values)
-    }
-
     fn streets(&self) -> Option<&Streets> {
         self.sensed.as_ref()?.streets.as_ref()
     }
@@ -284,13 +230,6 @@ impl Task {
     fn observe(&mut self, out: &mut Step) -> Result<(), EnvError> {
         self.start(&vec![Start::Keep; self.worlds()], Occasion::Restored, out)
     }
-
-    fn copiers(&self) -> Result<Vec<Copier>, EnvError> {
-        let streets = self.streets().zip(self.model.robot.car().map(Car::street_layout));
-        let streets = streets.map(|(streets, layout)| (&streets.buffer, layout, layout.rows()));
-        let all = [(&self.state, &self.model.state, self.model.episode_rows)].into_iter().chain(streets);
-        all.map(|(buffer, layout, shared)| Copier::new(buffer, layout, shared, self.request)).collect()
-    }
 }
 
 impl VecEnv for Task {
@@ -324,22 +263,7 @@ impl VecEnv for Task {
 
     fn check(&mut self) -> Result<(), EnvError> {
         self.check_contacts()?;
-        if self.faults.of(&self.state)?[0] == 0.0 {
-            return Ok(());
-        }
-        let (faulted, faults) =
-            (self.state.read(self.model.watch.faulted)?, self.state.read(self.model.watch.fault)?);
-        let faults = faults.chunks(3).enumerate().filter(|(world, _)| faulted[*world] != 0.0);
-        let Some((column, fault)) = faults.min_by_key(|(_, fault)| (fault[1], fault[2])) else {
-            return Ok(());
-        };
-        let what = self.model.suspects().into_iter().nth(fault[0] as usize).unwrap_or("a value".to_owned());
-        Err(EnvError::NotFinite {
-            what,
-            world: self.number(column),
-            episode: fault[1] as u32,
-            step: fault[2] as u32,
-        })
+        self.check_values()
     }
 
     fn set_progress(&mut self, progress: Progress) -> Result<(), EnvError> {
@@ -368,42 +292,16 @@ impl VecEnv for Task {
     }
 
     fn save(&self) -> Result<Snapshot, EnvError> {
-        let mut snapshot = self.state.save(&self.model.state)?;
-        if let Some((streets, car)) = self.streets().zip(self.model.robot.car()) {
-            snapshot.nest(STREETS, streets.buffer.save(car.street_layout())?);
-        }
-        Ok(snapshot)
+        self.snapshot()
     }
 
     fn restore(&mut self, snapshot: &Snapshot, out: &mut Step) -> Result<(), EnvError> {
-        // The streets go into a new buffer first, so that a snapshot that does not fit changes nothing.
-        let restored = |car: &Car| {
-            let mut buffer = self.device().buffer(car.street_layout(), self.worlds())?;
-            buffer.restore(car.street_layout(), &snapshot.part(STREETS)).map(|()| buffer)
-        };
-        let buffer = self.model.robot.car().map(restored).transpose()?;
-        self.state.restore(&self.model.state, snapshot)?;
-        if let Some((streets, buffer)) =
-            self.sensed.as_mut().and_then(|sensed| sensed.streets.as_mut()).zip(buffer)
-        {
-            streets.buffer = buffer;
-        }
+        self.load(snapshot)?;
         self.observe(out)
     }
 
     fn copy_worlds(&mut self, sources: &[usize], out: &mut Step) -> Result<(), EnvError> {
-        if let Some(source) = sources.iter().find(|source| **source >= self.worlds()) {
-            return Err(EnvError::Argument(format!("there is no world {source} to copy")));
-        }
-        self.send(&sources.iter().map(|source| *source as i32).collect::<Vec<_>>(), self.worlds())?;
-        if self.copiers.is_empty() {
-            self.copiers = self.copiers()?;
-        }
-        let streets =
-            self.sensed.iter_mut().flat_map(|sensed| &mut sensed.streets).map(|streets| &mut streets.buffer);
-        for (copier, buffer) in self.copiers.iter_mut().zip([&mut self.state].into_iter().chain(streets)) {
-            copier.run(buffer, &self.requests)?;
-        }
+        self.copy(sources)?;
         self.observe(out)
     }
 }

@@ -6,8 +6,7 @@ use rollcage_kernels::{Context, Int, Ints, Layout, Mask, Stream, Trace, purpose}
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Weight;
-use crate::model::whole_steps;
+use crate::config::{Weight, whole_steps};
 use crate::term::Formula;
 use crate::{Scope, TaskConfig};
 

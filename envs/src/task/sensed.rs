@@ -1,4 +1,4 @@
-//! The order of work in a task that has sensors, streets or a swarm, which run between its stages.
+//! The order of work in a task that has sensors, streets, a swarm or a replay, which run between its stages.
 
 use std::time::{Duration, Instant};
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Quantity;
-use crate::model::whole_steps;
+use crate::config::whole_steps;
 use crate::quantity::Quantities;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
