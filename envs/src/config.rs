@@ -265,7 +265,8 @@ term_table!(MetricConfig {
     reduce: Reduction,
 });
 
-fn one<T: From<u8>>() -> T {
+/// The default of the settings that are 1 unless given.
+pub(crate) fn one<T: From<u8>>() -> T {
     T::from(1)
 }
 
@@ -321,4 +322,9 @@ pub(crate) fn whole_steps(key: &str, duration: f64, rate: f64) -> Result<usize, 
         return Err(Invalid::new(key, message));
     }
     Ok(steps.round() as usize)
+}
+
+/// Adds the help for an angle that is out of range, and so is likely to be in degrees.
+pub(crate) fn in_radians(fault: Invalid) -> Invalid {
+    fault.help("angles are in radians")
 }

@@ -42,8 +42,8 @@ struct RuleConfig {
 /// One of the things that rules give.
 struct Target {
     size: usize,
-    /// In the rules' order, each with its key and its condition. The last has none.
-    choices: Vec<(String, Option<Formula>, Formula)>,
+    /// In the rules' order, each with its condition. The last has none.
+    choices: Vec<(Option<Formula>, Formula)>,
 }
 
 pub(crate) struct Expert {
@@ -75,7 +75,7 @@ impl Target {
                 .as_ref()
                 .map(|when| Formula::expression(&format!("expert.rules.{name}.when"), when));
             last = when.is_none().then_some(name);
-            choices.push((key.clone(), when.transpose()?, Formula::expression(&key, text)?));
+            choices.push((when.transpose()?, Formula::expression(&key, text)?));
         }
         if size > 0 && last.is_none() {
             return Err(Invalid::new("expert.rules", format!("no rule gives `{word}` whatever the state"))
@@ -86,15 +86,9 @@ impl Target {
 
     fn values(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
         let mut values = vec![Real::from(0.0); self.size];
-        for (key, when, formula) in self.choices.iter().rev() {
+        for (when, formula) in self.choices.iter().rev() {
             let holds = when.as_ref().map_or(Ok(true.into()), |when| when.condition(scope))?;
-            let own = formula.value(scope)?.numbers();
-            if own.len() != self.size {
-                return Err(Invalid::new(
-                    key,
-                    format!("expected a vector of {}, found {}", self.size, own.len()),
-                ));
-            }
+            let own = formula.vector(scope, self.size)?;
             values.iter_mut().zip(own).for_each(|(value, own)| *value = holds.select(own, *value));
         }
         Ok(values)

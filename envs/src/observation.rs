@@ -6,7 +6,7 @@ use rollcage_kernels::{Layout, Real, Reals, Trace, purpose};
 use rollcage_sim::Clock;
 
 use crate::config::ObservationConfig;
-use crate::quantity::check_name;
+use crate::quantity::{check_name, read_rows};
 use crate::rehearsal::rehearse;
 use crate::scope::Vocabulary;
 use crate::term::Formula;
@@ -100,7 +100,8 @@ impl Observation {
 
     /// The term's part of its group's vector.
     pub(crate) fn values(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
-        self.history.map_or_else(|| self.present(scope), |field| Ok(stored(scope, field)))
+        self.history
+            .map_or_else(|| self.present(scope), |field| Ok(read_rows(scope.context(), field).collect()))
     }
 
     fn input(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
@@ -112,7 +113,7 @@ impl Observation {
 
     fn present(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
         let values = match self.filter {
-            Some((field, _)) => stored(scope, field),
+            Some((field, _)) => read_rows(scope.context(), field).collect(),
             None => self.input(scope)?,
         };
         let scaled = values.into_iter().map(|value| value * self.term.scale);
@@ -147,10 +148,6 @@ pub(crate) fn observation_groups(
         groups.push(observations);
     }
     Ok(groups)
-}
-
-fn stored(scope: &Scope<'_>, field: Reals) -> Vec<Real<Trace>> {
-    (0..field.len()).map(|row| scope.context().get(field, row)).collect()
 }
 
 /// From positions that count from 1, and are negative where the sign changes.

@@ -8,6 +8,7 @@ use rollcage_kernels::{Circuit, Context, Layout, Real, Reals, Trace};
 use rollcage_sim::articulated::Carry;
 
 use crate::observation::Observation;
+use crate::quantity::read_rows;
 use crate::rehearsal::rehearse;
 use crate::robot::Order;
 use crate::task::checked;
@@ -83,10 +84,6 @@ struct Wiring<'a> {
     first_action: Vec<f64>,
 }
 
-fn read(k: &Context<Trace>, field: Reals) -> impl Iterator<Item = Real<Trace>> {
-    (0..field.len()).map(move |row| k.get(field, row))
-}
-
 impl<'a> Wiring<'a> {
     fn new(model: &'a TaskModel, terms: &'a [Observation]) -> Self {
         let (mut sensors, mut state, mut joints) =
@@ -147,12 +144,12 @@ impl<'a> Wiring<'a> {
     /// Puts what the robot knows where the task's code looks for it.
     fn prime(&self, k: &Context<Trace>) {
         for (_, input, (field, rows)) in &self.joints {
-            rows.iter().zip(read(k, *input)).for_each(|(row, value)| k.set(*field, *row, value));
+            rows.iter().zip(read_rows(k, *input)).for_each(|(row, value)| k.set(*field, *row, value));
         }
         let steps = k.get(self.steps, 0);
         self.model.clock.set_steps(k, steps.to_int());
         for (_, own, field) in &self.kept {
-            for (row, value) in read(k, *own).enumerate() {
+            for (row, value) in read_rows(k, *own).enumerate() {
                 let is_action = self.model.actions.contains(field);
                 k.set(
                     *field,
@@ -169,8 +166,8 @@ impl<'a> Wiring<'a> {
             scope.provide(&format!("curriculum.{name}"), curriculum.value(Progress::Finished).into());
         }
         for (name, (field, are_conditions)) in &self.supplied {
-            let conditions = || read(k, *field).map(|value| value.gt(0.5)).collect::<Value>();
-            scope.provide(name, if *are_conditions { conditions() } else { read(k, *field).collect() });
+            let conditions = || read_rows(k, *field).map(|value| value.gt(0.5)).collect::<Value>();
+            scope.provide(name, if *are_conditions { conditions() } else { read_rows(k, *field).collect() });
         }
         scope
     }
@@ -178,9 +175,9 @@ impl<'a> Wiring<'a> {
     /// The state's rows, with the task's own copied back.
     fn state_after(&self, k: &Context<Trace>) -> Vec<Real<Trace>> {
         for (_, own, field) in &self.kept {
-            read(k, *field).enumerate().for_each(|(row, value)| k.set(*own, row, value));
+            read_rows(k, *field).enumerate().for_each(|(row, value)| k.set(*own, row, value));
         }
-        read(k, self.state.all()).collect()
+        read_rows(k, self.state.all()).collect()
     }
 
     fn observe(&self, terms: &[Observation]) -> Result<Circuit, &'static str> {
@@ -206,7 +203,7 @@ impl<'a> Wiring<'a> {
         let circuit = Circuit::record(|k| {
             self.prime(k);
             let (clipped, part) = (
-                read(k, outputs).map(|value| value.clamp(-1.0, 1.0)).collect::<Vec<_>>(),
+                read_rows(k, outputs).map(|value| value.clamp(-1.0, 1.0)).collect::<Vec<_>>(),
                 k.get(self.part, 0),
             );
             for (row, value) in clipped.iter().enumerate() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Reals, Trace};
+use rollcage_kernels::{Context, Real, Reals, Trace};
 use rollcage_sim::scene::model::SensorKind;
 
 use crate::{Scope, Value};
@@ -59,7 +59,7 @@ impl Quantity {
 
     /// A quantity that is a field of the state.
     pub(crate) fn stored(meaning: &str, unit: &'static str, field: Reals) -> Self {
-        Self::new(meaning, unit, move |k| (0..field.len()).map(|row| k.get(field, row)).collect())
+        Self::new(meaning, unit, move |k| read_rows(k, field).collect())
     }
 
     pub(crate) fn in_frame(self, frame: &'static str) -> Self {
@@ -86,4 +86,9 @@ pub(crate) fn check_name(table: &str, name: &str) -> Result<(), Invalid> {
     }
     Err(Invalid::new(&format!("{table}.{name}"), "is not a valid name")
         .help("use at most 64 ASCII letters, digits and underscores, and do not start with a digit"))
+}
+
+/// Every row of a field, in order.
+pub(crate) fn read_rows(k: &Context<Trace>, field: Reals) -> impl Iterator<Item = Real<Trace>> {
+    (0..field.len()).map(move |row| k.get(field, row))
 }

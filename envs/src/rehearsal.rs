@@ -27,12 +27,11 @@ impl TaskModel {
             self.replay.iter().try_for_each(|replay| replay.check(scope))?;
             self.walking.grade(scope)
         })?;
+        let is_state =
+            |name: &&String| !name.starts_with("curriculum.") && self.vocabulary.get(name).is_some();
         if let Some(replay) = &self.replay {
             let (_, names) = rehearse(&self.vocabulary, |scope| replay.share().number(scope).map(drop))?;
-            if let Some(name) = names
-                .iter()
-                .find(|name| !name.starts_with("curriculum.") && self.vocabulary.get(name).is_some())
-            {
+            if let Some(name) = names.iter().find(is_state) {
                 return Err(Invalid::new(
                     "replay.share",
                     format!("can read only curricula, and not `{name}`"),
@@ -48,8 +47,6 @@ impl TaskModel {
                     format!("must be above 0 and at most 1, not {constant}"),
                 ));
             }
-            let is_state =
-                |name: &&String| !name.starts_with("curriculum.") && self.vocabulary.get(name).is_some();
             if let Some(name) = names.iter().find(is_state) {
                 let message =
                     format!("cannot read `{name}` before the episode begins; it can read only curricula");

@@ -88,7 +88,17 @@ impl Formula {
         self.value(scope)?.number().map_err(|fault| fault.within(&self.key))
     }
 
+    /// Its entries, of which there must be `size`.
+    pub(crate) fn vector(&self, scope: &Scope<'_>, size: usize) -> Result<Vec<Real<Trace>>, Invalid> {
+        let numbers = self.value(scope)?.numbers();
+        if numbers.len() == size { Ok(numbers) } else { Err(wrong_size(&self.key, size, numbers.len())) }
+    }
+
     pub(crate) fn condition(&self, scope: &Scope<'_>) -> Result<Mask<Trace>, Invalid> {
         self.value(scope)?.condition().map_err(|fault| fault.within(&self.key))
     }
+}
+
+pub(crate) fn wrong_size(key: &str, size: usize, found: usize) -> Invalid {
+    Invalid::new(key, format!("expected a vector of {size}, found {found}"))
 }

@@ -10,6 +10,7 @@ use rollcage_kernels::{Real, Trace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::config::in_radians;
 use crate::{Scope, Term, Terms, Value};
 
 macro_rules! builtin {
@@ -115,9 +116,7 @@ struct Tilted {
 
 impl Term for Tilted {
     fn evaluate(&self, world: &Scope<'_>) -> Result<Value, Invalid> {
-        Bound::Between(0.0, PI)
-            .check("params.angle", self.angle)
-            .map_err(|fault| fault.help("angles are in radians"))?;
+        Bound::Between(0.0, PI).check("params.angle", self.angle).map_err(in_radians)?;
         Ok(world.get("-base.down.z")?.number()?.lt(self.angle.cos()).into())
     }
 }

@@ -95,9 +95,7 @@ impl Robot for Course {
         self.gates.iter().for_each(|gates| gates.draw(&mut scenery));
         for (name, goal) in &self.goals {
             let (position, radius) = goal.marker();
-            scenery
-                .materials
-                .push(Material { emission: [0.02, 0.3, 0.08], ..Material::colored([0.05, 0.6, 0.15]) });
+            scenery.materials.push(marker_material());
             let (frame, size) = (add_frame(&mut scenery, position), Vector::new(radius, 0.0, 0.0));
             let ball = Visual::new(
                 &format!("commands.{name}"),
@@ -245,6 +243,11 @@ fn check_spread(key: &str, range: f64, middle: f64) -> Result<(), Invalid> {
 
 fn check_color(color: &[f64; 3]) -> Result<(), Invalid> {
     Bound::Between(0.0, 1.0).check_all("color", color)
+}
+
+/// The glowing green of the ball at a goal.
+pub(crate) fn marker_material() -> Material {
+    Material { emission: [0.02, 0.3, 0.08], ..Material::colored([0.05, 0.6, 0.15]) }
 }
 
 /// Adds a material of an sRGB colour.

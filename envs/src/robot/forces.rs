@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::whole_steps;
-use crate::quantity::Quantities;
-use crate::term::Formula;
+use crate::quantity::{Quantities, read_rows};
+use crate::term::{Formula, wrong_size};
 use crate::{Quantity, Scope};
 
 /// A field of the state, and what is to be stored in it.
@@ -56,40 +56,21 @@ enum Entries {
     Expression(String),
 }
 
-/// An expression for a vector of a known size.
-struct Vector {
-    key: String,
-    formula: Formula,
-    size: usize,
-}
-
-impl Vector {
-    fn new(key: String, entries: Option<&Entries>, size: usize) -> Result<Option<Self>, Invalid> {
+impl Entries {
+    /// The formula of the setting `key`, if that is given. It is to be a vector of `size`.
+    fn formula(entries: Option<&Self>, key: &str, size: usize) -> Result<Option<Formula>, Invalid> {
         let text = match entries {
             None => return Ok(None),
-            Some(Entries::Expression(text)) => text.clone(),
-            Some(Entries::Numbers(numbers)) if numbers.len() != size => {
-                return Err(wrong_size(&key, size, numbers.len()));
+            Some(Self::Expression(text)) => text.clone(),
+            Some(Self::Numbers(numbers)) if numbers.len() != size => {
+                return Err(wrong_size(key, size, numbers.len()));
             }
-            Some(Entries::Numbers(numbers)) => {
-                Bound::Any.check_all(&key, numbers).map(|()| format!("{numbers:?}"))?
+            Some(Self::Numbers(numbers)) => {
+                Bound::Any.check_all(key, numbers).map(|()| format!("{numbers:?}"))?
             }
         };
-        Ok(Some(Self { formula: Formula::expression(&key, &text)?, key, size }))
+        Formula::expression(key, &text).map(Some)
     }
-
-    fn numbers(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
-        let numbers = self.formula.value(scope)?.numbers();
-        if numbers.len() == self.size {
-            Ok(numbers)
-        } else {
-            Err(wrong_size(&self.key, self.size, numbers.len()))
-        }
-    }
-}
-
-fn wrong_size(key: &str, size: usize, found: usize) -> Invalid {
-    Invalid::new(key, format!("expected a vector of {size}, found {found}"))
 }
 
 impl ForceConfig {
@@ -138,7 +119,7 @@ pub(super) struct Force {
     key: String,
     /// The force, then the torque.
     field: Reals,
-    steady: [Option<Vector>; 2],
+    steady: [Option<Formula>; 2],
     ranges: Vec<f64>,
     schedule: Option<[f64; 2]>,
     strength: Option<Formula>,
@@ -155,8 +136,9 @@ impl Force {
         clock: Clock,
     ) -> Result<Self, Invalid> {
         let key = format!("forces.{name}");
-        let steady =
-            |what: &str, entries: &Option<Entries>| Vector::new(format!("{key}.{what}"), entries.as_ref(), 3);
+        let steady = |what: &str, entries: &Option<Entries>| {
+            Entries::formula(entries.as_ref(), &format!("{key}.{what}"), 3)
+        };
         Ok(Self {
             field,
             steady: [steady("force", &config.force)?, steady("torque", &config.torque)?],
@@ -189,7 +171,8 @@ impl Force {
     pub(super) fn values(&self, scope: &Scope<'_>) -> Result<Assignment, Invalid> {
         let (k, mut values) = (scope.context(), Vec::new());
         for steady in &self.steady {
-            values.extend(steady.as_ref().map_or(Ok(vec![0.0.into(); 3]), |vector| vector.numbers(scope))?);
+            values
+                .extend(steady.as_ref().map_or(Ok(vec![0.0.into(); 3]), |formula| formula.vector(scope, 3))?);
         }
         let stream = self.clock.stream(k);
         let mut factor = self.strength.as_ref().map_or(Ok(1.0.into()), |strength| strength.number(scope))?;
@@ -221,8 +204,8 @@ pub(super) struct MocapConfig {
 pub(super) struct Mocap {
     /// The position, then the quaternion.
     field: Reals,
-    position: Option<Vector>,
-    orientation: Option<Vector>,
+    position: Option<Formula>,
+    orientation: Option<Formula>,
 }
 
 impl Mocap {
@@ -235,18 +218,18 @@ impl Mocap {
         }
         Ok(Self {
             field: robot.physics.state().mocap.slice(7 * number, 7),
-            position: Vector::new(format!("{key}.position"), config.position.as_ref(), 3)?,
-            orientation: Vector::new(format!("{key}.orientation"), config.orientation.as_ref(), 4)?,
+            position: Entries::formula(config.position.as_ref(), &format!("{key}.position"), 3)?,
+            orientation: Entries::formula(config.orientation.as_ref(), &format!("{key}.orientation"), 4)?,
         })
     }
 
     pub(super) fn values(&self, scope: &Scope<'_>) -> Result<Assignment, Invalid> {
-        let mut values: Vec<_> = (0..7).map(|row| scope.context().get(self.field, row)).collect();
+        let mut values: Vec<_> = read_rows(scope.context(), self.field).collect();
         if let Some(position) = &self.position {
-            values[..3].copy_from_slice(&position.numbers(scope)?);
+            values[..3].copy_from_slice(&position.vector(scope, 3)?);
         }
         if let Some(orientation) = &self.orientation {
-            let given = orientation.numbers(scope)?;
+            let given = orientation.vector(scope, 4)?;
             let turn = Quat { w: given[0], v: Vec3::from_fn(|axis| given[1 + axis]) };
             values[3..].copy_from_slice(&turn.normalize().to_array());
         }

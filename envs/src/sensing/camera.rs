@@ -12,7 +12,8 @@ use rollcage_sim::scene::scenery::{self, Follow};
 
 use super::config::{CameraConfig, Output};
 use super::latch::Latch;
-use super::view::{Place, Setting, View, in_radians, pose};
+use super::view::{Place, Setting, View, pose};
+use crate::config::in_radians;
 
 /// The most pixels that one world's image can be cast with.
 const MOST_PIXELS: f64 = (1 << 24) as f64;

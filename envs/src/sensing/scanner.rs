@@ -10,8 +10,9 @@ use rollcage_render::{Frame, Rays, Sensor};
 use rollcage_sim::scene::model::Pose;
 
 use super::config::{HeightScanConfig, LidarConfig};
-use super::view::{Setting, View, in_radians, pose};
+use super::view::{Setting, View, pose};
 use crate::Quantity;
+use crate::config::in_radians;
 
 /// Terms are unrolled over a quantity's values, so there cannot be very many.
 const MOST_VALUES: usize = 16_384;

@@ -7,6 +7,8 @@ use rollcage_sim::scene::model::{Pose, Vector};
 use rollcage_sim::scene::scenery::{Figure, Material, Visual};
 
 use super::{K, Swarm};
+use crate::course::marker_material;
+use crate::robot::DRONE_FRAME;
 
 /// Pillars are drawn only this much higher than anything flies, so that a camera can see in. In m.
 const HEADROOM: f64 = 0.3;
@@ -14,10 +16,10 @@ const HEADROOM: f64 = 0.3;
 impl Swarm {
     /// Adds a frame for each other drone, each goal and each pillar to the scenery of one drone.
     pub(crate) fn draw(&self, scenery: &mut Scenery) {
-        let drone: Vec<Visual> = scenery.visuals.iter().filter(|visual| visual.frame == 1).cloned().collect();
+        let drone: Vec<Visual> =
+            scenery.visuals.iter().filter(|visual| visual.frame == DRONE_FRAME).cloned().collect();
         let stone = scenery.materials.len();
-        let marker = Material { emission: [0.02, 0.3, 0.08], ..Material::colored([0.05, 0.6, 0.15]) };
-        scenery.materials.extend([Material::colored([0.62, 0.5, 0.38]), marker]);
+        scenery.materials.extend([Material::colored([0.62, 0.5, 0.38]), marker_material()]);
         let half = 0.5 * (self.config.heights[1] + HEADROOM);
         let pillar = Visual::new(
             "pillar",
@@ -52,15 +54,15 @@ impl Swarm {
             let column = k.lookup(self.worlds, 0) * drone as i32 + own_world;
             let read = |field: Reals, row: usize| k.window(field, column, 0, field.len()).get(row);
             let turn = |row: usize| read(self.drone.orientation, row);
-            world.frames[1 + drone] = Frame {
+            world.frames[DRONE_FRAME + drone] = Frame {
                 position: Vec3::from_fn(|axis| read(self.drone.position, axis)),
                 rotation: Quat { w: turn(0), v: Vec3::from_fn(|axis| turn(1 + axis)) },
             };
-            world.frames[1 + count + drone].position = Vec3::from_fn(|axis| read(self.goal, axis));
+            world.frames[DRONE_FRAME + count + drone].position = Vec3::from_fn(|axis| read(self.goal, axis));
         }
         for pillar in 0..self.config.pillars() {
             let [x, y] = [0, 1].map(|axis| k.get(self.pillars, 2 * pillar + axis));
-            world.frames[1 + 2 * count + pillar].position = Vec3::new(x, y, 0.0);
+            world.frames[DRONE_FRAME + 2 * count + pillar].position = Vec3::new(x, y, 0.0);
         }
     }
 }

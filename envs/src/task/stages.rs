@@ -6,6 +6,7 @@ use rollcage_kernels::{Context, Int, Ints, Mask, Real, Reals, Stage, Stream, Tra
 
 use super::Chunk;
 use super::watch::{Moment, copy};
+use crate::quantity::read_rows;
 use crate::{Scope, TaskModel};
 
 /// What a world's entry in a reset request holds, where it is not the number of an evaluation episode.
@@ -45,7 +46,7 @@ impl TaskModel {
             self.while_running(k, || {
                 checked(self.robot.disturb(&Scope::new(k, &self.vocabulary), false));
                 self.clock.tick(k);
-                self.robot.obey(k, &(0..orders.len()).map(|row| k.get(orders, row)).collect::<Vec<_>>());
+                self.robot.obey(k, &read_rows(k, orders).collect::<Vec<_>>());
             });
             self.watch.before_step(k);
         })

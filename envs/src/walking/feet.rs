@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::terrain::Terrain;
+use crate::config::one;
 use crate::quantity::Quantities;
 use crate::robot::Parts;
 use crate::{Quantity, Scope, Value};
@@ -26,7 +27,7 @@ pub(crate) struct FeetConfig {
     /// Patterns for the feet's geoms or bodies. Of a body's geoms, the foot is the farthest from its origin.
     names: Patterns,
     /// The force above which a foot is in contact, in N.
-    #[serde(default = "one")]
+    #[serde(default = "one::<f64>")]
     threshold: f64,
     /// A rhythm, which gives `feet.phase` and `feet.swing`.
     gait: Option<Gait>,
@@ -42,10 +43,6 @@ struct Gait {
     /// The share of a stride that a foot is on the ground, at the stride's start.
     #[serde(default = "half")]
     stance: f64,
-}
-
-fn one() -> f64 {
-    1.0
 }
 
 fn half() -> f64 {

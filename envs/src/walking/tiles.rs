@@ -11,6 +11,8 @@ use rollcage_sim::scene::scene::{Form, Geom};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::config::one;
+
 const MOST_POINTS: f64 = 16e6;
 /// The flat strip around each tile, in m.
 const RIM: f64 = 0.25;
@@ -68,7 +70,7 @@ struct Tile {
     #[serde(default)]
     roughness: [f64; 2],
     /// How many columns it has. With 0 it is left out.
-    #[serde(default = "one")]
+    #[serde(default = "one::<usize>")]
     columns: usize,
 }
 
@@ -81,10 +83,6 @@ enum Kind {
     Stairs,
     /// Squares that are level with the ground, half of `rise` above it, or all of it.
     Blocks,
-}
-
-fn one() -> usize {
-    1
 }
 
 impl Default for TerrainConfig {

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::solid::Solid;
+use crate::config::{in_radians, one};
 use crate::course::{check_color, check_spread};
 
 const MOST: usize = 256;
@@ -16,7 +17,7 @@ pub(crate) struct ObstacleConfig {
     /// Their kind, which says what `size` means.
     pub(super) shape: Solid,
     /// How many there are, from 1 to 256.
-    #[serde(default = "one")]
+    #[serde(default = "one::<usize>")]
     pub(super) count: usize,
     /// In m.
     pub(super) size: Vec<f64>,
@@ -53,10 +54,6 @@ pub(super) struct Shuttle {
     pub(super) speed_range: f64,
 }
 
-fn one() -> usize {
-    1
-}
-
 fn grey() -> [f64; 3] {
     [0.6, 0.63, 0.68]
 }
@@ -76,9 +73,7 @@ impl ObstacleConfig {
         }
         Bound::Any.check_all("position", &self.position)?;
         Bound::NonNegative.check_all("position_range", &self.position_range)?;
-        Bound::Between(0.0, 3.15)
-            .check("yaw_range", self.yaw_range)
-            .map_err(|fault| fault.help("angles are in radians"))?;
+        Bound::Between(0.0, 3.15).check("yaw_range", self.yaw_range).map_err(in_radians)?;
         if self.yaw_range > 0.0 && self.shape != Solid::Box {
             return Err(Invalid::new("yaw_range", "would do nothing for a round shape"));
         }
