@@ -152,6 +152,7 @@ impl Contract {
     }
 
     /// The same with no sentence in its texts. A policy can read other sentences than those that it was trained on.
+    #[doc(hidden)]
     pub fn without_sentences(&self) -> Self {
         let mut contract = self.clone();
         contract.texts.iter_mut().for_each(|text| text.sentences.clear());

@@ -168,6 +168,7 @@ fn explain(key: &str, message: &str) -> Invalid {
 }
 
 /// The keys at which two trees differ, each with a description of the change.
+#[doc(hidden)]
 pub fn differences(old: &Value, new: &Value) -> Vec<(String, String)> {
     let mut found = Vec::new();
     compare("", old, new, &mut found);

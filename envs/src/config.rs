@@ -138,8 +138,6 @@ pub struct TaskConfig {
     pub(crate) expert: Option<ExpertConfig>,
 }
 
-/// For the scenario reference.
-#[doc(hidden)]
 impl TaskConfig {
     /// The text that `instruction` makes.
     pub(crate) fn fixed_text(&self) -> Result<Option<Text>, Invalid> {
@@ -154,7 +152,11 @@ impl TaskConfig {
             }
         }
     }
+}
 
+/// For the scenario reference.
+#[doc(hidden)]
+impl TaskConfig {
     /// The JSON Schemas of the tables of a quadrotor, and of those of an articulated robot.
     pub fn robot_schemas(generator: impl Fn() -> SchemaGenerator) -> [serde_json::Value; 2] {
         let schemas = [

@@ -28,10 +28,12 @@ mod value;
 mod walking;
 
 pub use config::TaskConfig;
+#[doc(hidden)]
 pub use expression::functions;
 pub use model::TaskModel;
 #[doc(hidden)]
 pub use onboard::{Input, Onboard};
+#[doc(hidden)]
 pub use quantity::Quantity;
 #[doc(hidden)]
 pub use robot::{Order, OrderKind};

@@ -236,11 +236,13 @@ impl TaskModel {
     }
 
     /// The names of the quantities that physics advances.
+    #[doc(hidden)]
     pub fn state_names(&self) -> Vec<&'static str> {
         self.robot.moving_parts().into_iter().map(|(name, _)| name).collect()
     }
 
     /// An expression for the position whose path a report draws.
+    #[doc(hidden)]
     pub fn tracked(&self) -> &str {
         self.config.episode.track.as_deref().unwrap_or("base.position")
     }
@@ -251,6 +253,7 @@ impl TaskModel {
     }
 
     /// Where they are in a step's buffers.
+    #[doc(hidden)]
     pub fn step_layout(&self) -> &StepLayout {
         &self.step_layout
     }
@@ -266,6 +269,7 @@ impl TaskModel {
     }
 
     /// Its chunks, which [`VecEnv::time_limit`](rollcage_contract::VecEnv::time_limit) counts.
+    #[doc(hidden)]
     pub fn chunk_limit(&self) -> usize {
         self.time_limit.div_ceil(self.contract().action.chunk)
     }
@@ -286,6 +290,7 @@ impl TaskModel {
     }
 
     /// The quantities that its expressions can name, each with its size.
+    #[doc(hidden)]
     pub fn quantities(&self) -> Vec<(&str, &Quantity, usize)> {
         let size =
             |quantity: &Quantity| rehearse(&self.vocabulary, |scope| Ok((quantity.compute)(scope).size()));
@@ -296,11 +301,13 @@ impl TaskModel {
     }
 
     /// The names of its goals.
+    #[doc(hidden)]
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         self.config.commands.keys().map(String::as_str)
     }
 
     /// How many values a world takes on a device, with its buffers for a step.
+    #[doc(hidden)]
     pub fn values_per_world(&self) -> usize {
         let sensors = self.sensor_values().iter().map(|(_, values)| *values as usize).sum::<usize>();
         self.plain_values() + self.contract.agents * sensors

@@ -42,6 +42,7 @@ impl Terms {
     }
 
     /// Each built-in term's name, with the JSON Schema of its parameters.
+    #[doc(hidden)]
     pub fn builtin_schemas() -> Vec<(&'static str, Json)> {
         builtin::schemas()
     }

@@ -79,6 +79,7 @@ impl Task {
 
     /// Makes only some of a larger task's worlds. Each does what the world of its number does there, and errors give
     /// that number.
+    #[doc(hidden)]
     pub fn numbered(
         model: &Arc<TaskModel>,
         device: &Device,
@@ -138,6 +139,7 @@ impl Task {
 
     /// Applies the actions and advances the physics, but judges, observes and resets nothing. Returns
     /// the physics steps that each world took.
+    #[doc(hidden)]
     pub fn step_physics(&mut self, actions: &Buffer) -> Result<usize, EnvError> {
         self.check_buffer("action", actions, &self.layout().actions)?;
         let program = match &mut self.physics {
