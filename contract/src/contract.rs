@@ -123,7 +123,7 @@ pub enum HistoryFill {
 pub struct Normalizer {
     /// One mean for each value of the group.
     pub mean: Vec<f64>,
-    /// One divisor for each value of the group. None is zero.
+    /// One divisor for each value of the group. It is never zero.
     pub deviation: Vec<f64>,
     /// The bound on the result's size.
     pub clip: f64,

@@ -23,7 +23,7 @@ pub trait VecEnv: Send {
     /// How many worlds there are.
     fn worlds(&self) -> usize;
 
-    /// The calls of [`step`](Self::step) after which an episode is truncated. None is truncated sooner.
+    /// The calls of [`step`](Self::step) after which an episode is truncated. It is never truncated sooner.
     fn time_limit(&self) -> usize;
 
     /// Starts the episodes that `starts` asks for, one entry a world, and writes every observation.

@@ -13,7 +13,7 @@ use crate::quantity::check_name;
 use crate::term::Formula;
 use crate::{Scope, TaskModel};
 
-/// It leaves a learner room to go faster than the expert, and to explore.
+/// The default of `expert.pace`. It leaves a learner room to go faster than the expert, and to explore.
 const PACE: f64 = 0.6;
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

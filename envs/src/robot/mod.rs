@@ -110,6 +110,11 @@ pub(crate) trait Robot: Send + Sync {
         None
     }
 
+    /// Its scene, if it is articulated.
+    fn scene(&self) -> Option<&Composed> {
+        self.articulated().map(|robot| &robot.scene)
+    }
+
     /// The quadrotor, if it is one.
     fn quadrotor(&self) -> Option<&Quadrotor> {
         None
@@ -118,11 +123,6 @@ pub(crate) trait Robot: Send + Sync {
     /// Its swarm, if it is in one.
     fn swarm(&self) -> Option<&Swarm> {
         None
-    }
-
-    /// The scene, likewise.
-    fn scene(&self) -> Option<&Composed> {
-        self.articulated().map(|robot| &robot.scene)
     }
 
     /// The car, if it is one.

@@ -12,7 +12,7 @@ const WAKE: [f64; 2] = [0.7, 0.1];
 const KICK: f64 = 0.8;
 /// The share of its speed that is left to a drone after a blow, at the least and at the most.
 const KEPT: [f64; 2] = [0.2, 0.8];
-/// The floor takes away this share of a drone's sliding and turning in a second.
+/// The rate at which a drone's sliding and turning decay on the floor, in 1/s.
 const FLOOR_DRAG: f64 = 10.0;
 
 /// The draws of one event.

@@ -40,7 +40,7 @@ impl TaskModel {
         })
     }
 
-    /// The same for orders from outside, which are finite.
+    /// [`act`](Self::act) for orders from outside, which are finite.
     pub(super) fn act_on_orders(&self, orders: Reals) -> Stage {
         Stage::recorded("act", |k| {
             self.while_running(k, || {
@@ -130,7 +130,7 @@ impl TaskModel {
         });
     }
 
-    /// What follows physics where there are sensors, before they look.
+    /// What follows physics in a [staged](Self::is_staged) task, before any sensor looks.
     pub(super) fn keep_exposures(&self) -> Stage {
         Stage::recorded("expose", |k| {
             self.hold_still(k);
@@ -151,7 +151,7 @@ impl TaskModel {
         })
     }
 
-    /// The second, which begins the next episodes.
+    /// The second part of [`settle`](Self::settle), which begins the next episodes.
     pub(super) fn renew(&self) -> Vec<Stage> {
         let renew = Stage::recorded("renew", |k| {
             let is_due = self.team().map_or_else(|| self.has_ended(k), |team| team.is_renewed(k));
@@ -167,7 +167,7 @@ impl TaskModel {
         vec![Stage::recorded("remember", |k| replay.remember(k)), renew, resume]
     }
 
-    /// The third, which observes those once their sensors have looked.
+    /// The third part of [`settle`](Self::settle), which observes those once their sensors have looked.
     pub(super) fn greet(&self) -> Stage {
         Stage::recorded("greet", |k| {
             let begins = self.clock.steps(k).eq(0);

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::robot::Robot;
 
-/// The last world state that led to a divergence.
+/// A world that has diverged, with the state that led to its last divergence.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Diverged {

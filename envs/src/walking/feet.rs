@@ -18,7 +18,7 @@ use crate::quantity::Quantities;
 use crate::robot::Parts;
 use crate::{Quantity, Scope, Value};
 
-/// The values of a foot, by its number.
+/// The values of a foot, by the number of its geom.
 type OfFoot = Box<dyn Fn(&Scope<'_>, usize) -> Vec<Real<Trace>> + Send + Sync>;
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

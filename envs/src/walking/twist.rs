@@ -33,7 +33,7 @@ pub(super) struct Twist {
     /// The control steps that a command lasts.
     period: Option<f64>,
     clock: Clock,
-    /// Whether a person steers, and their command.
+    /// See [`Walking::steered`](super::Walking::steered).
     pub(super) steered: Option<Reals>,
 }
 
