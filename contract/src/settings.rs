@@ -1,5 +1,6 @@
 //! Reading and checking settings, so that every crate refuses a bad one in the same way.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -194,11 +195,15 @@ fn compare(key: &str, old: &Value, new: &Value, found: &mut Vec<(String, String)
     }
 }
 
-/// The entries of a table, or of an array of tables that each have a `name`.
+/// The entries of a table, or of an array of tables that each have a `name` of their own.
 fn members(value: &Value) -> Option<Vec<(&str, &Value)>> {
     match value {
         Value::Object(table) => Some(table.iter().map(|(name, value)| (name.as_str(), value)).collect()),
-        Value::Array(items) => items.iter().map(|item| Some((item.get("name")?.as_str()?, item))).collect(),
+        Value::Array(items) => {
+            let mut seen = HashSet::new();
+            let names = items.iter().map(|item| item.get("name")?.as_str().filter(|name| seen.insert(*name)));
+            names.zip(items).map(|(name, item)| Some((name?, item))).collect()
+        }
         _ => None,
     }
 }
@@ -243,5 +248,12 @@ mod tests {
             ["terms.a.size 1 → 2", "terms.c removed", "terms.d added", "terms the order changed"]
         );
         assert_eq!(differences(&old, &old), []);
+    }
+
+    #[test]
+    fn tables_that_share_a_name_are_compared_in_order() {
+        let joints = |second: f64| json!({"joints": [{"name": "", "at": 0.0}, {"name": "", "at": second}]});
+        assert_eq!(differences(&joints(1.0), &joints(1.0)), []);
+        assert_eq!(differences(&joints(0.0), &joints(1.0)).len(), 1);
     }
 }

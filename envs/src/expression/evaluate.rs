@@ -48,8 +48,8 @@ impl Expression {
             Form::Binary(operator, left, right) => {
                 apply(*operator, &left.evaluate(scope)?, &right.evaluate(scope)?)
             }
-            Form::Call(name, arguments) => {
-                let name_range = self.range.start..self.range.start + name.len();
+            Form::Call(name, start, arguments) => {
+                let name_range = *start..start + name.len();
                 functions::find(name).map_err(|fault| fault.at(name_range))?.call(&all(arguments)?)
             }
             Form::Components(inner, letters) => components(&inner.evaluate(scope)?, letters),

@@ -36,7 +36,8 @@ enum Form {
     Negate(Box<Expression>),
     Not(Box<Expression>),
     Binary(Operator, Box<Expression>, Box<Expression>),
-    Call(String, Vec<Expression>),
+    /// A function's name, the byte at which that starts, and the arguments.
+    Call(String, usize, Vec<Expression>),
     /// `.xy` and the like, after something that is not a name.
     Components(Box<Expression>, String),
     /// `[i]` or `[start:end]`. An open end is `None`.

@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
         let form = match token {
             Token::Number(number) => Form::Number(number),
             Token::Word(name) if self.take(Token::Symbol("(")) => {
-                Form::Call(name.to_owned(), self.list(")", depth)?)
+                Form::Call(name.to_owned(), start, self.list(")", depth)?)
             }
             Token::Word(name) => Form::Name(self.name(name)?),
             Token::Symbol("[") => Form::List(self.list("]", depth)?),
@@ -218,7 +218,7 @@ impl Expression {
                 inner.height()
             }
             Form::Binary(_, left, right) => left.height().max(right.height()),
-            Form::List(items) | Form::Call(_, items) => items.iter().map(Self::height).max().unwrap_or(0),
+            Form::List(items) | Form::Call(.., items) => items.iter().map(Self::height).max().unwrap_or(0),
         }
     }
 }

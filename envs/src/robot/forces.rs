@@ -202,6 +202,7 @@ pub(super) struct MocapConfig {
 }
 
 pub(super) struct Mocap {
+    key: String,
     /// The position, then the quaternion.
     field: Reals,
     position: Option<Formula>,
@@ -220,6 +221,7 @@ impl Mocap {
             field: robot.physics.state().mocap.slice(7 * number, 7),
             position: Entries::formula(config.position.as_ref(), &format!("{key}.position"), 3)?,
             orientation: Entries::formula(config.orientation.as_ref(), &format!("{key}.orientation"), 4)?,
+            key,
         })
     }
 
@@ -230,6 +232,10 @@ impl Mocap {
         }
         if let Some(orientation) = &self.orientation {
             let given = orientation.vector(scope, 4)?;
+            if given.iter().all(|entry| entry.constant() == Some(0.0)) {
+                let key = format!("{}.orientation", self.key);
+                return Err(Invalid::new(&key, "has no length").help("[1, 0, 0, 0] is no turn"));
+            }
             let turn = Quat { w: given[0], v: Vec3::from_fn(|axis| given[1 + axis]) };
             values[3..].copy_from_slice(&turn.normalize().to_array());
         }

@@ -56,6 +56,9 @@ impl Probe {
 
     /// The present values: all of column 0's, then all of column 1's, and so on. With one agent, a column is a world.
     pub fn read(&mut self, task: &Task) -> Result<Vec<f64>, EnvError> {
+        if self.buffer.worlds() != task.columns() || !self.buffer.device().shares_memory(task.device()) {
+            return Err(EnvError::Argument("the probe was made for another task".to_owned()));
+        }
         let bindings = [
             Bind::Write(&mut self.buffer),
             Bind::Nothing,

@@ -254,6 +254,7 @@ fn wrong_arguments_are_refused() {
             .step(&Rig::on(&rollcage_kernels::Device::reference(1).unwrap(), 4, &[]).actions, &mut rig.out),
         rig.task.reset(&[Start::Next], &mut rig.out),
         rig.task.copy_worlds(&[0, 1, 2, 4], &mut rig.out),
+        rig.task.probe("time").unwrap().read(&other.task).map(drop),
     ] {
         assert!(matches!(outcome, Err(EnvError::Argument(_))));
     }

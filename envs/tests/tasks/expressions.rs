@@ -49,6 +49,7 @@ fn a_fault_is_named_and_pointed_at() {
     for (expression, culprit, message) in [
         ("1 + base.velocty.x", "base.velocty.x", "unknown quantity `base.velocty`"),
         ("2 * nrom(action)", "nrom", "unknown function `nrom`"),
+        ("2 * ( nrom(action))", "nrom", "unknown function `nrom`"),
         ("exp(1, 2)", "exp(1, 2)", "does not take 2 arguments"),
         ("sum(base.position + action)", "base.position + action", "the sizes 3 and 4 do not match"),
         ("base.position[3]", "base.position[3]", "run from 0 to 2"),

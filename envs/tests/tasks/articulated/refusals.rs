@@ -77,6 +77,11 @@ fn a_setting_that_cannot_be_honoured_is_refused_by_its_key() {
         ("forces.a.force = '[1, 0]'", "forces.a.force", "a vector of 3"),
         ("forces.a = { force_range = [1, 0, 0], interval = 0.003 }", "forces.a.interval", "whole number"),
         ("mocap.crate.position = [0, 0, 0]", "mocap.crate", "unknown mocap body"),
+        (
+            "scene.marker = { shape = 'sphere', size = 0.1, base = 'mocap', collision = 'none' }\nmocap.marker.orientation = [0, 0, 0, 0]",
+            "mocap.marker.orientation",
+            "no length",
+        ),
         ("scene.crate.size = 1", "scene.crate.size", "three half widths"),
         ("scene.crate.scale = 2", "scene.crate.scale", "would do nothing"),
         ("scene.floor.base = 'free'", "scene.floor.base", "must be fixed"),
