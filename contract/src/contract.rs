@@ -123,7 +123,7 @@ pub enum HistoryFill {
 pub struct Normalizer {
     /// One mean for each value of the group.
     pub mean: Vec<f64>,
-    /// One divisor for each value of the group. None is zero.
+    /// One divisor for each value of the group. It is never zero.
     pub deviation: Vec<f64>,
     /// The bound on the result's size.
     pub clip: f64,
@@ -152,6 +152,7 @@ impl Contract {
     }
 
     /// The same with no sentence in its texts. A policy can read other sentences than those that it was trained on.
+    #[doc(hidden)]
     pub fn without_sentences(&self) -> Self {
         let mut contract = self.clone();
         contract.texts.iter_mut().for_each(|text| text.sentences.clear());

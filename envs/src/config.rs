@@ -138,8 +138,6 @@ pub struct TaskConfig {
     pub(crate) expert: Option<ExpertConfig>,
 }
 
-/// For the scenario reference.
-#[doc(hidden)]
 impl TaskConfig {
     /// The text that `instruction` makes.
     pub(crate) fn fixed_text(&self) -> Result<Option<Text>, Invalid> {
@@ -154,7 +152,11 @@ impl TaskConfig {
             }
         }
     }
+}
 
+/// For the scenario reference.
+#[doc(hidden)]
+impl TaskConfig {
     /// The JSON Schemas of the tables of a quadrotor, and of those of an articulated robot.
     pub fn robot_schemas(generator: impl Fn() -> SchemaGenerator) -> [serde_json::Value; 2] {
         let schemas = [
@@ -265,7 +267,8 @@ term_table!(MetricConfig {
     reduce: Reduction,
 });
 
-fn one<T: From<u8>>() -> T {
+/// The default of the settings that are 1 unless given.
+pub(crate) fn one<T: From<u8>>() -> T {
     T::from(1)
 }
 
@@ -309,4 +312,21 @@ pub(crate) enum Reduction {
     Max,
     /// The value at the end.
     Last,
+}
+
+/// The control steps that the setting `key` lasts.
+pub(crate) fn whole_steps(key: &str, duration: f64, rate: f64) -> Result<usize, Invalid> {
+    let steps = duration * rate;
+    Bound::Positive.check(key, duration)?;
+    // Single precision counts exactly up to 2²⁴.
+    if (steps - steps.round()).abs() > 1e-6 || !(1.0..=16e6).contains(&steps.round()) {
+        let message = format!("is {steps:.3} control steps, and must be a whole number from 1 to 16 million");
+        return Err(Invalid::new(key, message));
+    }
+    Ok(steps.round() as usize)
+}
+
+/// Adds the help for an angle that is out of range, and so is likely to be in degrees.
+pub(crate) fn in_radians(fault: Invalid) -> Invalid {
+    fault.help("angles are in radians")
 }

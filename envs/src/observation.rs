@@ -6,12 +6,14 @@ use rollcage_kernels::{Layout, Real, Reals, Trace, purpose};
 use rollcage_sim::Clock;
 
 use crate::config::ObservationConfig;
+use crate::quantity::{check_name, read_rows};
 use crate::rehearsal::rehearse;
 use crate::scope::Vocabulary;
 use crate::term::Formula;
 use crate::{Scope, TaskConfig, Terms};
 
 const LONGEST_HISTORY: usize = 1024;
+const LARGEST_GROUP: usize = 16_384;
 
 pub(crate) struct Observation {
     pub(crate) key: String,
@@ -28,7 +30,7 @@ pub(crate) struct Observation {
 }
 
 impl Observation {
-    pub(crate) fn new(
+    fn new(
         [group, name]: [&str; 2],
         (task, rate, clock): (&TaskConfig, f64, Clock),
         terms: &Terms,
@@ -98,7 +100,8 @@ impl Observation {
 
     /// The term's part of its group's vector.
     pub(crate) fn values(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
-        self.history.map_or_else(|| self.present(scope), |field| Ok(stored(scope, field)))
+        self.history
+            .map_or_else(|| self.present(scope), |field| Ok(read_rows(scope.context(), field).collect()))
     }
 
     fn input(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
@@ -110,7 +113,7 @@ impl Observation {
 
     fn present(&self, scope: &Scope<'_>) -> Result<Vec<Real<Trace>>, Invalid> {
         let values = match self.filter {
-            Some((field, _)) => stored(scope, field),
+            Some((field, _)) => read_rows(scope.context(), field).collect(),
             None => self.input(scope)?,
         };
         let scaled = values.into_iter().map(|value| value * self.term.scale);
@@ -118,8 +121,33 @@ impl Observation {
     }
 }
 
-fn stored(scope: &Scope<'_>, field: Reals) -> Vec<Real<Trace>> {
-    (0..field.len()).map(|row| scope.context().get(field, row)).collect()
+/// Checks the terms of each group, and adds what they keep to `state`.
+pub(crate) fn observation_groups(
+    (config, rate, clock): (&TaskConfig, f64, Clock),
+    terms: &Terms,
+    vocabulary: &Vocabulary,
+    state: &mut Layout,
+) -> Result<Vec<Vec<Observation>>, Invalid> {
+    let mut groups = Vec::new();
+    for (group, tables) in &config.observations {
+        check_name("observations", group)?;
+        let (key, mut observations, mut size) = (format!("observations.{group}"), Vec::new(), 0);
+        for name in tables.keys() {
+            check_name(&key, name)?;
+            let observation =
+                Observation::new([group, name], (config, rate, clock), terms, vocabulary, state)?;
+            size += observation.term.size * observation.term.history.length;
+            observations.push(observation);
+        }
+        if !(1..=LARGEST_GROUP).contains(&size) {
+            return Err(Invalid::new(
+                &key,
+                format!("has {size} values, and must have from 1 to {LARGEST_GROUP}"),
+            ));
+        }
+        groups.push(observations);
+    }
+    Ok(groups)
 }
 
 /// From positions that count from 1, and are negative where the sign changes.

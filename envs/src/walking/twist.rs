@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Quantity;
-use crate::model::whole_steps;
+use crate::config::whole_steps;
 use crate::quantity::Quantities;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -33,7 +33,7 @@ pub(super) struct Twist {
     /// The control steps that a command lasts.
     period: Option<f64>,
     clock: Clock,
-    /// Whether a person steers, and their command.
+    /// See [`Walking::steered`](super::Walking::steered).
     pub(super) steered: Option<Reals>,
 }
 
