@@ -41,6 +41,7 @@ impl Modules {
         }
         let (transformer, pooling) = (&modules[0].path, &modules[1].path);
         if !transformer.is_empty()
+            || pooling.is_empty()
             || !pooling.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
         {
             return Err(format!(
@@ -63,6 +64,9 @@ impl Modules {
             _ => return Err(format!("its pooling is {modes:?}, and only mean and cls are supported")),
         };
         let Reading { max_seq_length, do_lower_case } = source.json("sentence_bert_config.json")?;
+        if max_seq_length == Some(0) {
+            return Err("its `max_seq_length` cannot be 0".to_owned());
+        }
         Ok(Self {
             takes_mean,
             normalizes: modules.len() == 3,

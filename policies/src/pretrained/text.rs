@@ -162,6 +162,7 @@ impl Bert {
             (!(1e-24..=1.0).contains(&bert.layer_norm_eps), "layer_norm_eps"),
             (bert.num_hidden_layers > MOST_LAYERS, "num_hidden_layers"),
             (bert.type_vocab_size == 0, "type_vocab_size"),
+            (bert.max_position_embeddings == 0, "max_position_embeddings"),
         ];
         match faults.iter().find(|fault| fault.0) {
             Some((_, key)) => Err(format!("its `{key}` cannot be {}", config[key])),

@@ -141,7 +141,7 @@ fn an_image_model_that_is_damaged_or_of_another_kind_is_refused_by_its_cause() {
 
 #[test]
 fn a_text_model_that_is_damaged_or_of_another_kind_is_refused_by_its_cause() {
-    let changes: [(Change, &str); 10] = [
+    let changes: [(Change, &str); 13] = [
         (|model| drop(model.tensors.remove(QUERY)), "lacks `encoder.layer.0.attention.self.query.bias`"),
         (|model| model.draw(QUERY, &[5], 0.0), "query.bias` has the shape [5]"),
         (
@@ -167,6 +167,18 @@ fn a_text_model_that_is_damaged_or_of_another_kind_is_refused_by_its_cause() {
             "\"Dense\"], and only",
         ),
         (|model| drop(model.files.remove("modules.json")), "it has no `modules.json`"),
+        (
+            |model| model.files.get_mut("modules.json").unwrap()[1]["path"] = json!(""),
+            "and the pooling in one within it",
+        ),
+        (
+            |model| model.set("sentence_bert_config.json", "max_seq_length", json!(0)),
+            "its `max_seq_length` cannot be 0",
+        ),
+        (
+            |model| model.set("config.json", "max_position_embeddings", json!(0)),
+            "its `max_position_embeddings` cannot be 0",
+        ),
     ];
     for (change, words) in changes {
         let mut model = Saved::bert();
