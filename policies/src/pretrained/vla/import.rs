@@ -33,6 +33,9 @@ fn pipeline(source: &Source, name: &str) -> Caused<Value> {
     let pipeline: Value = source.json(&format!("{name}.json")).map_err(|cause| {
         format!("{cause}; a checkpoint from before LeRobot 0.4 must first go through its migrate_policy_normalization.py")
     })?;
+    if !pipeline["steps"].is_array() {
+        return Err(format!("`{name}.json` has no list of `steps`"));
+    }
     let known = || NORMALIZERS.iter().chain(&IDLE).chain(&[RENAMER, TOKENIZER, NEW_LINE]);
     let is_foreign = |step: &&Value| {
         known().all(|name| step["registry_name"] != *name) && step["config"]["enabled"] != false
@@ -179,4 +182,22 @@ pub(crate) fn weights(name: &str, model: &Published) -> Result<Snapshot> {
             Ok(weights)
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_processor_without_a_list_of_steps_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let read = |content: Value| {
+            std::fs::write(folder.path().join("processor.json"), content.to_string()).unwrap();
+            pipeline(&Source::Folder(folder.path().to_owned()), "processor")
+        };
+        assert!(read(json!({ "steps": [] })).is_ok());
+        for content in [json!({}), json!({ "steps": {} }), json!([])] {
+            assert_eq!(read(content).unwrap_err(), "`processor.json` has no list of `steps`");
+        }
+    }
 }
