@@ -53,11 +53,11 @@ impl Entry {
         ["weight", "bias"].map(|part| Self::fine(format!("{name}.{part}"), &[width])).into()
     }
 
-    /// Its values in a snapshot.
+    /// Its values in a snapshot, which are as many as its shape says.
     pub(super) fn values<'a>(&self, tensors: &'a Snapshot) -> Result<&'a [f32]> {
         match tensors.get(&self.name).filter(|tensor| tensor.shape == self.shape).map(|tensor| &tensor.values)
         {
-            Some(Values::F32(values)) => Ok(values),
+            Some(Values::F32(values)) if values.len() == self.len() => Ok(values),
             _ => Err(Error::Unsupported(format!(
                 "the weights lack `{}` of the shape {:?}",
                 self.name, self.shape
@@ -98,8 +98,8 @@ impl Weights {
         keep_to_this_thread();
         let view = |entry: &Entry| {
             let (values, length) = (entry.values(tensors)?, [entry.len() as i64]);
-            // SAFETY: the values are as many as the shape says. `held` keeps them for as long as the view, which is
-            // only read.
+            // SAFETY: `Entry::values` has checked their number. The view is only read, and is reached only through
+            // these weights and their clones, whose `held` keeps the values.
             let view = unsafe {
                 Tensor::f_from_blob(values.as_ptr().cast(), &length, &[1], Kind::Float, Device::Cpu)
             }?;

@@ -216,3 +216,15 @@ fn files_are_read_as_people_save_them_and_broken_ones_are_named() {
     assert_says(ImageModel::load(folder.name()), "config.json: key must be a string at line 2");
     assert_says(ImageModel::load(folder.file("other").to_str().unwrap()), "there is no such folder");
 }
+
+#[test]
+fn no_view_is_made_of_fewer_values_than_its_shape_has() {
+    let entries = [layers::Entry::fine("gain".to_owned(), &[2, 3])];
+    let view = |count: usize| {
+        let mut tensors = Snapshot::default();
+        tensors.insert("gain", &[2, 3], rollcage_kernels::Values::F32(vec![1.0; count]));
+        layers::Weights::fixed(&entries, &tensors, (tch::Device::Cpu, tch::Kind::Float))
+    };
+    assert!(view(6).is_ok());
+    assert_says(view(5), "the weights lack `gain` of the shape [2, 3]");
+}
