@@ -4,6 +4,7 @@ use std::fmt;
 
 use rollcage_kernels::{Snapshot, Values};
 
+use super::config::Pixels;
 use super::resnet::{Layer, ResNet};
 use super::tensors::Tensors;
 use super::{Caused, hand_over, load, shape_to_read};
@@ -85,7 +86,7 @@ impl ImageModel {
         };
 
         // This cannot be folded into the stem, whose padding is zero after it.
-        let ResNet { mean, deviation, stem, .. } = &self.layers;
+        let ResNet { pixels: Pixels { mean, deviation }, stem, .. } = &self.layers;
         let scale = deviation.iter().map(|deviation| 1.0 / deviation).collect();
         let shift = mean.iter().zip(deviation).map(|(mean, deviation)| -mean / deviation).collect();
         let input = graph.push(Node::Affine { input: image, scale, shift });

@@ -2,6 +2,7 @@
 //!
 //! An encoder becomes a graph's nodes and weights. SigLIP and the VLAs run on layers of their own.
 
+mod config;
 mod hub;
 mod image;
 mod layers;

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Caused;
-use super::source::{Source, require, settings};
+use super::config::{Pixels, require, settings};
+use super::source::Source;
 
 /// timm's architectures: the name, whether the blocks are bottlenecks, and how many each stage has.
 const TIMM: [(&str, bool, [usize; 4]); 5] = [
@@ -22,9 +23,7 @@ const EXPANSION: usize = 4;
 const MOST_BLOCKS: usize = 1000;
 
 pub(super) struct ResNet {
-    /// Each channel's mean and deviation in the images of its training, on a scale of 0 to 1.
-    pub(super) mean: [f64; 3],
-    pub(super) deviation: [f64; 3],
+    pub(super) pixels: Pixels,
     pub(super) stem: Layer,
     pub(super) stages: Vec<Vec<Block>>,
 }
@@ -99,10 +98,10 @@ impl ResNet {
     fn of_timm(config: &Value, is_bottleneck: bool, depths: &[usize]) -> Caused<Self> {
         #[derive(Deserialize)]
         struct Config {
-            pretrained_cfg: Pixels,
+            pretrained_cfg: Training,
         }
         #[derive(Deserialize)]
-        struct Pixels {
+        struct Training {
             mean: [f64; 3],
             std: [f64; 3],
         }
@@ -112,41 +111,28 @@ impl ResNet {
         if let Some(key) = keys.find(|key| !HARMLESS.contains(&key.as_str())) {
             return Err(format!("its `model_args` set `{key}`, which is not supported"));
         }
-        let Config { pretrained_cfg: Pixels { mean, std } } = settings(config)?;
+        let Config { pretrained_cfg: Training { mean, std } } = settings(config)?;
         let (layer_type, first) =
             if is_bottleneck { (BlockKind::Bottleneck, 64 * EXPANSION) } else { (BlockKind::Basic, 64) };
         let hidden_sizes = (0..depths.len()).map(|stage| first << stage).collect();
         Self::new(
             &Sizes { embedding_size: 64, hidden_sizes, depths: depths.to_vec(), layer_type },
             timm_names,
-            [mean, std],
+            Pixels::new(mean, std)?,
         )
     }
 
     fn of_transformers(config: &Value, source: &Source) -> Caused<Self> {
-        #[derive(Deserialize)]
-        struct Pixels {
-            image_mean: [f64; 3],
-            image_std: [f64; 3],
-            #[serde(flatten)]
-            rest: Value,
-        }
         require(config, "hidden_act", json!("relu"))?;
         require(config, "num_channels", json!(3))?;
         require(config, "downsample_in_first_stage", json!(false))?;
         require(config, "downsample_in_bottleneck", json!(false))?;
-        let Pixels { image_mean, image_std, rest } = source.json("preprocessor_config.json")?;
-        require(&rest, "do_normalize", json!(true))?;
-        require(&rest, "do_rescale", json!(true))?;
-        require(&rest, "rescale_factor", json!(1.0 / 255.0))?;
-        Self::new(&settings(config)?, transformers_names, [image_mean, image_std])
+        let pixels = Pixels::of_preprocessor(&source.json("preprocessor_config.json")?)?;
+        Self::new(&settings(config)?, transformers_names, pixels)
     }
 
-    fn new(sizes: &Sizes, names: fn(Place) -> [String; 2], [mean, deviation]: [[f64; 3]; 2]) -> Caused<Self> {
+    fn new(sizes: &Sizes, names: fn(Place) -> [String; 2], pixels: Pixels) -> Caused<Self> {
         let Sizes { embedding_size, hidden_sizes, depths, layer_type } = sizes;
-        if deviation.iter().any(|deviation| *deviation <= 0.0) {
-            return Err(format!("its pixels' deviation, {deviation:?}, is not positive"));
-        }
         if depths.is_empty()
             || depths.len() != hidden_sizes.len()
             || !depths.iter().all(|depth| (1..=MOST_BLOCKS).contains(depth))
@@ -187,7 +173,7 @@ impl ResNet {
         let stage =
             |(stage, depth): (usize, &usize)| (0..*depth).map(|number| block(stage, number)).collect();
         let stem = Layer { names: names(None), channels: [3, *embedding_size], kernel: 7, stride: 2 };
-        Ok(Self { mean, deviation, stem, stages: depths.iter().enumerate().map(stage).collect() })
+        Ok(Self { pixels, stem, stages: depths.iter().enumerate().map(stage).collect() })
     }
 
     pub(super) fn layers(&self) -> impl Iterator<Item = &Layer> {

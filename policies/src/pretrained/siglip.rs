@@ -5,10 +5,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tch::{Kind, Tensor};
 
+use super::config::{Pixels, check_sizes, filled, require, settings};
 use super::layers::{Entry, Weights, attend, each, split};
-use super::source::{Source, require, settings};
+use super::source::Source;
 use super::tensors::Tensors;
-use super::tower::{Tower, check_sizes, filled};
+use super::tower::Tower;
 use super::{Caused, load, tokenize, tokens};
 use crate::engine::Placement;
 use crate::torch::{open, resized};
@@ -30,17 +31,11 @@ struct Words {
     pad_token_id: i32,
 }
 
-#[derive(Deserialize)]
-struct Preparation {
-    image_mean: [f32; 3],
-    image_std: [f32; 3],
-}
-
 /// All that its files hold.
 struct Files {
     towers: [Tower; 2],
     words: Words,
-    preparation: Preparation,
+    pixels: Pixels,
     tokenizer: String,
     entries: [Vec<Entry>; 2],
     tensors: [Snapshot; 2],
@@ -50,7 +45,7 @@ struct Files {
 /// SigLIP's image encoder, and what it has made of some sentences.
 pub struct Siglip {
     tower: Tower,
-    preparation: Preparation,
+    pixels: Pixels,
     weights: Weights,
     /// Of unit length, a column each.
     sentences: Tensor,
@@ -75,6 +70,7 @@ impl Files {
         let side = towers[0].image_size;
         require(&steps, "size", json!({ "height": side, "width": side }))?;
         require(&steps, "resample", json!(BICUBIC))?;
+        let pixels = Pixels::of_preprocessor(&steps)?;
         let defaults = json!({ "vocab_size": 32_000, "max_position_embeddings": 64, "pad_token_id": 1 });
         let words: Words = settings(&filled(&config["text_config"], defaults))?;
         check_sizes(1, &[words.vocab_size, words.max_position_embeddings])?;
@@ -91,8 +87,8 @@ impl Files {
                 |name| file.take(name, &[1]).map(|value| value.into_iter().map(f64::from).sum::<f64>());
             Ok((tensors, [number("logit_scale")?.exp(), number("logit_bias")?]))
         })?;
-        let (preparation, tokenizer) = (settings(&steps)?, tokens::read(source, words.vocab_size, false)?);
-        Ok(Self { towers, words, preparation, tokenizer, entries, tensors, logit })
+        let tokenizer = tokens::read(source, words.vocab_size, false)?;
+        Ok(Self { towers, words, pixels, tokenizer, entries, tensors, logit })
     }
 
     fn entries([eye, reader]: &[Tower; 2], words: &Words) -> [Vec<Entry>; 2] {
@@ -163,7 +159,7 @@ impl Siglip {
             sentences: files.embed(sentences)?.f_to_device(place)?.f_transpose(0, 1)?,
             weights: Weights::fixed(&files.entries[0], &files.tensors[0], (place, kind))?,
             tower: files.towers[0].clone(),
-            preparation: files.preparation,
+            pixels: files.pixels,
             logit: files.logit,
             device: placement.device,
             place,
@@ -172,17 +168,18 @@ impl Siglip {
 
     /// For each of the colour images, one after another in `bytes`, each sentence's logit.
     pub fn logits(&mut self, bytes: &[u8], shape: [usize; 3]) -> Result<Vec<f64>> {
-        let Self { tower, preparation, place, .. } = &*self;
+        let Self { tower, pixels: Pixels { mean, deviation }, place, .. } = &*self;
         let batches = bytes.chunks(BATCHES[usize::from(place.is_cuda())] * shape.iter().product::<usize>());
         let jobs =
             batches.map(|bytes| (bytes, self.weights.clone(), self.sentences.shallow_clone())).collect();
         let cosines = each((&self.device, *place), jobs, false, |(bytes, weights, sentences)| {
-            let channels =
-                |values: &[f32]| Tensor::f_from_slice(values)?.f_reshape([3, 1, 1])?.f_to_device(*place);
+            let channels = |values: &[f64; 3]| {
+                Tensor::f_from_slice(&values.map(|value| value as f32))?
+                    .f_reshape([3, 1, 1])?
+                    .f_to_device(*place)
+            };
             let pixels = resized(bytes, shape, tower.image_size)?.f_to_device(*place)?.f_div_scalar(255.0)?;
-            let pixels = pixels
-                .f_sub(&channels(&preparation.image_mean)?)?
-                .f_div(&channels(&preparation.image_std)?)?;
+            let pixels = pixels.f_sub(&channels(mean)?)?.f_div(&channels(deviation)?)?;
             let pooled = pool(tower, &weights, &tower.see(&weights, VISION, &pixels, None)?)?;
             Ok(Vec::<f32>::try_from(unit(&pooled)?.f_matmul(&sentences)?.f_flatten(0, -1)?)?)
         })?;

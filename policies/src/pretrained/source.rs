@@ -56,16 +56,3 @@ impl Source {
             .map_err(|error| format!("cannot read {}: {error}", path.display()))
     }
 }
-
-/// Refuses a setting of `config.json` that is given and is not the one supported.
-pub(super) fn require(config: &serde_json::Value, key: &str, supported: serde_json::Value) -> Caused<()> {
-    match &config[key] {
-        found if found.is_null() || *found == supported => Ok(()),
-        found => Err(format!("its `{key}` is {found}, and only {supported} is supported")),
-    }
-}
-
-/// Reads some settings of a `config.json` that has been read already.
-pub(super) fn settings<T: DeserializeOwned>(config: &serde_json::Value) -> Caused<T> {
-    rollcage_contract::settings::read(config).map_err(|fault| format!("in `config.json`, {fault}"))
-}

@@ -6,8 +6,9 @@ use rollcage_kernels::{Snapshot, Values};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::config::{require, settings};
 use super::modules::Modules;
-use super::source::{Source, require, settings};
+use super::source::Source;
 use super::tensors::Tensors;
 use super::{Caused, hand_over, load, shape_to_read, tokens};
 use crate::{Error, Graph, Node, Result};

@@ -5,13 +5,9 @@ use serde_json::{Value, json};
 use tch::Tensor;
 
 use super::Caused;
+use super::config::{check_sizes, filled, require, settings};
 use super::layers::{Entry, Weights, attend, split};
-use super::source::{require, settings};
 use crate::Result;
-
-/// No model has more layers, or a longer axis.
-const MOST_LAYERS: usize = 256;
-const LONGEST: usize = 1 << 20;
 
 #[derive(Clone, Deserialize)]
 pub(super) struct Tower {
@@ -22,20 +18,6 @@ pub(super) struct Tower {
     pub(super) layer_norm_eps: f64,
     pub(super) image_size: usize,
     patch_size: usize,
-}
-
-/// Refuses sizes of a `config.json` that no model has.
-pub(super) fn check_sizes(layers: usize, lengths: &[usize]) -> Caused<()> {
-    let fit =
-        (1..=MOST_LAYERS).contains(&layers) && lengths.iter().all(|length| (1..=LONGEST).contains(length));
-    fit.then_some(()).ok_or_else(|| "its `config.json` has a size that is zero, or far too large".to_owned())
-}
-
-/// `config` over the `defaults`, which transformers leaves out of the file.
-pub(super) fn filled(config: &Value, mut defaults: Value) -> Value {
-    let given = config.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    given.for_each(|(key, value)| defaults[key] = value.clone());
-    defaults
 }
 
 impl Tower {

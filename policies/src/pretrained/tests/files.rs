@@ -188,6 +188,22 @@ fn a_text_model_that_is_damaged_or_of_another_kind_is_refused_by_its_cause() {
 }
 
 #[test]
+fn a_siglip_that_prepares_its_pixels_in_another_way_is_refused() {
+    let cpu = Device::cpu(1).unwrap();
+    for (key, value, words) in [
+        ("do_normalize", json!(false), "its `do_normalize` is false"),
+        ("rescale_factor", json!(0.5), "its `rescale_factor` is 0.5"),
+        ("image_std", json!([1, 0, 1]), "is not positive"),
+        ("image_mean", json!("grey"), "in `preprocessor_config.json`"),
+    ] {
+        let mut model = Saved::resnet();
+        model.set("config.json", "model_type", json!("siglip"));
+        model.set("preprocessor_config.json", key, value);
+        assert_says(Siglip::load(model.save().name(), &["a cube"], Precision::F32, [&cpu; 2]), words);
+    }
+}
+
+#[test]
 fn files_are_read_as_people_save_them_and_broken_ones_are_named() {
     let folder = Saved::resnet().save();
     let (config, weights) = (folder.file("config.json"), folder.file("model.safetensors"));

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::{backbone_key, family};
 use crate::Result;
-use crate::pretrained::source::{Source, require};
+use crate::pretrained::config::require;
+use crate::pretrained::source::Source;
 use crate::pretrained::tensors::Tensors;
 use crate::pretrained::{Caused, load, tokens};
 use crate::vla::{ACTION, Description, Published, STATE};

@@ -12,9 +12,9 @@ use tch::{Kind, Tensor};
 use super::{Duty, Family, Part};
 use crate::Result;
 use crate::pretrained::Caused;
+use crate::pretrained::config::{check_sizes, filled, require, settings};
 use crate::pretrained::layers::{Entry, Weights, attend, split};
-use crate::pretrained::source::{require, settings};
-use crate::pretrained::tower::{Tower, check_sizes, filled};
+use crate::pretrained::tower::Tower;
 use crate::vla::{Published, Sizes};
 
 const VISION: &str = "model.vlm_with_expert.vlm.model.vision_model";
