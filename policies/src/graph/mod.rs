@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "torch")]
-pub(crate) use self::weights::Learned;
+pub(crate) use self::weights::{Learned, drawn_weights};
 
 /// Operations on one sample. A node refers to earlier ones by their positions.
 ///

@@ -25,6 +25,18 @@ impl Learned {
     }
 }
 
+/// `count` uniform draws, with which a sum over so many `inputs` has `gain` times the deviation of one of them.
+pub(crate) fn drawn_weights(
+    stream: Stream<f64>,
+    key: &str,
+    (count, inputs): (usize, usize),
+    gain: f64,
+) -> Vec<f32> {
+    let (reach, key) = ((3.0 / inputs as f64).sqrt() * gain, purpose(key));
+    let draw = |entry: usize| stream.uniform_pair(entry as i32, key)[0].value();
+    (0..count).map(|entry| (reach * (2.0 * draw(entry) - 1.0)) as f32).collect()
+}
+
 impl Graph {
     /// The tensors of a sound graph, in the order of their nodes.
     pub(crate) fn tensors(&self) -> Vec<Learned> {
@@ -94,7 +106,7 @@ impl Graph {
         mut weights: Snapshot,
     ) -> Snapshot {
         let mut tensors = self.tensors();
-        tensors.retain(|tensor| weights.iter().all(|(name, _)| name != tensor.name));
+        tensors.retain(|tensor| weights.get(&tensor.name).is_none());
         for tensor in tensors {
             let values = match &tensor.start {
                 Start::Constant(value) => vec![*value; tensor.len()],
@@ -105,9 +117,12 @@ impl Graph {
                         Node::Embedding { .. } => 1,
                         _ => tensor.shape[1..].iter().product::<usize>(),
                     };
-                    let reach = (3.0 / inputs as f64).sqrt() * if is_last { output_gain } else { 1.0 };
-                    let draw = |entry: usize| stream.uniform_pair(entry as i32, purpose(key))[0].value();
-                    (0..tensor.len()).map(|entry| (reach * (2.0 * draw(entry) - 1.0)) as f32).collect()
+                    drawn_weights(
+                        stream,
+                        key,
+                        (tensor.len(), inputs),
+                        if is_last { output_gain } else { 1.0 },
+                    )
                 }
             };
             weights.insert(&tensor.name, &tensor.shape, Values::F32(values));

@@ -40,6 +40,11 @@ impl Entry {
         self.shape.iter().map(|length| *length as i64).collect()
     }
 
+    /// Its precision in a model that is run in `wanted`.
+    pub(super) fn kind(&self, wanted: Kind) -> Kind {
+        if self.is_coarse { wanted } else { Kind::Float }
+    }
+
     /// The weight of a linear layer within a transformer, and its bias if it has one.
     pub(super) fn linear(name: &str, shape: [usize; 2], has_bias: bool) -> Vec<Self> {
         let coarse = |part: &str, shape: &[usize]| Self {
@@ -104,7 +109,7 @@ impl Weights {
                 Tensor::f_from_blob(values.as_ptr().cast(), &length, &[1], Kind::Float, Device::Cpu)
             }?;
             let shaped = view.f_reshape(entry.dimensions())?.f_to_device(place)?;
-            Ok((entry.name.clone(), shaped.f_to_kind(if entry.is_coarse { kind } else { Kind::Float })?))
+            Ok((entry.name.clone(), shaped.f_to_kind(entry.kind(kind))?))
         };
         let empty = Self { held: Arc::new(tensors.clone()), ..Self::default() };
         Ok(empty.with(entries.iter().map(view).collect::<Result<_>>()?))

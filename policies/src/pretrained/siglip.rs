@@ -1,6 +1,6 @@
 //! SigLIP, which says how well a sentence fits an image.
 
-use rollcage_kernels::{Device, Snapshot, Values};
+use rollcage_kernels::{Device, Snapshot};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tch::{Kind, Tensor};
@@ -77,12 +77,7 @@ impl Files {
 
         let entries = Self::entries(&towers, &words);
         let (tensors, logit) = Tensors::read(source, "", &["position_ids"], |file| {
-            let mut tensors = [Snapshot::default(), Snapshot::default()];
-            for (entries, tensors) in entries.iter().zip(&mut tensors) {
-                for Entry { name, shape, .. } in entries {
-                    tensors.insert(name, shape, Values::F32(file.take(name, shape)?));
-                }
-            }
+            let tensors = [file.take_all(&entries[0])?, file.take_all(&entries[1])?];
             let mut number =
                 |name| file.take(name, &[1]).map(|value| value.into_iter().map(f64::from).sum::<f64>());
             Ok((tensors, [number("logit_scale")?.exp(), number("logit_bias")?]))

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use rollcage_kernels::{Snapshot, Values};
 use safetensors::{Dtype, SafeTensors};
 use tch::{Kind, Tensor};
 
 use super::Caused;
+use super::layers::Entry;
 use super::source::Source;
 use crate::Error;
 
@@ -55,6 +57,15 @@ impl Tensors<'_> {
             (false, false) => Err(format!("`{FILE}` lacks {missing}, and has {left} that nothing uses")),
             (true, false) => Err(format!("`{FILE}` has {left}, for which `config.json` has no place")),
         }
+    }
+
+    /// The tensors of these entries, under their names.
+    pub(super) fn take_all<'e>(&mut self, entries: impl IntoIterator<Item = &'e Entry>) -> Caused<Snapshot> {
+        let mut tensors = Snapshot::default();
+        for Entry { name, shape, .. } in entries {
+            tensors.insert(name, shape, Values::F32(self.take(name, shape)?));
+        }
+        Ok(tensors)
     }
 
     /// A tensor's values. A missing one has none, and is reported with the rest at the end.

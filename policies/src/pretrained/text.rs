@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::config::{require, settings};
+use super::layers::Entry;
 use super::modules::Modules;
 use super::source::Source;
 use super::tensors::Tensors;
@@ -174,29 +175,24 @@ impl Bert {
     /// The weights, and the embeddings of the places.
     fn take(&self, tensors: &mut Tensors<'_>) -> Caused<(Snapshot, Vec<f32>)> {
         let (width, wide) = (self.hidden_size, self.intermediate_size);
-        let mut layers = vec![("embeddings.LayerNorm".to_owned(), vec![width])];
+        let mut entries = vec![Entry::fine(format!("{WORDS}.weight"), &[self.vocab_size, width])];
+        entries.extend(Entry::layer_norm("embeddings.LayerNorm", width));
         for layer in 0..self.num_hidden_layers {
+            let name = |part: &str| format!("encoder.layer.{layer}.{part}");
+            let linear = |part: &str, shape| Entry::linear(&name(part), shape, true);
             let parts = [
-                ("attention.self.query", vec![width, width]),
-                ("attention.self.key", vec![width, width]),
-                ("attention.self.value", vec![width, width]),
-                ("attention.output.dense", vec![width, width]),
-                ("attention.output.LayerNorm", vec![width]),
-                ("intermediate.dense", vec![wide, width]),
-                ("output.dense", vec![width, wide]),
-                ("output.LayerNorm", vec![width]),
+                linear("attention.self.query", [width, width]),
+                linear("attention.self.key", [width, width]),
+                linear("attention.self.value", [width, width]),
+                linear("attention.output.dense", [width, width]),
+                Entry::layer_norm(&name("attention.output.LayerNorm"), width),
+                linear("intermediate.dense", [wide, width]),
+                linear("output.dense", [width, wide]),
+                Entry::layer_norm(&name("output.LayerNorm"), width),
             ];
-            layers.extend(parts.map(|(part, shape)| (format!("encoder.layer.{layer}.{part}"), shape)));
+            entries.extend(parts.concat());
         }
-        let mut weights = Snapshot::default();
-        let mut keep = |name: String, shape: &[usize]| {
-            tensors.take(&name, shape).map(|values| weights.insert(&name, shape, Values::F32(values)))
-        };
-        keep(format!("{WORDS}.weight"), &[self.vocab_size, width])?;
-        for (name, shape) in layers {
-            keep(format!("{name}.weight"), &shape)?;
-            keep(format!("{name}.bias"), &shape[..1])?;
-        }
+        let weights = tensors.take_all(&entries)?;
         let mut positions =
             tensors.take("embeddings.position_embeddings.weight", &[self.max_position_embeddings, width])?;
         let types =

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rollcage_kernels::{Snapshot, Values};
+use rollcage_kernels::Snapshot;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Value, json};
 
@@ -175,13 +175,7 @@ pub(crate) fn describe(name: &str, shifted_patches: bool) -> Result<Description>
 pub(crate) fn weights(name: &str, model: &Published) -> Result<Snapshot> {
     load(name, |source| {
         let entries = family(model)?.entries();
-        Tensors::read(source, "", &[], |file| {
-            let mut weights = Snapshot::default();
-            for (entry, ..) in &entries {
-                weights.insert(&entry.name, &entry.shape, Values::F32(file.take(&entry.name, &entry.shape)?));
-            }
-            Ok(weights)
-        })
+        Tensors::read(source, "", &[], |file| file.take_all(entries.iter().map(|(entry, ..)| entry)))
     })
 }
 

@@ -1,9 +1,10 @@
 //! The tensors of some parts of a model: those that learn, those that do not, and low-rank adapters.
 
-use rollcage_kernels::{Snapshot, Stream, Values, purpose};
+use rollcage_kernels::{Snapshot, Stream, Values};
 use tch::{Device, Kind, Tensor};
 
 use super::{Duty, Family, Part};
+use crate::graph::drawn_weights;
 use crate::pretrained::layers::{ADAPTERS, Entry, Weights};
 use crate::torch::keep_to_this_thread;
 use crate::vla::{Learning, Tune};
@@ -70,12 +71,7 @@ pub(super) fn adapted(family: &dyn Family, given: &Snapshot, learning: Option<Le
             tensors.insert(&entry.name, &entry.shape, Values::F32(merged.f_flatten(0, -1)?.try_into()?));
         }
         if let Some([down, up]) = wanted.map(|rank| adapters(&entry, rank)) {
-            let (stream, reach) = (Stream::<f64>::of_seed(0), (3.0 / entry.shape[1] as f64).sqrt());
-            let (key, mut values) = (purpose(&down.name), Vec::new());
-            values.extend(
-                (0..down.len())
-                    .map(|at| (reach * (2.0 * stream.uniform_pair(at as i32, key)[0].value() - 1.0)) as f32),
-            );
+            let values = drawn_weights(Stream::of_seed(0), &down.name, (down.len(), entry.shape[1]), 1.0);
             tensors.insert(&down.name, &down.shape, Values::F32(values));
             tensors.insert(&up.name, &up.shape, Values::F32(vec![0.0; up.len()]));
         }
@@ -118,11 +114,7 @@ impl Store {
     /// The tensors for a pass over so many columns. A few are too few to keep the threads busy.
     pub(super) fn ready(&mut self, remember: bool, columns: usize) -> Result<Weights> {
         let leaf = |(entry, values): (&Entry, Tensor)| {
-            let values = values.f_reshape(entry.dimensions())?.f_to_kind(if entry.is_coarse {
-                self.kind
-            } else {
-                Kind::Float
-            })?;
+            let values = values.f_reshape(entry.dimensions())?.f_to_kind(entry.kind(self.kind))?;
             Ok((entry.name.clone(), values.f_detach()?.f_set_requires_grad(true)?))
         };
         let mut weights = match &self.ready {
