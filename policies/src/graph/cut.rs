@@ -25,24 +25,12 @@ impl Graph {
         [front.copied_to(Self::default(), vec![None; front.nodes.len()]), self.copied_to(back, places)]
     }
 
-    /// For each node: whether one of `ends` depends on it, other than through a node that `is_given`.
-    fn needed(&self, ends: impl Iterator<Item = usize>, is_given: impl Fn(usize) -> bool) -> Vec<bool> {
-        let mut is_needed = vec![false; self.nodes.len()];
-        ends.for_each(|end| is_needed[end] = true);
-        for (position, node) in self.nodes.iter().enumerate().rev() {
-            if is_needed[position] && !is_given(position) {
-                node.inputs().into_iter().for_each(|input| is_needed[input] = true);
-            }
-        }
-        is_needed
-    }
-
     /// `other` with these outputs and the nodes that they need. It has those already that have a place.
     fn copied_to(&self, mut other: Self, mut places: Vec<Option<usize>>) -> Self {
-        let is_needed =
-            self.needed(self.outputs.iter().map(|output| output.1), |node| places[node].is_some());
+        let uses =
+            self.last_uses_above(self.outputs.iter().map(|output| output.1), |node| places[node].is_some());
         for (position, node) in self.nodes.iter().enumerate() {
-            if is_needed[position] && places[position].is_none() {
+            if uses[position].is_some() && places[position].is_none() {
                 let mut node = node.clone();
                 node.inputs_mut()
                     .into_iter()
@@ -53,14 +41,5 @@ impl Graph {
         let output = |(name, node): &(String, usize)| (name.clone(), places[*node].expect("it is needed"));
         other.outputs = self.outputs.iter().map(output).collect();
         other
-    }
-
-    /// Whether a node's value depends on an image.
-    pub(crate) fn sees(&self, node: usize) -> bool {
-        let is_needed = self.needed([node].into_iter(), |_| false);
-        self.nodes
-            .iter()
-            .zip(is_needed)
-            .any(|(node, is_needed)| is_needed && matches!(node, Node::Image { .. }))
     }
 }

@@ -39,16 +39,31 @@ impl Graph {
     /// For each node, the last that reads it on the way to the `wanted` ones, which are read after all. A node that
     /// they do not depend on has none.
     pub fn last_uses(&self, wanted: impl IntoIterator<Item = usize>) -> Vec<Option<usize>> {
+        self.last_uses_above(wanted, |_| false)
+    }
+
+    /// The same where a node that `is_given` reads nothing.
+    pub(super) fn last_uses_above(
+        &self,
+        wanted: impl IntoIterator<Item = usize>,
+        is_given: impl Fn(usize) -> bool,
+    ) -> Vec<Option<usize>> {
         let mut last_uses = vec![None; self.nodes.len()];
         wanted.into_iter().for_each(|node| last_uses[node] = Some(self.nodes.len()));
         for (position, node) in self.nodes.iter().enumerate().rev() {
-            if last_uses[position].is_some() {
+            if last_uses[position].is_some() && !is_given(position) {
                 node.inputs()
                     .into_iter()
                     .for_each(|input| last_uses[input] = last_uses[input].max(Some(position)));
             }
         }
         last_uses
+    }
+
+    /// Whether a node's value depends on an image.
+    pub(crate) fn sees(&self, node: usize) -> bool {
+        let mut nodes = self.nodes.iter().zip(self.last_uses([node]));
+        nodes.any(|(node, last_use)| last_use.is_some() && matches!(node, Node::Image { .. }))
     }
 
     /// For each node of a sound graph: whether it is frozen, which is to be used only through a [`Node::Detach`].
