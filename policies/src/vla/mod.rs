@@ -2,6 +2,7 @@
 
 mod chunker;
 mod config;
+mod matching;
 
 use std::collections::BTreeMap;
 
