@@ -30,7 +30,7 @@ fn graphs(settings: &PolicyConfig, shape: Shape, is_residual: bool) -> [Graph; 2
     ]
 }
 
-/// The rows of each column's tape.
+/// The rows of each column's tape, with two to spare for what follows its last step.
 fn tape_length(config: &PpoConfig) -> usize {
     config.off_policy.as_ref().map_or(0, |own| own.capacity.div_ceil(config.worlds)) + 2
 }
@@ -126,7 +126,7 @@ impl OffPolicy {
             table: placement.device.table(&rules.table)?,
             tapes: Tapes::new(shape, env.columns(), tape_length(config)),
             moments: shape.groups().map(|group| Moments::new(group.len())),
-            temperature: if own.is_soft() { own.temperature.unwrap_or(0.1) } else { 0.0 },
+            temperature: own.first_temperature(),
             normalize_observations: settings.normalize_observations,
             initial_std: settings.initial_std,
             precision: placement.precision(),

@@ -8,6 +8,8 @@ use serde_json::json;
 
 use crate::{Distribution, PolicyConfig, PpoConfig};
 
+/// The least and the greatest weight of the entropy.
+pub(super) const TEMPERATURES: [f64; 2] = [1e-9, 1e3];
 /// The keys of `train` that off-policy learning has a use for.
 const SHARED: [&str; 10] = [
     "steps",
@@ -107,6 +109,19 @@ impl OffPolicyConfig {
         self.method == Algorithm::Sac
     }
 
+    pub(super) fn target_noise(&self) -> f64 {
+        self.target_noise.unwrap_or(0.2)
+    }
+
+    pub(super) fn target_entropy(&self) -> f64 {
+        self.target_entropy.unwrap_or(-1.0)
+    }
+
+    /// TD3 gives the entropy no weight.
+    pub(super) fn first_temperature(&self) -> f64 {
+        if self.is_soft() { self.temperature.unwrap_or(0.1) } else { 0.0 }
+    }
+
     pub(crate) fn check(&self, train: &PpoConfig, policy: &PolicyConfig) -> Result<(), Invalid> {
         let key = |key: &str| format!("train.off_policy.{key}");
         [
@@ -119,7 +134,7 @@ impl OffPolicyConfig {
             ("noise", Bound::Between(0.0, 2.0), Some(self.noise)),
             ("target_noise", Bound::Between(0.0, 2.0), self.target_noise),
             ("target_entropy", Bound::Between(-10.0, 0.69), self.target_entropy),
-            ("temperature", Bound::Between(1e-9, 1e3), self.temperature),
+            ("temperature", Bound::Between(TEMPERATURES[0], TEMPERATURES[1]), self.temperature),
             ("residual", Bound::Between(1e-6, 2.0), self.residual),
         ]
         .into_iter()

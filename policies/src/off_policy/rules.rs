@@ -16,6 +16,12 @@ type Number = Real<Trace>;
 /// A mean beyond this is pulled back with the weight `LEASH`, since its hyperbolic tangent would pass no gradient.
 const FURTHEST_MEAN: f64 = 2.5;
 const LEASH: f64 = 1e-2;
+/// TD3 clips the noise on a target's action to this many deviations.
+const FURTHEST_DRAW: f64 = 2.5;
+
+/// The bindings after those of the batch, the work and the actor's output.
+const VERDICTS: [usize; 2] = [3, 4];
+const TABLE: usize = 5;
 
 /// What a sample's noise is for.
 #[derive(Clone, Copy)]
@@ -103,7 +109,7 @@ impl Rules {
         samples: usize,
     ) -> Self {
         let ([mut batch, mut work, mut actor, mut critic], mut table) =
-            ([0, 1, 2, 3].map(Layout::new), TableLayout::new(5));
+            ([0, 1, 2, VERDICTS[0]].map(Layout::new), TableLayout::new(TABLE));
         let seen = |all: Reals| Seen {
             groups: shape.groups().map(|group| all.slice(group.start, group.len())),
             base: all.slice(shape.observed(), shape.action),
@@ -193,7 +199,7 @@ impl Rules {
     }
 
     fn values(&self, k: &K) -> [Number; 2] {
-        [3, 4].map(|slot| k.get(self.value.at_slot(slot), 0))
+        VERDICTS.map(|slot| k.get(self.value.at_slot(slot), 0))
     }
 
     fn report(&self, k: &K, statistics: [Number; 2]) {
@@ -217,15 +223,14 @@ impl Rules {
 
     /// Asks the target critics about the later state, and notes the entropy's worth there.
     pub(super) fn look_ahead(&self, k: &K) {
-        let (later, total, deviation) =
-            (self.batch.later, k.cell(0.0), self.config.target_noise.unwrap_or(0.2));
+        let (later, total, deviation) = (self.batch.later, k.cell(0.0), self.config.target_noise());
         self.show(k, 1, later, self.critic_input);
         k.repeat(self.head.size, |at| {
             let Draw { mut squashed, log_density, .. } = self.draw(k, at, Use::Target);
             if !self.config.is_soft() {
                 squashed = self
                     .normal(k, at, Use::Target)
-                    .clamp(-2.5, 2.5)
+                    .clamp(-FURTHEST_DRAW, FURTHEST_DRAW)
                     .mul_add(deviation, squashed)
                     .clamp(-1.0, 1.0);
             }
@@ -291,7 +296,10 @@ impl Rules {
         k.repeat(size, |at| {
             let (Draw { squashed, log_density, slopes }, mean) =
                 (self.draw(k, at, Use::Improving), k.get(self.moments, at));
-            let advice = (3..3 + self.advisers()).map(|slot| k.get(self.back.at_slot(slot), at + first));
+            let advice = VERDICTS
+                .into_iter()
+                .take(self.advisers())
+                .map(|slot| k.get(self.back.at_slot(slot), at + first));
             let mut gain = advice.fold(Number::from(0.0), |sum, slope| sum + slope) * trust;
             if let Some(scale) = self.residual {
                 // An action at its limit can still be brought back from there.

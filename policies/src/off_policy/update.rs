@@ -8,6 +8,7 @@ use std::ops::Range;
 use rollcage_kernels::Stream;
 
 use super::OffPolicy;
+use super::config::TEMPERATURES;
 use super::desk::{Pace, both};
 use super::tapes::Sample;
 use crate::Result;
@@ -23,12 +24,15 @@ pub(super) fn own_samples(portion: &Portion, samples: usize) -> Range<usize> {
 }
 
 impl OffPolicy {
+    /// Fills this rank's part of a minibatch. A sample that is another rank's, or that finds no step, has no weight.
     pub(super) fn draw(&mut self, draws: Stream<f64>) {
         let (Portion { first, own, all, agents }, count) = (self.portion, self.config.minibatch);
         let shown = self.demonstrations.as_ref();
         for (column, number) in own_samples(&self.portion, count).enumerate() {
             let uniform = |attempt: i32| draws.uniform_pair(number as i32, attempt)[0].value();
+            // A column of the whole job, numbered so that a world's agents are in a row.
             let source = ((number as f64 + uniform(-1)) * (all * agents) as f64 / count as f64) as usize;
+            // Demonstrations take the place of evenly spaced samples.
             let is_due = |share: f64| (share * (number + 1) as f64).floor() > (share * number as f64).floor();
             let (tapes, tape, is_shown) = match shown.filter(|shown| is_due(shown.share)) {
                 Some(shown) => (&shown.tapes, 0, 1.0),
@@ -75,9 +79,9 @@ impl OffPolicy {
             actor.descend(pace)?;
             improved.push([entropy, imitation]);
             if is_soft && !is_warming {
-                let lack = self.own.target_entropy.unwrap_or(-1.0) - entropy / self.shape.action as f64;
-                self.temperature =
-                    (self.temperature * (learning_rate * lack.clamp(-1.0, 1.0)).exp()).clamp(1e-9, 1e3);
+                let lack = self.own.target_entropy() - entropy / self.shape.action as f64;
+                self.temperature = (self.temperature * (learning_rate * lack.clamp(-1.0, 1.0)).exp())
+                    .clamp(TEMPERATURES[0], TEMPERATURES[1]);
             }
         }
         let mean =
