@@ -44,7 +44,8 @@ struct Loss {
 }
 
 impl Imitation {
-    /// The ranks share each batch, and each takes its part in so many `passes`. `cpu` reads the lessons, and `device` has the networks.
+    /// The ranks share each batch, and each takes its part in so many `passes`. `cpu` reads the lessons, and `device`
+    /// has the networks.
     pub(crate) fn new(
         policy: &Policy,
         lessons: &Lessons,

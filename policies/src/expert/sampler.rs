@@ -87,6 +87,7 @@ impl Sampler {
             let get = |field: Reals| k.get(field.at_slot(OTHER), 0);
             let (raw, is_active) =
                 (step.observations[groups(contract)[0]].at_slot(OTHER), get(step.active).gt(0.0));
+            // A hash of the coarsely rounded observation, which keys the noise of evaluation.
             let digest = k.int_cell(0);
             k.repeat(form.observation, |entry| {
                 let value = scaling.apply(k, entry, is_active.select(k.get(raw, entry), 0.0));
@@ -260,6 +261,7 @@ impl Draw {
         }
     }
 
+    /// A value by its token.
     fn choose(&self, k: &Context<Trace>, value: Index<Trace>) -> Real<Trace> {
         let Self { form, at, kept, .. } = self;
         let choice = Softmax::new(k, at.outputs.output, (value * form.bins, form.bins), form.temperature());
@@ -272,6 +274,7 @@ impl Draw {
         form.centre(token)
     }
 
+    /// A value of a Gaussian.
     fn scatter(&self, k: &Context<Trace>, value: Index<Trace>) -> Real<Trace> {
         let Self { form, at, kept, .. } = self;
         let normal = form.transition(0.0.into(), 0.0.into(), at.outputs.pair(k, value)).normal;
@@ -284,6 +287,7 @@ impl Draw {
         action
     }
 
+    /// Takes a value through the step of this `number`. Only one that `explores` gets noise.
     fn denoise(
         &self,
         k: &Context<Trace>,

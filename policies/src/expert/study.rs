@@ -142,11 +142,13 @@ impl Study {
         Ok(frames)
     }
 
-    /// Only the first `used` columns count.
+    /// Puts a frame in each column of the batch. Returns how many values count, which only those of the first `used`
+    /// columns can.
     fn fill(&mut self, lessons: &mut Lessons, used: usize, frame_of: impl Fn(usize) -> u64) -> Result<f64> {
         let (rows, columns, mut counted) = (self.layout.rows(), self.batch.worlds(), 0.0);
         let (given, counts_padding) =
             ([lessons.observation, lessons.action, lessons.mask], lessons.counts_padding);
+        // A frame's images are its last rows, and are not copied where their maps stand for them.
         let needed = if self.viewed.is_some() && !self.shows_images {
             given[2].start() + given[2].len()
         } else {

@@ -3,7 +3,7 @@ use rollcage_kernels::Real;
 use super::*;
 
 fn flow(steps: usize, exploration: Exploration) -> Form {
-    let sizes = Form {
+    Form {
         kind: Kind::Flow,
         predicts: Prediction::Velocity,
         steps,
@@ -19,9 +19,8 @@ fn flow(steps: usize, exploration: Exploration) -> Form {
         size: 1,
         acted: 1,
         time: TIME_VALUES,
-        exploration: None,
-    };
-    Form { exploration: Some(exploration), ..sizes }
+        exploration: Some(exploration),
+    }
 }
 
 /// The mean and the deviation after a step from 0.3 at a velocity of −0.8.

@@ -88,7 +88,7 @@ impl Graph {
     }
 
     /// How many numbers are learned. Frozen ones are not.
-    pub fn parameter_count(&self) -> usize {
+    pub(crate) fn parameter_count(&self) -> usize {
         self.free_and_frozen().0.iter().map(Learned::len).sum()
     }
 

@@ -47,7 +47,6 @@ struct Case {
 pub(crate) struct Jury {
     cases: Vec<Case>,
     layout: StepLayout,
-    /// The sum of the scores since it was last asked, and their number.
     tally: [f64; 2],
 }
 
@@ -138,7 +137,7 @@ impl Jury {
         self.tally
     }
 
-    /// The mean reward of all ranks' frames, if they had any.
+    /// From a [`tally`](Self::tally): the mean reward of all ranks' frames, if they had any.
     pub(crate) fn statistic(mut tally: [f64; 2], ranks: &Ranks) -> Option<(&'static str, f64)> {
         ranks.sum(&mut tally);
         (tally[1] > 0.0).then(|| ("image_reward", tally[0] / tally[1]))

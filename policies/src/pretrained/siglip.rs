@@ -162,7 +162,7 @@ impl Siglip {
     }
 
     /// For each of the colour images, one after another in `bytes`, each sentence's logit.
-    pub fn logits(&mut self, bytes: &[u8], shape: [usize; 3]) -> Result<Vec<f64>> {
+    pub(super) fn logits(&mut self, bytes: &[u8], shape: [usize; 3]) -> Result<Vec<f64>> {
         let Self { tower, pixels: Pixels { mean, deviation }, place, .. } = &*self;
         let batches = bytes.chunks(BATCHES[usize::from(place.is_cuda())] * shape.iter().product::<usize>());
         let jobs =

@@ -1,17 +1,21 @@
 //! Ranks that are threads of one process, for tests.
 
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Mutex, MutexGuard};
 
 use super::{Link, Ranks};
 
 /// One rank's channels to and from every rank. A rank that panics closes its own, and so ends the others.
-struct Channels(Vec<Sender<Vec<u8>>>, Mutex<Vec<Receiver<Vec<u8>>>>, usize);
+struct Channels {
+    own: usize,
+    senders: Vec<Sender<Vec<u8>>>,
+    receivers: Mutex<Vec<Receiver<Vec<u8>>>>,
+}
 
 impl Channels {
     fn exchange(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
-        self.0.iter().for_each(|rank| drop(rank.send(bytes.to_vec())));
-        let receivers: MutexGuard<'_, _> = self.1.lock().unwrap();
+        self.senders.iter().for_each(|rank| drop(rank.send(bytes.to_vec())));
+        let receivers = self.receivers.lock().unwrap();
         receivers.iter().map(|rank| rank.recv().expect("a rank has stopped")).collect()
     }
 
@@ -33,7 +37,8 @@ impl Link for Channels {
     }
 
     fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
-        Some(self.exchange(bytes)).filter(|_| self.2 == 0).unwrap_or_default()
+        let all = self.exchange(bytes);
+        if self.own == 0 { all } else { Vec::new() }
     }
 
     fn broadcast(&self, bytes: Vec<u8>) -> Vec<u8> {
@@ -52,8 +57,10 @@ pub(crate) fn among<R: Send>(count: usize, work: impl Fn(Ranks) -> R + Sync) -> 
     let receivers: Vec<Vec<_>> = (0..count).map(|_| (0..count).map(&mut open).collect()).collect();
     std::thread::scope(|scope| {
         let start = |(own, (senders, receivers))| {
-            let (ranks, work) =
-                (Ranks::linked(own, count, Channels(senders, Mutex::new(receivers), own)), &work);
+            let (ranks, work) = (
+                Ranks::linked(own, count, Channels { own, senders, receivers: Mutex::new(receivers) }),
+                &work,
+            );
             scope.spawn(move || work(ranks))
         };
         let threads: Vec<_> = senders.into_iter().zip(receivers).enumerate().map(start).collect();

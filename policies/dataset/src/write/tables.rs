@@ -214,7 +214,11 @@ fn png(pixels: &[u8], [height, width, channels]: [usize; 3]) -> Attempt<ByteArra
 
 /// LeRobot reads this file with pandas, and looks for the sentences in the table's index.
 pub(super) fn write_tasks(path: &Path, tasks: &IndexSet<String>) -> Attempt<()> {
-    let column = |name: &str, pandas: &str, numpy: &str| json!({ "name": name, "field_name": name, "pandas_type": pandas, "numpy_type": numpy, "metadata": null });
+    let column = |name: &str, pandas: &str, numpy: &str| {
+        json!({
+            "name": name, "field_name": name, "pandas_type": pandas, "numpy_type": numpy, "metadata": null,
+        })
+    };
     let pandas = json!({
         "index_columns": ["task"],
         "column_indexes": [],
