@@ -103,8 +103,8 @@ impl Weights {
         keep_to_this_thread();
         let view = |entry: &Entry| {
             let (values, length) = (entry.values(tensors)?, [entry.len() as i64]);
-            // SAFETY: `Entry::values` has checked their number. The view is only read, and is reached only through
-            // these weights and their clones, whose `held` keeps the values.
+            // SAFETY: `Entry::values` has checked their number. The view is only read. `held` keeps the values in
+            // every clone of these weights, and a pass keeps a clone for as long as its record of gradients.
             let view = unsafe {
                 Tensor::f_from_blob(values.as_ptr().cast(), &length, &[1], Kind::Float, Device::Cpu)
             }?;
