@@ -40,6 +40,11 @@ impl Entry {
         self.shape.iter().map(|length| *length as i64).collect()
     }
 
+    /// Its precision in a model that is run in `wanted`.
+    pub(super) fn kind(&self, wanted: Kind) -> Kind {
+        if self.is_coarse { wanted } else { Kind::Float }
+    }
+
     /// The weight of a linear layer within a transformer, and its bias if it has one.
     pub(super) fn linear(name: &str, shape: [usize; 2], has_bias: bool) -> Vec<Self> {
         let coarse = |part: &str, shape: &[usize]| Self {
@@ -53,11 +58,11 @@ impl Entry {
         ["weight", "bias"].map(|part| Self::fine(format!("{name}.{part}"), &[width])).into()
     }
 
-    /// Its values in a snapshot.
+    /// Its values in a snapshot, which are as many as its shape says.
     pub(super) fn values<'a>(&self, tensors: &'a Snapshot) -> Result<&'a [f32]> {
         match tensors.get(&self.name).filter(|tensor| tensor.shape == self.shape).map(|tensor| &tensor.values)
         {
-            Some(Values::F32(values)) => Ok(values),
+            Some(Values::F32(values)) if values.len() == self.len() => Ok(values),
             _ => Err(Error::Unsupported(format!(
                 "the weights lack `{}` of the shape {:?}",
                 self.name, self.shape
@@ -98,13 +103,13 @@ impl Weights {
         keep_to_this_thread();
         let view = |entry: &Entry| {
             let (values, length) = (entry.values(tensors)?, [entry.len() as i64]);
-            // SAFETY: the values are as many as the shape says. `held` keeps them for as long as the view, which is
-            // only read.
+            // SAFETY: `Entry::values` has checked their number. The view is only read. `held` keeps the values in
+            // every clone of these weights, and a pass keeps a clone for as long as its record of gradients.
             let view = unsafe {
                 Tensor::f_from_blob(values.as_ptr().cast(), &length, &[1], Kind::Float, Device::Cpu)
             }?;
             let shaped = view.f_reshape(entry.dimensions())?.f_to_device(place)?;
-            Ok((entry.name.clone(), shaped.f_to_kind(if entry.is_coarse { kind } else { Kind::Float })?))
+            Ok((entry.name.clone(), shaped.f_to_kind(entry.kind(kind))?))
         };
         let empty = Self { held: Arc::new(tensors.clone()), ..Self::default() };
         Ok(empty.with(entries.iter().map(view).collect::<Result<_>>()?))

@@ -141,7 +141,7 @@ fn an_image_model_that_is_damaged_or_of_another_kind_is_refused_by_its_cause() {
 
 #[test]
 fn a_text_model_that_is_damaged_or_of_another_kind_is_refused_by_its_cause() {
-    let changes: [(Change, &str); 10] = [
+    let changes: [(Change, &str); 13] = [
         (|model| drop(model.tensors.remove(QUERY)), "lacks `encoder.layer.0.attention.self.query.bias`"),
         (|model| model.draw(QUERY, &[5], 0.0), "query.bias` has the shape [5]"),
         (
@@ -167,11 +167,39 @@ fn a_text_model_that_is_damaged_or_of_another_kind_is_refused_by_its_cause() {
             "\"Dense\"], and only",
         ),
         (|model| drop(model.files.remove("modules.json")), "it has no `modules.json`"),
+        (
+            |model| model.files.get_mut("modules.json").unwrap()[1]["path"] = json!(""),
+            "and the pooling in one within it",
+        ),
+        (
+            |model| model.set("sentence_bert_config.json", "max_seq_length", json!(0)),
+            "its `max_seq_length` cannot be 0",
+        ),
+        (
+            |model| model.set("config.json", "max_position_embeddings", json!(0)),
+            "its `max_position_embeddings` cannot be 0",
+        ),
     ];
     for (change, words) in changes {
         let mut model = Saved::bert();
         change(&mut model);
         assert_says(TextModel::load(model.save().name()), words);
+    }
+}
+
+#[test]
+fn a_siglip_that_prepares_its_pixels_in_another_way_is_refused() {
+    let cpu = Device::cpu(1).unwrap();
+    for (key, value, words) in [
+        ("do_normalize", json!(false), "its `do_normalize` is false"),
+        ("rescale_factor", json!(0.5), "its `rescale_factor` is 0.5"),
+        ("image_std", json!([1, 0, 1]), "is not positive"),
+        ("image_mean", json!("grey"), "in `preprocessor_config.json`"),
+    ] {
+        let mut model = Saved::resnet();
+        model.set("config.json", "model_type", json!("siglip"));
+        model.set("preprocessor_config.json", key, value);
+        assert_says(Siglip::load(model.save().name(), &["a cube"], Precision::F32, [&cpu; 2]), words);
     }
 }
 
@@ -203,4 +231,16 @@ fn files_are_read_as_people_save_them_and_broken_ones_are_named() {
     fs::write(&config, "{\n,").unwrap();
     assert_says(ImageModel::load(folder.name()), "config.json: key must be a string at line 2");
     assert_says(ImageModel::load(folder.file("other").to_str().unwrap()), "there is no such folder");
+}
+
+#[test]
+fn no_view_is_made_of_fewer_values_than_its_shape_has() {
+    let entries = [layers::Entry::fine("gain".to_owned(), &[2, 3])];
+    let view = |count: usize| {
+        let mut tensors = Snapshot::default();
+        tensors.insert("gain", &[2, 3], rollcage_kernels::Values::F32(vec![1.0; count]));
+        layers::Weights::fixed(&entries, &tensors, (tch::Device::Cpu, tch::Kind::Float))
+    };
+    assert!(view(6).is_ok());
+    assert_says(view(5), "the weights lack `gain` of the shape [2, 3]");
 }

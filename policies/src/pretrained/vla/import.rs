@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use rollcage_kernels::{Snapshot, Values};
+use rollcage_kernels::Snapshot;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Value, json};
 
 use super::{backbone_key, family};
 use crate::Result;
-use crate::pretrained::source::{Source, require};
+use crate::pretrained::config::require;
+use crate::pretrained::source::Source;
 use crate::pretrained::tensors::Tensors;
 use crate::pretrained::{Caused, load, tokens};
 use crate::vla::{ACTION, Description, Published, STATE};
@@ -33,6 +34,9 @@ fn pipeline(source: &Source, name: &str) -> Caused<Value> {
     let pipeline: Value = source.json(&format!("{name}.json")).map_err(|cause| {
         format!("{cause}; a checkpoint from before LeRobot 0.4 must first go through its migrate_policy_normalization.py")
     })?;
+    if !pipeline["steps"].is_array() {
+        return Err(format!("`{name}.json` has no list of `steps`"));
+    }
     let known = || NORMALIZERS.iter().chain(&IDLE).chain(&[RENAMER, TOKENIZER, NEW_LINE]);
     let is_foreign = |step: &&Value| {
         known().all(|name| step["registry_name"] != *name) && step["config"]["enabled"] != false
@@ -171,12 +175,24 @@ pub(crate) fn describe(name: &str, shifted_patches: bool) -> Result<Description>
 pub(crate) fn weights(name: &str, model: &Published) -> Result<Snapshot> {
     load(name, |source| {
         let entries = family(model)?.entries();
-        Tensors::read(source, "", &[], |file| {
-            let mut weights = Snapshot::default();
-            for (entry, ..) in &entries {
-                weights.insert(&entry.name, &entry.shape, Values::F32(file.take(&entry.name, &entry.shape)?));
-            }
-            Ok(weights)
-        })
+        Tensors::read(source, "", &[], |file| file.take_all(entries.iter().map(|(entry, ..)| entry)))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_processor_without_a_list_of_steps_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let read = |content: Value| {
+            std::fs::write(folder.path().join("processor.json"), content.to_string()).unwrap();
+            pipeline(&Source::Folder(folder.path().to_owned()), "processor")
+        };
+        assert!(read(json!({ "steps": [] })).is_ok());
+        for content in [json!({}), json!({ "steps": {} }), json!([])] {
+            assert_eq!(read(content).unwrap_err(), "`processor.json` has no list of `steps`");
+        }
+    }
 }
