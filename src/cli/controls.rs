@@ -21,7 +21,7 @@ pub(super) fn read(path: &Path, names: &[String], steps: Option<u64>) -> Result<
     let (mut lines, file) =
         (split(&text, names.len()).map_err(|error| failure("read", path, &error))?, path.display());
     if names.is_empty() && lines.is_empty() {
-        return Ok(vec![Vec::new(); steps.unwrap_or(0) as usize]);
+        return Ok(Vec::new());
     }
 
     // pandas heads unnamed columns with their numbers, which could also be a row of controls.
@@ -155,7 +155,8 @@ fn split(text: &str, wanted: usize) -> csv::Result<Vec<Line>> {
             cells.pop();
         }
     }
-    // A spreadsheet saves the empty rows at the end of its range too.
+    // A spreadsheet saves the empty rows at the start and the end of its range too.
+    lines.drain(..lines.iter().take_while(|(_, cells)| cells.is_empty()).count());
     while lines.last().is_some_and(|(_, cells)| cells.is_empty()) {
         lines.pop();
     }

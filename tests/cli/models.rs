@@ -49,6 +49,7 @@ fn controls_read_the_same_however_they_were_saved() {
         "\u{feff}0.5,1\r\n-1.25,2\r\n3,0",
         "ctrl_0, ctrl_1\r0.5, 1\r-1.25, 2\r3, 0\r\r",
         "\"second\",\"first\"\n1,0.5\n2,-1.25\n0,3\n,\n",
+        ",\n,\nfirst,second\n0.5,1\n-1.25,2\n3,0\n",
         "sep=;\nu;v;\n0,5;1;\n-1,25;2;\n3;0;\n",
         "\"0,5\",1\n\"-1,25\",2\n3,0\n",
         "# u v\n5.0e-01 1.0e+00\n-1.25e+00  2.0e+00\n3.0e+00 0.0e+00\n",
