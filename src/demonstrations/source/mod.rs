@@ -10,6 +10,7 @@ use rollcage_contract::settings::Invalid;
 use rollcage_contract::{Contract, Image};
 use rollcage_dataset::{Dataset, Episode, Kind};
 use rollcage_policies::{Lesson, Lessons};
+use serde_json::Value;
 
 use super::chunks::Channel;
 use super::columns::{self, Column, ColumnConfig};
@@ -83,7 +84,13 @@ impl Source {
             (config.path.display().to_string(), Dataset::open(&config.path).into_diagnostic()?);
         // What Rollcage recorded says itself which names and units it has.
         let own = dataset.extra().filter(|extra| extra.get("contract").is_some());
-        let own = own.map(|extra| serde_json::from_value(extra["lerobot"].clone()).unwrap_or_default());
+        let own = own.map(|extra| match &extra["lerobot"] {
+            Value::Null => Ok(LeRobotConfig::default()),
+            table => serde_json::from_value(table.clone()),
+        });
+        let own = own
+            .transpose()
+            .map_err(|error| miette!("cannot read the names and units of the dataset {name}: {error}"))?;
         let config = own.or(usual.cloned()).unwrap_or_default().beneath(config);
         let matched = Self::matched(dataset, &config, contract, seen);
         let mut source = matched.map_err(|fault| {

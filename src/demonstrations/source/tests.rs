@@ -95,6 +95,19 @@ fn a_recording_in_other_units_with_a_reversed_gripper_grasps_once_it_is_mapped()
     assert!(!replay(&scenario, &open(&scenario, mapped([1, 0]), other.path()).unwrap(), start).0);
 }
 
+#[test]
+fn a_recording_whose_units_cannot_be_read_is_refused() {
+    let ([own, other], scenario) = ([0, 1].map(|_| tempfile::tempdir().unwrap()), scenario("arm-pick", &[]));
+    let episode = record(&scenario, own.path());
+    let dataset = Dataset::open(own.path()).unwrap();
+    let (features, mut extra) = (dataset.features().to_vec(), dataset.extra().unwrap().clone());
+    extra["lerobot"] = json!({ "action": { "*": { "unit": "furlong" } } });
+    let schema = Schema { fps: 10.0, robot: "other".to_owned(), features, video: false, extra };
+    Writer::open(other.path(), schema).unwrap().add(&[episode], Value::Null).unwrap();
+    let fault = open(&scenario, json!({}), other.path()).err().unwrap().to_string();
+    assert!(fault.contains("names and units") && fault.contains("furlong"), "{fault}");
+}
+
 /// Pitfall F8.
 #[test]
 fn cameras_are_matched_by_name_and_a_missing_one_is_refused() {
