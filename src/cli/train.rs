@@ -212,7 +212,7 @@ pub(super) fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> R
     let (mut scenario, folder) = choose(arguments, options, terms)?;
     torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
     torch::require(scenario.settings.image_rewards.is_some())?;
-    if let Some(teacher) = scenario.teacher(terms).into_diagnostic()? {
+    if let Some(teacher) = scenario.teacher() {
         torch::require(teacher.settings.policy.needs_torch(teacher.model().contract()))?;
     }
     let earlier = match &folder {

@@ -115,6 +115,8 @@ pub struct Scenario {
     source: Map<String, Value>,
     /// The files that they were written in.
     written_in: Vec<PathBuf>,
+    /// What its table `teacher` describes. A split has none.
+    teacher: Option<Box<Self>>,
 }
 
 impl Scenario {
@@ -152,8 +154,7 @@ impl Scenario {
                 "would do nothing, since with `train.groups` every episode begins anew",
             ));
         }
-        scenario.teacher(terms)?;
-        Ok(scenario)
+        Ok(Self { teacher: scenario.make_teacher(terms)?.map(Box::new), ..scenario })
     }
 
     /// A scenario that can be evaluated, whether or not it can be trained.
@@ -188,7 +189,14 @@ impl Scenario {
         Bound::Between(1.0, 1e7).check("eval.episodes", settings.eval.episodes as f64)?;
         Bound::NonNegative.check("checkpoints.every", settings.checkpoints.every)?;
         Bound::Positive.check("checkpoints.keep", settings.checkpoints.keep as f64)?;
-        Ok(Self { name, model: Arc::new(model), settings, source: all, written_in: Vec::new() })
+        Ok(Self {
+            name,
+            model: Arc::new(model),
+            settings,
+            source: all,
+            written_in: Vec::new(),
+            teacher: None,
+        })
     }
 
     /// Makes its scene anew from copies of its files, as a run will when it is next opened.
