@@ -1,4 +1,4 @@
-//! Reading text as people save it, and writing files that appear whole or not at all.
+//! Paths and folders, reading text as people save it, and writing files that appear whole or not at all.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -50,8 +50,23 @@ pub(crate) fn write_with<T>(
     let written = write(Path::new(&unfinished)).and_then(|(result, file)| {
         file.sync_all().and_then(|()| std::fs::rename(&unfinished, &target)).map(|()| result).map_err(failed)
     });
-    // The write has failed already; a leftover is cleared when the run is next opened.
+    // The write has failed already; a leftover is cleared when the run is next trained.
     written.inspect_err(|_| drop(std::fs::remove_file(&unfinished)))
+}
+
+/// Makes a folder and those above it, unless they are there.
+pub(crate) fn make_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).map_err(|error| failure("make", folder, &error))
+}
+
+/// What a folder holds, in no set order. One that cannot be read holds nothing.
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// A file's extension, in lower case.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// Fails if `output` is one of a command's own inputs.

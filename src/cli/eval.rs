@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Devices, Options, Outcome, Target, drive, episodes, film, shards, sweep, tell};
 use crate::Scenario;
-use crate::files::refuse_to_replace;
+use crate::files::{extension, refuse_to_replace};
 use crate::pictures::Player;
 use crate::report::{Summary, figure};
 use crate::run::{Checkpoint, Run};
@@ -228,10 +228,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         bail!("--video and --record need one process, without shards");
     }
     if let Some(out) = &arguments.out {
-        if !out
-            .extension()
-            .is_some_and(|ending| ["csv", "parquet"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
-        {
+        if !["csv", "parquet"].contains(&extension(out).as_str()) {
             bail!("--out writes a table, so {} should end in .csv or .parquet", out.display());
         }
         refuse_to_replace(out, trial.scenario.files().iter())?;

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::eval::Trained;
 use super::{Options, Outcome, tell};
-use crate::files::{failure, write_whole};
+use crate::files::{make_folder, write_whole};
 use crate::run::Run;
 
 #[derive(clap::Args)]
@@ -119,8 +119,7 @@ type Files = Vec<(String, Vec<u8>)>;
 fn write(folder: &Path, files: &Files) -> Result<()> {
     for (path, content) in files {
         let path = folder.join(path);
-        let parent = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(parent).map_err(|error| failure("make", parent, &error))?;
+        make_folder(path.parent().unwrap_or(Path::new(".")))?;
         write_whole(&path, content)?;
     }
     Ok(())

@@ -13,7 +13,7 @@ use rollcage_policies::Evaluation;
 use serde_json::{Value, json};
 
 use super::{Devices, tell};
-use crate::files::{failure, write_with};
+use crate::files::{extension, failure, write_with};
 use crate::pictures::video::{Format, Video};
 use crate::pictures::{Episodes, Player, Purpose, Set, Shoot, View, canvas};
 use crate::report::figure;
@@ -64,7 +64,7 @@ impl FromStr for Pick {
 
 impl Arguments {
     pub(super) fn check(&self, settings: &EvalConfig) -> Result<()> {
-        if self.record.as_ref().is_some_and(|path| canvas::extension(path) != "mcap") {
+        if self.record.as_ref().is_some_and(|path| extension(path) != "mcap") {
             bail!("--record must name an .mcap file");
         }
         let is_beyond =

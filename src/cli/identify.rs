@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Options, Outcome, tell};
 use crate::Scenario;
-use crate::files::{failure, read_text, write_whole};
+use crate::files::{extension, failure, read_text, write_whole};
 use crate::report::{Curve, Panel, figure, plots};
 
 const LARGEST_LOG: u64 = 2 << 30;
@@ -66,7 +66,7 @@ fn read(path: &Path) -> Result<Log> {
 
 impl Arguments {
     fn check(&self, plot: &Path) -> Result<()> {
-        if !self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        if extension(&self.out) != "toml" {
             bail!("--out is a scenario file, so {} should end in .toml", self.out.display());
         }
         if let Some(path) = [&self.out, plot].into_iter().find(|path| path.exists() && !self.force) {

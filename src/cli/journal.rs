@@ -13,6 +13,7 @@ use super::eval::Trained;
 use super::signals::Signals;
 use super::tell;
 use crate::Scenario;
+use crate::files::entries;
 use crate::run::metrics::{self, Log, Row};
 use crate::run::{Checkpoint, Run};
 
@@ -43,7 +44,7 @@ pub(super) fn spent_figures(spent: &Spent) -> impl Iterator<Item = (String, f64)
 
 /// The seconds that each kind of work has taken in a run and in its stages, and a line that gives their shares.
 pub(super) fn spent_in(folder: &Path) -> Result<(Value, String)> {
-    let stages = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let stages = entries(folder).into_iter();
     let mut seconds = [0.0; KINDS.len()];
     for folder in stages.chain([folder.to_owned()]).filter(|folder| Run::is_at(folder)) {
         let rows = metrics::read(&folder)?.0;

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::eval::Trained;
 use super::{Devices, Options, Outcome, Target, drive, inspect, tell};
 use crate::Scenario;
-use crate::files::{failure, refuse_to_replace, write_with};
+use crate::files::{extension, failure, refuse_to_replace, write_with};
 use crate::pictures::canvas::{self, Encoding};
 use crate::pictures::{Episodes, Moment, Player, Purpose, Set, Shoot, View, false_color, plan, refusal};
 use crate::run::Run;
@@ -79,7 +79,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if let Some(map) = inspect::map::open(path, options)? {
         return arguments.map(&map, encoding, options);
     }
-    let is_run = Run::is_at(path) || canvas::extension(path) == "safetensors";
+    let is_run = Run::is_at(path) || extension(path) == "safetensors";
     let (subject, trained) = match is_run {
         true => Trained::open(path, options, terms)
             .map(|(scenario, trained)| (Subject::Scenario(scenario.into()), Some(trained)))?,
@@ -117,7 +117,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
 /// A model that takes no step needs no masses, so a flat mesh or a URDF without inertias will do.
 fn load(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Subject> {
     let path: &Path = &arguments.subject;
-    let lenience: &[&str] = match canvas::extension(path).as_str() {
+    let lenience: &[&str] = match extension(path).as_str() {
         _ if arguments.steps > 0 => return options.subject(path, terms),
         _ if is_mesh(path) => &["robot.collision=\"concave\""],
         "urdf" | "xacro" => &["robot.density=1000"],

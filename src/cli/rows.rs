@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use miette::{Result, bail};
 use rollcage_dataset::{NumberReader, NumberWriter};
 
-use crate::files::{failure, write_with};
+use crate::files::{extension, failure, write_with};
 
 type File<'a> = &'a mut (dyn Write + Send);
 
@@ -63,8 +63,7 @@ impl Rows<'_> {
     pub(super) fn header(&mut self, names: &[String], integers: usize) -> Result<()> {
         let Some(Sink::Empty(file)) = self.sink.take() else { unreachable!("a file has one header") };
         let failed = |error: &dyn std::fmt::Display| failure("write", self.path, error);
-        let sink = if self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"))
-        {
+        let sink = if extension(self.path) == "parquet" {
             Sink::Parquet(NumberWriter::new(file, names, integers).map_err(|error| failed(&error))?.into())
         } else {
             let mut line = csv::Writer::from_writer(Vec::new());

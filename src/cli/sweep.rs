@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::eval::{Arguments, Engine, Trial};
 use super::{Options, Outcome, Target};
-use crate::files::write_whole;
+use crate::files::{extension, write_whole};
 use crate::report::{Curve, Panel, Summary, plots};
 
 const MOST_VALUES: usize = 100;
@@ -64,7 +64,7 @@ pub(super) fn plain(text: &str) -> String {
 pub(super) fn run(sweep: &str, arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     let (key, values) = parse(sweep)?;
     let path = arguments.plot.clone().unwrap_or_else(|| format!("sweep-{}.svg", plain(key)).into());
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
+    if extension(&path) != "svg" {
         bail!("--plot writes SVG, so {} should end in .svg", path.display());
     }
     let open = |value: &toml::Value| {

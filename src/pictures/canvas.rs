@@ -9,17 +9,14 @@ use image::{Rgb, RgbImage, imageops};
 use miette::{IntoDiagnostic, Result, bail, miette};
 use rollcage_kernels::Device;
 
+use crate::files::extension;
+
 /// Between the pictures of a sheet, in pixels.
 const GAP: u32 = 4;
 const PAPER: Rgb<u8> = Rgb([255; 3]);
 /// What a pixel takes at most on its way from the rays to a file, in values of four bytes.
 const VALUES_A_PIXEL: u64 = 6;
 const JPEG_QUALITY: u8 = 92;
-
-/// A file's extension, in lower case.
-pub(crate) fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
 
 /// Fails, with the size needed, unless `count` pictures of this size fit in the memory of the `host`.
 pub(crate) fn check_room(host: &Device, [width, height]: [u64; 2], count: usize) -> Result<()> {

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::models::Copies;
 use crate::Scenario;
-use crate::files::{failure, is_unfinished, read_json, write_json, write_whole};
+use crate::files::{entries, failure, is_unfinished, make_folder, read_json, write_json, write_whole};
 
 /// The version of a run's folder, and of the JSON that the commands print.
 pub(crate) const FORMAT: u32 = 1;
@@ -63,7 +63,7 @@ impl Run {
 
     /// A new folder under `runs`, numbered after the scenario's last.
     pub(crate) fn new_folder(name: &str) -> Result<PathBuf> {
-        fs::create_dir_all(RUNS).map_err(|error| failure("make", Path::new(RUNS), &error))?;
+        make_folder(Path::new(RUNS))?;
         let mut number = numbered(Path::new(RUNS), &format!("{name}-"), "").last().map_or(0, |last| last.0);
         loop {
             number += 1;
@@ -116,7 +116,7 @@ impl Run {
             )),
         };
         refuse_if_taken()?;
-        fs::create_dir_all(folder).map_err(|error| failure("make", folder, &error))?;
+        make_folder(folder)?;
         let lock = File::create(folder.join(LOCK)).map_err(|error| failure("write to", folder, &error))?;
         // Some cluster file systems have no locks. Training goes on there without one.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
@@ -218,8 +218,7 @@ impl Run {
     }
 
     pub(crate) fn save_start(&self, checkpoint: &Checkpoint) -> Result<()> {
-        let folder = self.checkpoint_folder();
-        fs::create_dir_all(&folder).map_err(|error| failure("make", &folder, &error))?;
+        make_folder(&self.checkpoint_folder())?;
         checkpoint.write(&self.start_file())
     }
 
@@ -234,17 +233,13 @@ impl Run {
     /// Writes a checkpoint, and only then removes the oldest, and the results that it makes stale.
     pub(crate) fn save(&self, iteration: u64, checkpoint: &Checkpoint, scenario: &Scenario) -> Result<()> {
         let folder = self.checkpoint_folder();
-        fs::create_dir_all(&folder).map_err(|error| failure("make", &folder, &error))?;
+        make_folder(&folder)?;
         checkpoint.write(&folder.join(format!("iteration-{iteration}.safetensors")))?;
         self.write_scenario(scenario)?;
         let old = self.checkpoints().into_iter().rev().skip(scenario.settings.checkpoints.keep);
         let mut stale = old.chain([self.evaluation_file(), self.report_file()]).filter(|path| path.exists());
         stale.try_for_each(|path| fs::remove_file(&path).map_err(|error| failure("remove", &path, &error)))
     }
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 /// The entries named `prefix`, a number and `suffix`, in the order of the numbers.

@@ -8,7 +8,7 @@ use rollcage_sim::articulated::{Composed, Shelf};
 
 use super::CRC;
 use crate::Scenario;
-use crate::files::{failure, write_whole};
+use crate::files::{make_folder, write_whole};
 
 const FOLDER: &str = "models";
 
@@ -58,8 +58,7 @@ impl Copies {
     /// Writes those that the run does not have yet.
     pub(super) fn write(&self, run: &Path) -> Result<()> {
         for (name, content) in self.0.values().filter(|(name, _)| !run.join(name).is_file()) {
-            let folder = run.join(FOLDER);
-            std::fs::create_dir_all(&folder).map_err(|error| failure("make", &folder, &error))?;
+            make_folder(&run.join(FOLDER))?;
             write_whole(&run.join(name), content)?;
         }
         Ok(())

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::layers::{Layers, merge};
 use super::paths::anchor_model;
 use super::{Scenario, ScenarioError, keys, shipped, stem};
-use crate::files::read_text;
+use crate::files::{extension, read_text};
 
 const EXTENSIONS: [&str; 4] = ["xml", "mjcf", "urdf", "xacro"];
 
@@ -165,7 +165,7 @@ impl Setup {
 
 /// Goes by the extension, and without a known one by whether the file begins as XML does.
 pub(super) fn is_model(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = extension(path);
     match path.is_file() {
         _ if is_mesh(path) || EXTENSIONS.contains(&extension.as_str()) => true,
         true => {

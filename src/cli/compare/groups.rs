@@ -8,7 +8,7 @@ use miette::{Result, bail, miette};
 use serde_json::Value;
 
 use super::statistics::Bootstrap;
-use crate::files::{failure, read_text};
+use crate::files::{entries, failure, read_text};
 use crate::report::comparison::Band;
 use crate::report::curves;
 use crate::run::{Run, metrics};
@@ -62,8 +62,8 @@ fn results(run: &Run) -> Result<IndexMap<String, f64>> {
 
 /// A run, or the runs in a folder.
 fn runs_at(path: &Path) -> Vec<PathBuf> {
-    let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut within: Vec<PathBuf> = entries.filter(|entry| !Run::is_at(path) && Run::is_at(entry)).collect();
+    let mut within = entries(path);
+    within.retain(|entry| !Run::is_at(path) && Run::is_at(entry));
     within.sort();
     if within.is_empty() { vec![path.to_owned()] } else { within }
 }

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{Options, Outcome, tell};
 use crate::Scenario;
-use crate::files::{refuse_to_replace, write_whole};
+use crate::files::{extension, refuse_to_replace, write_whole};
 use crate::report::{count, figure};
 use crate::run::{Checkpoint, Run, metrics};
 use crate::scenario::Subject;
@@ -30,7 +30,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     let path = &arguments.file;
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors")) {
+    if extension(path) == "safetensors" {
         options.refuse_overrides("inspect CHECKPOINT")?;
         if arguments.mjcf.is_some() {
             bail!("a checkpoint has no scene for --mjcf to write; name its run");

@@ -12,8 +12,7 @@ use miette::{Result, bail, miette};
 
 use self::gif::{Gif, MOST_FPS};
 use self::mp4::Mp4;
-use super::canvas::extension;
-use crate::files::failure;
+use crate::files::{extension, failure};
 
 /// The usual frame rate is the highest that divides the control rate and is at most this, in Hz.
 const USUAL_FPS: f64 = 30.0;

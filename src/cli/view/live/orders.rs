@@ -19,7 +19,7 @@ use crate::cli::view::overlays::Layer;
 use crate::cli::view::protocol::{Driver, Order};
 use crate::cli::view::worlds::Place;
 use crate::demonstrations::writer;
-use crate::files::failure;
+use crate::files::{failure, make_folder};
 use crate::pictures::Monitor;
 
 /// The highest number of an episode that can be asked for, and the most worlds along a side of the grid.
@@ -176,7 +176,7 @@ impl Live {
     }
 
     fn in_out(&self, ending: &str) -> Result<PathBuf> {
-        fs::create_dir_all(&self.out).map_err(|error| failure("make", &self.out, &error))?;
+        make_folder(&self.out)?;
         Ok(self.out.join(format!("{}-{ending}", self.opened.name.replace(['/', '\\'], "-"))))
     }
 

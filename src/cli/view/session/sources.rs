@@ -13,6 +13,7 @@ use crate::cli::view::live::Live;
 use crate::cli::view::opened::{Opened, is_plain_key};
 use crate::cli::view::protocol::{Driver, is_numeric};
 use crate::cli::view::recorded::Recorded;
+use crate::files::extension;
 use crate::run::Run;
 
 fn stamp(path: &Path) -> Option<SystemTime> {
@@ -26,7 +27,7 @@ impl Session {
             self.options.refuse_overrides("view DATASET")?;
             return Recorded::open(&self.path).map(|recorded| self.show = Show::Recorded(recorded.into()));
         }
-        if self.path.is_dir() || self.path.extension().is_some_and(|extension| extension == "safetensors") {
+        if self.path.is_dir() || extension(&self.path) == "safetensors" {
             (self.run, self.chosen) = Run::open(&self.path).map(|(run, chosen)| (Some(run), chosen))?;
         }
         self.loaded = self.chosen.clone().or_else(|| self.checkpoints().pop());
