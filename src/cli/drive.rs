@@ -13,6 +13,7 @@ use rollcage_sim::scene::model::Keyframe;
 
 use super::controls;
 use crate::Scenario;
+use crate::advice::advised;
 use crate::scenario::Setup;
 
 const HOLD: u64 = 10;
@@ -76,7 +77,7 @@ impl Arguments {
         let found = Names::keyframes(model).one(name).or_else(|fault| number.ok_or(fault));
         found
             .map(|at| &model.keyframes[at])
-            .map_err(|fault| miette!(help = fault.help.clone().unwrap_or_default(), "--keyframe: {fault}"))
+            .map_err(|fault| advised(format!("--keyframe: {fault}"), fault.help.as_deref()))
     }
 
     /// The plan for a model's actuators. `noise` is the amplitude if none was given.

@@ -17,9 +17,10 @@ use serde_json::{Value, json};
 use super::eval::Trained;
 use super::{Devices, Options, Outcome, Target, drive, inspect, tell};
 use crate::Scenario;
+use crate::advice::refusal;
 use crate::files::{extension, failure, refuse_to_replace, write_with};
 use crate::pictures::canvas::{self, Encoding};
-use crate::pictures::{Episodes, Moment, Player, Purpose, Set, Shoot, View, false_color, plan, refusal};
+use crate::pictures::{Episodes, Moment, Player, Purpose, Set, Shoot, View, false_color, plan};
 use crate::run::Run;
 use crate::scenario::{Setup, Subject};
 

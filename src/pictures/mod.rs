@@ -26,14 +26,6 @@ pub(crate) use self::shoot::{Purpose, Shoot};
 pub(crate) use self::survey::Survey;
 pub(crate) use self::view::{Care, View};
 
-/// A setting's fault, with its help.
-pub(crate) fn refusal(fault: rollcage_contract::settings::Invalid) -> miette::Report {
-    match &fault.help {
-        Some(help) => miette::miette!(help = help.clone(), "{fault}"),
-        None => miette::miette!("{fault}"),
-    }
-}
-
 /// An error and its causes, for where a picture's failure is only a note.
 pub(crate) fn one_line(error: &miette::Report) -> String {
     error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ")

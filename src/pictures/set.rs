@@ -14,8 +14,8 @@ use rollcage_sim::scene::model::Pose;
 use rollcage_sim::scene::scenery::Camera;
 
 use super::marks::Marks;
-use super::refusal;
 use super::view::{OVERLOOKING, THREE_QUARTER, TOP_DOWN};
+use crate::advice::refusal;
 
 /// The frame of a quadrotor or a car, which follows the world's.
 const VEHICLE: Range<usize> = 1..2;

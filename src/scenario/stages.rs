@@ -1,12 +1,13 @@
 //! Checking that a scenario's stages fit together, and making its splits.
 
-use miette::{Result, miette};
+use miette::Result;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_envs::{TaskModel, Terms};
 use serde_json::{Map, Value};
 
 use super::layers::merge;
 use super::{Scenario, Settings};
+use crate::advice::refusal;
 
 /// The keys of what comes before fine-tuning.
 pub(crate) const STAGES: [&str; 7] =
@@ -181,9 +182,6 @@ impl Scenario {
             split.settings.seed = self.settings.seed;
             Ok(split)
         };
-        made().map_err(|fault: Invalid| match &fault.help {
-            Some(help) => miette!(help = help.clone(), "{fault}"),
-            None => miette!("{fault}"),
-        })
+        made().map_err(refusal)
     }
 }

@@ -11,6 +11,7 @@ use rollcage_envs::Terms;
 use serde_json::json;
 
 use super::{Options, Outcome};
+use crate::advice::refusal;
 use crate::files::{failure, write_whole};
 use crate::scenario::Subject;
 use crate::scenario::shipped::{self, SCENARIOS};
@@ -57,8 +58,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         if known.iter().any(has_word) {
             known.retain(has_word);
         }
-        let fault = Invalid::unknown("", "scenario", name, known);
-        return Err(miette!(help = fault.help.clone().unwrap_or_default(), "{fault}"));
+        return Err(refusal(Invalid::unknown("", "scenario", name, known)));
     }
 
     let (mut files, out) = (Vec::new(), arguments.out.clone().unwrap_or_default());

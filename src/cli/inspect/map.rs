@@ -8,6 +8,7 @@ use rollcage_roads::{Control, Lane, LaneKind, Layout, Map};
 use rollcage_sim::scene::Source;
 use serde_json::{Value, json};
 
+use crate::advice::advised;
 use crate::cli::{Options, Outcome, tell};
 use crate::report::figure;
 use crate::run::Run;
@@ -33,9 +34,10 @@ pub(in crate::cli) fn open(path: &Path, options: &Options) -> Result<Option<Map>
             }
             Map::generate(layout, *seeds.start())
         }
-        None => Map::load(path, &Source::default()).map_err(|mut error| match error.help.take() {
-            Some(help) => miette!(help = help, "{error}"),
-            None => miette!("{error}"),
+        None => Map::load(path, &Source::default()).map_err(|mut error| {
+            // The error would show its help in its own message too.
+            let help = error.help.take();
+            advised(error, help.as_deref())
         })?,
     };
     if !options.overrides.is_empty() {

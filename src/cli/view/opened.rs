@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::protocol::is_numeric;
 use crate::Scenario;
-use crate::pictures::refusal;
+use crate::advice::refusal;
 use crate::scenario::{Subject, leaves};
 
 /// The tables whose numbers the page offers to change.

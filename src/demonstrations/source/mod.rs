@@ -17,6 +17,7 @@ use super::columns::{self, Column, ColumnConfig};
 use super::{
     ACTION, DatasetConfig, LeRobotConfig, MEASURED, Padding, STATE, actor_group, image_feature, state_names,
 };
+use crate::advice::advised;
 
 /// A command is refused if it is outside its limits by more than this share of their distance.
 const FAR_OUTSIDE: f64 = 0.5;
@@ -95,8 +96,7 @@ impl Source {
         let matched = Self::matched(dataset, &config, contract, seen);
         let mut source = matched.map_err(|fault| {
             let fault = fault.within(key);
-            let message = format!("the dataset {name} does not fit the task: {fault}");
-            fault.help.map_or(miette!("{message}"), |help| miette!(help = help, "{message}"))
+            advised(format!("the dataset {name} does not fit the task: {fault}"), fault.help.as_deref())
         })?;
         let images = source.images.iter().map(|image| image.0.as_str());
         let needed: Vec<&str> = source.numbers().into_iter().chain(images).collect();
