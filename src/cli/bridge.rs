@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::eval::{figures, summarise};
 use super::signals::Signals;
-use super::{Options, Outcome, Target, tell};
+use super::{Options, Outcome, tell};
 
 /// The last domain whose ports exist.
 const LAST_DOMAIN: u16 = 232;
@@ -46,10 +46,8 @@ fn domain() -> Result<u16> {
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     let scenario = options.scenario_or_runs(&arguments.scenario, terms)?;
-    let (device, seed) = (
-        options.devices(options.target(Target::default()))?.worlds,
-        options.seed.unwrap_or(scenario.settings.eval.seed),
-    );
+    let (device, seed) =
+        (options.asked_devices()?.worlds, options.seed.unwrap_or(scenario.settings.eval.seed));
     let namespace = format!("/{}", arguments.namespace.trim_matches('/'));
     let network = Network { domain: domain()?, is_open: arguments.lan, namespace };
     let pace = if arguments.lockstep {

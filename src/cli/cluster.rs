@@ -6,7 +6,7 @@ use miette::{Result, bail};
 use rollcage_kernels::Device;
 use rollcage_policies::Ranks;
 
-use super::tell;
+use super::{tell, warn};
 
 /// What each launcher calls a process's number, how many there are, and its number on its machine.
 const LAUNCHERS: [[&str; 3]; 3] = [
@@ -87,8 +87,8 @@ impl Job {
             return Ok(());
         };
         if !cfg!(feature = "mpi") && sharing == Sharing::Ranks {
-            tell(&format!(
-                "warning: this is one of {count} processes, but the build does not have the feature `mpi`, so each works alone"
+            warn(format!(
+                "this is one of {count} processes, but the build does not have the feature `mpi`, so each works alone"
             ));
             return Ok(());
         }

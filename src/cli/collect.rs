@@ -14,7 +14,7 @@ use serde_json::json;
 use super::progress::Bar;
 use super::shards::{self, Shard, Shards};
 use super::signals::Signals;
-use super::{Devices, Options, Outcome, Target};
+use super::{Devices, Options, Outcome};
 use crate::Scenario;
 use crate::demonstrations::{CollectConfig, Recorder, append};
 
@@ -61,7 +61,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     let mut config = scenario.settings.collect.clone().unwrap_or_default();
     config.episodes = arguments.episodes.map_or(config.episodes, |episodes| episodes as usize);
     config.video |= arguments.video;
-    let devices = options.devices(options.target(Target::default()))?;
+    let devices = options.asked_devices()?;
     let (out, device) = (&arguments.out, &devices.worlds);
     let job = || {
         let files = shards::checksums(&scenario.files());

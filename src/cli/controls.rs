@@ -33,8 +33,8 @@ pub(super) fn read(path: &Path, names: &[String], steps: Option<u64>) -> Result<
                 lines.iter().flat_map(|(_, cells)| cells).any(|cell| cell.contains(['.', ',']));
             let is_header = steps != Some(lines.len() as u64) && (cells.len() > 2 || has_fractions);
             let taken = if is_header { "a header" } else { "controls" };
-            super::tell(&format!(
-                "warning: {file}:{line}: this could be a header or controls, and is taken as {taken}"
+            super::warn(format!(
+                "{file}:{line}: this could be a header or controls, and is taken as {taken}"
             ));
             is_header
         }

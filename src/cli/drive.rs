@@ -91,9 +91,7 @@ impl Arguments {
         let names: Vec<String> = (0..model.actuators.len()).map(|at| actuator_name(model, at)).collect();
         let ranges: Vec<_> = model.actuators.iter().map(|actuator| actuator.control_range).collect();
         if names.is_empty() && (self.random || self.noise.is_some()) {
-            super::tell(
-                "warning: the model has no actuator to take random controls; `robot.actuators` gives it some",
-            );
+            super::warn("the model has no actuator to take random controls; `robot.actuators` gives it some");
         }
         self.plan(&names, &start.ctrl, &ranges, noise, steps)
     }

@@ -12,7 +12,7 @@ use rollcage_policies::{Actor, Evaluation, Policy, Ppo, evaluate_some};
 use rollcage_sim2real::rapier;
 use serde_json::{Value, json};
 
-use super::{Devices, Options, Outcome, Target, drive, episodes, film, shards, sweep, tell};
+use super::{Devices, Options, Outcome, drive, episodes, film, shards, sweep, warn};
 use crate::Scenario;
 use crate::files::{extension, refuse_to_replace};
 use crate::pictures::Player;
@@ -209,7 +209,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         return sweep::run(sweep, arguments, options, terms);
     }
     let trial = Trial::open(arguments, options, terms)?;
-    let devices = options.devices(options.target(Target::default()))?;
+    let devices = options.asked_devices()?;
     if arguments.engine == Engine::Rapier {
         if arguments.film.video.is_some() {
             bail!("--video films only the native engine");
@@ -334,8 +334,8 @@ pub(super) fn summarise(evaluation: &Evaluation, seed: u64) -> Summary {
     let summary = Summary::new(evaluation, seed);
     if let Some(share) = summary.ends.get("diverged").filter(|share| **share > 0.0) {
         let count = (share * summary.episodes as f64).round();
-        tell(&format!(
-            "warning: physics diverged in {count} episodes; they count as failures, and are left out of the metrics"
+        warn(format!(
+            "physics diverged in {count} episodes; they count as failures, and are left out of the metrics"
         ));
     }
     summary

@@ -10,7 +10,7 @@ use rollcage_sim2real::export::{self, Source};
 use serde_json::json;
 
 use super::eval::Trained;
-use super::{Options, Outcome, tell};
+use super::{Options, Outcome, warn};
 use crate::files::{make_folder, write_whole};
 use crate::run::Run;
 
@@ -90,7 +90,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         export.files.push((path.clone(), trained.checkpoint().encode(&folder.join(path))?));
     }
     write(&folder, &export.files)?;
-    export.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    export.warnings.iter().for_each(warn);
 
     let names = |list: &str| {
         export.manifest[list]
@@ -142,7 +142,7 @@ fn of_lerobot(source: &Source<'_>, folder: &Path, files: &Files) -> Outcome {
     let is_relative = action.drives.iter().any(|drive| drive.relative.is_some());
     let warning = "the task's commands are relative, so the checkpoint gives changes where a LeRobot robot expects positions";
     let warnings = Vec::from_iter(is_relative.then_some(warning));
-    warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    warnings.iter().for_each(warn);
     let files: Vec<&String> = files.iter().map(|file| &file.0).collect();
     Outcome::new(
         json!({ "folder": folder, "files": files, "commands": action.names, "warnings": warnings }),

@@ -12,7 +12,7 @@ use rollcage_envs::TaskModel;
 use rollcage_policies::Evaluation;
 use serde_json::{Value, json};
 
-use super::{Devices, tell};
+use super::{Devices, warn};
 use crate::files::{extension, failure, write_with};
 use crate::pictures::video::{Format, Video};
 use crate::pictures::{Episodes, Player, Purpose, Set, Shoot, View, canvas};
@@ -124,7 +124,7 @@ impl Arguments {
     ) -> Result<(Evaluation, Value)> {
         let rate = model.contract().rate_hz;
         let set = Set::of_task(model)?;
-        set.scenery.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        set.scenery.warnings.iter().for_each(warn);
         let mut shoot = Shoot::new(&set, &self.view, Purpose::Film, SIZE)?;
         canvas::check_room(&devices.networks, shoot.size.map(u64::from), 1)?;
         let format = Format::new(path, shoot.size, self.fps, rate)?;
@@ -173,8 +173,8 @@ impl Arguments {
                     |number: &usize| (first_agent(evaluation, *number)[StepLayout::SUCCESS] > 0.0) == success;
                 let found = evaluation.numbers.iter().copied().find(fits);
                 if found.is_none() {
-                    tell(&format!(
-                        "warning: no episode {}, so none such is filmed",
+                    warn(format!(
+                        "no episode {}, so none such is filmed",
                         if success { "succeeded" } else { "failed" }
                     ));
                 }
@@ -198,8 +198,8 @@ fn compare(number: usize, filmed: &[f64], scored: &[f64]) -> Value {
         [StepLayout::RETURN, StepLayout::LENGTH, StepLayout::SUCCESS].map(|at| filmed[at]);
     let expected = scored[StepLayout::RETURN];
     if success != scored[StepLayout::SUCCESS] || (reward - expected).abs() > 1e-2 * (1.0 + expected.abs()) {
-        tell(&format!(
-            "warning: rounding led episode {number} elsewhere when it was filmed: its return was {}, not {}",
+        warn(format!(
+            "rounding led episode {number} elsewhere when it was filmed: its return was {}, not {}",
             figure(reward),
             figure(expected)
         ));

@@ -9,7 +9,7 @@ use rollcage_envs::Terms;
 use rollcage_sim2real::identify::{self, Fit, JointOptions, Log};
 use serde_json::json;
 
-use super::{Options, Outcome, tell};
+use super::{Options, Outcome, warn};
 use crate::Scenario;
 use crate::files::{extension, failure, read_text, write_whole};
 use crate::report::{Curve, Panel, figure, plots};
@@ -161,7 +161,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if let Some(Err(fault)) = base.map(|_| Scenario::load(&arguments.out, &[], terms)) {
         fit.warnings.push(format!("{} needs an edit before it loads: {fault}", arguments.out.display()));
     }
-    fit.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    fit.warnings.iter().for_each(warn);
 
     let mut json = json!(fit);
     (json["scenario"], json["plot"]) = (json!(arguments.out), json!(plot));

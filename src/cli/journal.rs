@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::cluster::agree;
 use super::eval::Trained;
 use super::signals::Signals;
-use super::tell;
+use super::warn;
 use crate::Scenario;
 use crate::files::entries;
 use crate::run::metrics::{self, Log, Row};
@@ -73,7 +73,7 @@ impl<'a> Journal<'a> {
         }
         let log = ranks.leads().then(|| Log::open(&run.folder, iteration)).transpose()?;
         if let Some(lines @ 1..) = log.as_ref().map(|log| log.damaged_lines) {
-            tell(&format!("warning: {lines} damaged lines were dropped from the log"));
+            warn(format!("{lines} damaged lines were dropped from the log"));
         }
         Ok(Self { run, scenario, ranks, log, started: Instant::now(), saved: Instant::now() })
     }

@@ -12,7 +12,7 @@ use super::journal::{Journal, spent_figures};
 use super::progress::Progress;
 use super::signals::Signals;
 use super::view::Feed;
-use super::{Devices, tell, versioned};
+use super::{Devices, tell, versioned, warn};
 use crate::Scenario;
 use crate::files::write_json;
 use crate::run::Run;
@@ -147,8 +147,8 @@ pub(super) fn save_diverged(run: &Run, task: &Task, ranks: &Ranks) -> Result<()>
     }
     let (path, times) =
         (run.diverged_file(), diverged.iter().filter_map(|world| world["count"].as_u64()).sum::<u64>());
-    tell(&format!(
-        "warning: physics diverged {times} times, in {} worlds; their last states are in {}",
+    warn(format!(
+        "physics diverged {times} times, in {} worlds; their last states are in {}",
         diverged.len(),
         path.display()
     ));

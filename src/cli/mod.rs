@@ -47,7 +47,7 @@ use rollcage_envs::Terms;
 
 use self::cluster::{Job, Sharing};
 use self::options::{DeviceKind, Devices, Options, Target};
-use self::output::{Outcome, aligned, print, tell, versioned};
+use self::output::{Outcome, aligned, print, tell, versioned, warn};
 
 /// A robot simulator and reinforcement-learning trainer.
 #[derive(Parser)]

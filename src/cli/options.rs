@@ -10,7 +10,7 @@ use rollcage_policies::Ranks;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::Place;
-use super::tell;
+use super::warn;
 use crate::Scenario;
 use crate::run::Run;
 use crate::scenario::Subject;
@@ -94,6 +94,11 @@ impl Options {
         }
     }
 
+    /// Each override, as `KEY=VALUE`.
+    pub(super) fn assignments(&self) -> Vec<&str> {
+        self.overrides.iter().map(String::as_str).collect()
+    }
+
     /// The top-level key of each override.
     pub(super) fn overridden(&self) -> impl Iterator<Item = &str> {
         self.overrides.iter().filter_map(|assignment| assignment.split(['.', '=']).next()).map(str::trim)
@@ -112,11 +117,15 @@ impl Options {
         Ok(Devices { worlds: worlds.into_diagnostic()?, networks, ranks: self.place.ranks.clone() })
     }
 
+    /// Those that the flags name, or else the CPU.
+    pub(super) fn asked_devices(&self) -> Result<Devices> {
+        self.devices(self.target(Target::default()))
+    }
+
     /// Loads a scenario with the overrides, and tells of its warnings.
     pub(super) fn scenario(&self, path: &Path, terms: &Terms) -> Result<Scenario> {
-        let overrides: Vec<&str> = self.overrides.iter().map(String::as_str).collect();
-        let scenario = Scenario::load(path, &overrides, terms)?;
-        scenario.model().warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        let scenario = Scenario::load(path, &self.assignments(), terms)?;
+        scenario.model().warnings().iter().for_each(warn);
         Ok(scenario)
     }
 
@@ -130,9 +139,8 @@ impl Options {
 
     /// The same for what may be a model.
     pub(super) fn subject(&self, path: &Path, terms: &Terms) -> Result<Subject> {
-        let overrides: Vec<&str> = self.overrides.iter().map(String::as_str).collect();
-        let subject = Subject::load(path, &overrides, terms)?;
-        subject.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        let subject = Subject::load(path, &self.assignments(), terms)?;
+        subject.warnings().iter().for_each(warn);
         Ok(subject)
     }
 

@@ -1,5 +1,6 @@
 //! What the commands say: a result on standard output, and all else on standard error.
 
+use std::fmt::Display;
 use std::io::Write;
 
 use miette::{Result, bail};
@@ -25,6 +26,11 @@ pub(super) fn tell(line: &str) {
     if !cluster::follows() {
         let _ = writeln!(std::io::stderr(), "{line}");
     }
+}
+
+/// Tells of something that is odd, but does not stop the command.
+pub(super) fn warn(warning: impl Display) {
+    tell(&format!("warning: {warning}"));
 }
 
 /// Rows as indented lines, with their cells in columns.

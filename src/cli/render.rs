@@ -15,7 +15,7 @@ use rollcage_sim::articulated::{Batch, Job, is_mesh};
 use serde_json::{Value, json};
 
 use super::eval::Trained;
-use super::{Devices, Options, Outcome, Target, drive, inspect, tell};
+use super::{Devices, Options, Outcome, drive, inspect, warn};
 use crate::Scenario;
 use crate::advice::refusal;
 use crate::files::{extension, failure, refuse_to_replace, write_with};
@@ -86,7 +86,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
             .map(|(scenario, trained)| (Subject::Scenario(scenario.into()), Some(trained)))?,
         false => (load(arguments, options, terms)?, None),
     };
-    let devices = options.devices(options.target(Target::default()))?;
+    let devices = options.asked_devices()?;
     refuse_to_replace(&arguments.out, subject.files().iter().chain([path]))?;
 
     let mut json = json!({ "out": arguments.out.to_string_lossy(), "worlds": arguments.worlds });
@@ -124,9 +124,7 @@ fn load(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Subje
         "urdf" | "xacro" => &["robot.density=1000"],
         _ => &[],
     };
-    let overrides: Vec<&str> =
-        lenience.iter().copied().chain(options.overrides.iter().map(String::as_str)).collect();
-    Ok(Subject::load(path, &overrides, terms)?)
+    Ok(Subject::load(path, &[lenience, &options.assignments()].concat(), terms)?)
 }
 
 impl Arguments {
@@ -143,7 +141,7 @@ impl Arguments {
         if let Some(flag) = given.chain(self.drive.flags()).next() {
             bail!("{flag} would do nothing for a map");
         }
-        let (out, devices) = (&self.out, options.devices(options.target(Target::default()))?);
+        let (out, devices) = (&self.out, options.asked_devices()?);
         let [width, height] = write_with(out, |file| {
             let image = plan(map, &self.view, &devices.worlds, &devices.networks)?;
             file.write_all(&encoding.encode(&image)?).map_err(|error| failure("write", out, &error))?;
@@ -174,9 +172,7 @@ impl Arguments {
             bail!("{flag} would do nothing without --steps");
         }
         if worlds > 1 && !is_noisy {
-            tell(
-                "warning: a model's worlds are all alike, unless they are driven as by --random --steps 200",
-            );
+            warn("a model's worlds are all alike, unless they are driven as by --random --steps 200");
         }
         if self.steps == 0 {
             return self.picture(
@@ -239,7 +235,7 @@ impl Arguments {
     }
 
     fn shoot<'a>(&'a self, set: &'a Set<'a>, host: &Device) -> Result<Shoot<'a>> {
-        set.scenery.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        set.scenery.warnings.iter().for_each(warn);
         let purpose =
             if self.show.is_none_or(|show| show == Show::Color) { Purpose::Color } else { Purpose::Shapes };
         if purpose == Purpose::Shapes && self.view.quality.is_some() {

@@ -5,7 +5,7 @@ use rollcage_envs::Terms;
 use serde_json::{Value, json};
 
 use super::eval::{Arguments, Engine, Trial};
-use super::{Options, Outcome, Target};
+use super::{Options, Outcome};
 use crate::files::{extension, write_whole};
 use crate::report::{Curve, Panel, Summary, plots};
 
@@ -73,7 +73,7 @@ pub(super) fn run(sweep: &str, arguments: &Arguments, options: &Options, terms: 
     };
     // A bad value is refused before any time goes into the others.
     let trials = values.iter().map(open).collect::<Result<Vec<_>>>()?;
-    let devices = options.devices(options.target(Target::default()))?;
+    let devices = options.asked_devices()?;
     let engines = [("native", Engine::Native), ("rapier", Engine::Rapier)];
     let engines = &engines[..1 + usize::from(arguments.engine == Engine::Rapier)];
     let measure = |trial: &Trial| engines.iter().map(|engine| trial.summary(&devices, engine.1)).collect();

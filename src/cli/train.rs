@@ -15,7 +15,7 @@ use super::learning::{prepare, save_diverged, train};
 use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
-use super::{DeviceKind, Options, Outcome, Target, grid, tell, torch, verdict, view};
+use super::{DeviceKind, Options, Outcome, Target, grid, tell, torch, verdict, view, warn};
 use crate::Scenario;
 use crate::report::count;
 use crate::run::{Copies, Run};
@@ -154,7 +154,7 @@ pub(super) fn follow(
         (None, None) => announce(0, &[])?,
     };
     if scenario.settings.policy.precision == Some(Precision::Bf16) && trainer.precision() != Precision::Bf16 {
-        tell("warning: this hardware has no bfloat16, so the networks are trained in f32");
+        warn("this hardware has no bfloat16, so the networks are trained in f32");
     }
     if target.device == DeviceKind::Cuda && !scenario.settings.policy.needs_torch(scenario.model().contract())
     {

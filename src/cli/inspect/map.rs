@@ -9,7 +9,7 @@ use rollcage_sim::scene::Source;
 use serde_json::{Value, json};
 
 use crate::advice::advised;
-use crate::cli::{Options, Outcome, tell};
+use crate::cli::{Options, Outcome, warn};
 use crate::report::figure;
 use crate::run::Run;
 
@@ -46,7 +46,7 @@ pub(in crate::cli) fn open(path: &Path, options: &Options) -> Result<Option<Map>
     if options.seed.is_some() {
         bail!("--seed would do nothing for a map; a generator's seed is in its name, as in town:3");
     }
-    map.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    map.warnings.iter().for_each(warn);
     Ok(Some(map))
 }
 

@@ -18,7 +18,7 @@ use self::table::Table;
 use super::drive::{self, Plan};
 use super::rows::{self, Rows};
 use super::shards::{self, Shard};
-use super::{Options, Outcome, Target, inspect, tell};
+use super::{Options, Outcome, inspect, warn};
 use crate::Scenario;
 use crate::files::refuse_to_replace;
 use crate::report::figure;
@@ -54,17 +54,15 @@ enum Simulated {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
-    let (path, overrides): (_, Vec<&str>) =
-        (&arguments.subject, options.overrides.iter().map(String::as_str).collect());
+    let (path, overrides) = (&arguments.subject, options.assignments());
     let subject = match inspect::map::is_named(path) {
         true => Simulated::Map(open_road(path, &overrides)?.into()),
         false => Simulated::Robot(options.subject(path, terms)?),
     };
-    let (device, seed) =
-        (options.devices(options.target(Target::default()))?.worlds, options.seed.unwrap_or(0));
+    let (device, seed) = (options.asked_devices()?.worlds, options.seed.unwrap_or(0));
     let all = arguments.worlds as usize;
     if let Simulated::Map(map) = &subject {
-        map.0.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        map.0.warnings().iter().for_each(warn);
     }
     let simulate = |worlds: Range<usize>, rows: Option<&mut Rows<'_>>| {
         let table = Table { rows, worlds, all, agents: 1 };

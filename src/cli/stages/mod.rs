@@ -12,7 +12,7 @@ use rollcage_policies::{Demonstrations, Lessons, Trainer};
 
 use super::eval::Trained;
 use super::signals::Signals;
-use super::{Devices, collect, tell};
+use super::{Devices, collect, tell, warn};
 use crate::Scenario;
 use crate::demonstrations::{DatasetConfig, Padding, Source};
 use crate::run::Run;
@@ -88,8 +88,8 @@ pub(super) fn check_inputs(scenario: &Scenario) -> Result<()> {
     let is_as_published =
         settings.start_from.is_none() && settings.policy.vla.as_ref().is_some_and(|vla| !vla.needs_lessons());
     if is_as_published && drives.iter().any(|drive| drive.relative.is_some()) {
-        tell(
-            "warning: the task's commands are relative, so the checkpoint's actions are taken for changes, and not for positions",
+        warn(
+            "the task's commands are relative, so the checkpoint's actions are taken for changes, and not for positions",
         );
     }
     let teacher = scenario.settings.distill.as_ref().and_then(|distill| distill.from.as_ref());
@@ -131,7 +131,7 @@ impl Stages<'_> {
             recorded.collect::<Result<Vec<_>>>()?.into_iter().chain(replayed_datasets(self.scenario)?)
         {
             let clipped = source.replay(&mut all)?;
-            source.warnings.iter().chain(&clipped).for_each(|warning| tell(&format!("warning: {warning}")));
+            source.warnings.iter().chain(&clipped).for_each(warn);
         }
         tell(&format!("Replaying {} demonstrated steps", all.usable()));
         trainer.replay(all).into_diagnostic()
@@ -196,7 +196,7 @@ impl Stages<'_> {
 
     fn teach(&self, source: &Source, padding: Padding, lessons: &mut Lessons) -> Result<()> {
         let clipped = self.devices.networks.install(|| source.teach(lessons, padding))?;
-        source.warnings.iter().chain(&clipped).for_each(|warning| tell(&format!("warning: {warning}")));
+        source.warnings.iter().chain(&clipped).for_each(warn);
         Ok(())
     }
 

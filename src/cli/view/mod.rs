@@ -60,7 +60,7 @@ impl Address {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
-    let devices = options.devices(options.target(Target::default()))?;
+    let devices = options.asked_devices()?;
     let mut session =
         Session::new((&arguments.subject, &arguments.out), options.clone(), terms.clone(), devices);
     session.open()?;

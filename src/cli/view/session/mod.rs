@@ -273,7 +273,7 @@ impl Session {
             }
         }
         if let Ok(Err(error)) = self.live().map(Live::stop_recording) {
-            crate::cli::tell(&format!("warning: {}", one_line(&error)));
+            crate::cli::warn(one_line(&error));
         }
         self.is_over.store(true, Ordering::Relaxed);
         // A process must not end while libtorch is at work in it.
