@@ -8,7 +8,7 @@ use rollcage_envs::Terms;
 use rollcage_sim2real::ros::{Bridge, Network, Pace};
 use serde_json::json;
 
-use super::eval::{figures, summarise};
+use super::scoring::{figures, summarise};
 use super::signals::Signals;
 use super::{Options, Outcome, tell};
 

@@ -9,7 +9,7 @@ use rollcage_kernels::Device;
 use rollcage_sim2real::export::{self, Source};
 use serde_json::json;
 
-use super::eval::Trained;
+use super::trained::Trained;
 use super::{Options, Outcome, warn};
 use crate::files::{make_folder, write_whole};
 use crate::run::Run;

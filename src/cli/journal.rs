@@ -9,8 +9,8 @@ use rollcage_policies::{Ranks, Spent};
 use serde_json::Value;
 
 use super::cluster::agree;
-use super::eval::Trained;
 use super::signals::Signals;
+use super::trained::Trained;
 use super::warn;
 use crate::Scenario;
 use crate::files::entries;

@@ -7,10 +7,10 @@ use rollcage_envs::Task;
 use rollcage_policies::{DistillConfig, Iteration, OffPolicy, Ppo, PpoConfig, Ranks, Trainer};
 use serde_json::{Value, json};
 
-use super::eval::Trained;
 use super::journal::{Journal, spent_figures};
 use super::progress::Progress;
 use super::signals::Signals;
+use super::trained::Trained;
 use super::view::Feed;
 use super::{Devices, tell, versioned, warn};
 use crate::Scenario;

@@ -27,6 +27,7 @@ mod progress;
 mod render;
 mod resume;
 mod rows;
+mod scoring;
 mod shards;
 mod signals;
 mod simulate;
@@ -34,6 +35,7 @@ mod stages;
 mod sweep;
 mod torch;
 mod train;
+mod trained;
 mod verdict;
 mod view;
 

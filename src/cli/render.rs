@@ -14,7 +14,7 @@ use rollcage_roads::Map;
 use rollcage_sim::articulated::{Batch, Job, is_mesh};
 use serde_json::{Value, json};
 
-use super::eval::Trained;
+use super::trained::Trained;
 use super::{Devices, Options, Outcome, drive, inspect, warn};
 use crate::Scenario;
 use crate::advice::refusal;

@@ -4,7 +4,8 @@ use miette::{Result, bail, miette};
 use rollcage_envs::Terms;
 use serde_json::{Value, json};
 
-use super::eval::{Arguments, Engine, Trial};
+use super::eval::{Arguments, Trial};
+use super::scoring::Engine;
 use super::{Options, Outcome};
 use crate::files::{extension, write_whole};
 use crate::report::{Curve, Panel, Summary, plots};

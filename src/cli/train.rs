@@ -9,12 +9,12 @@ use rollcage_envs::Terms;
 use rollcage_policies::Precision;
 use serde_json::json;
 
-use super::eval::Trained;
 use super::journal::spent_in;
 use super::learning::{prepare, save_diverged, train};
 use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
+use super::trained::Trained;
 use super::{DeviceKind, Options, Outcome, Target, grid, tell, torch, verdict, view, warn};
 use crate::Scenario;
 use crate::report::count;

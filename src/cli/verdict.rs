@@ -4,8 +4,8 @@ use miette::{IntoDiagnostic, Result, WrapErr};
 use rollcage_envs::Terms;
 use serde_json::{Value, json};
 
-use super::eval::{self, Trained};
-use super::{Devices, tell, versioned};
+use super::trained::Trained;
+use super::{Devices, scoring, tell, versioned};
 use crate::Scenario;
 use crate::files::{write_json, write_whole};
 use crate::report::{self, Flights, Judged, Split};
@@ -27,7 +27,7 @@ fn judge(scenario: &Scenario, trained: &Trained, devices: &Devices) -> Result<Ju
     let (trained, settings) = (trained.clone().set_for(scenario)?, &scenario.settings.eval);
     let policy = (&trained.policy, &trained.weights);
     Ok(Judged {
-        summary: eval::measure(scenario, &trained, devices)?,
+        summary: scoring::measure(scenario, &trained, devices)?,
         flights: Flights::fly(
             scenario.model(),
             policy,
@@ -83,7 +83,7 @@ pub(super) fn conclude(
         write_whole(&run.report_file(), page.as_bytes())
     })?;
 
-    let mut text = eval::describe(&results[0].after.summary);
+    let mut text = scoring::describe(&results[0].after.summary);
     for split in results.iter().filter(|_| start.is_some() || !splits.is_empty()) {
         let before =
             split.before.as_ref().map_or(String::new(), |before| format!("{} → ", before.summary.success()));

@@ -7,10 +7,10 @@ use miette::{IntoDiagnostic, Result, WrapErr};
 use rollcage_policies::{Cloner, Course, Lessons, Spent};
 
 use super::Stages;
-use crate::cli::eval::Trained;
 use crate::cli::journal::{Journal, spent_figures};
 use crate::cli::progress::Bar;
 use crate::cli::tell;
+use crate::cli::trained::Trained;
 use crate::demonstrations::CloneConfig;
 use crate::report::{count, figure};
 use crate::run::{Checkpoint, Run};

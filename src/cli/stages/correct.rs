@@ -8,8 +8,8 @@ use rollcage_policies::Actor;
 use serde_json::json;
 
 use super::Stages;
-use crate::cli::eval::Trained;
 use crate::cli::progress::Bar;
+use crate::cli::trained::Trained;
 use crate::demonstrations::{CorrectConfig, Method, Recorder, Take};
 
 /// Changes a seed, so that the corrected episodes are none of the demonstrations, and none that an evaluation has.

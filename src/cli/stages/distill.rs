@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Stages;
 use crate::Scenario;
-use crate::cli::eval::Trained;
 use crate::cli::learning::{prepare, save_diverged, train};
+use crate::cli::trained::Trained;
 use crate::cli::{tell, verdict};
 use crate::run::{Checkpoint, Run};
 

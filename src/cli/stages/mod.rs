@@ -10,8 +10,8 @@ use miette::{IntoDiagnostic, Result, WrapErr};
 use rollcage_envs::Terms;
 use rollcage_policies::{Demonstrations, Lessons, Trainer};
 
-use super::eval::Trained;
 use super::signals::Signals;
+use super::trained::Trained;
 use super::{Devices, collect, tell, warn};
 use crate::Scenario;
 use crate::demonstrations::{DatasetConfig, Padding, Source};

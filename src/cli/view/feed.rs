@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use rollcage_policies::Trainer;
 
-use crate::cli::eval::Trained;
+use crate::cli::trained::Trained;
 
 /// The run or the stage that is being trained.
 pub(super) struct Bulletin {

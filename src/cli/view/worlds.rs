@@ -10,7 +10,7 @@ use rollcage_kernels::{Buffer, Device, Snapshot};
 use rollcage_policies::Actor;
 use serde::Serialize;
 
-use crate::cli::eval::Trained;
+use crate::cli::trained::Trained;
 use crate::pictures::Survey;
 
 type Fallible<T> = Result<T, Box<dyn Error>>;

@@ -21,7 +21,7 @@ use super::screen::Screen;
 use super::worlds::{Ending, Place, Saved, Source, Worlds};
 use super::{overlays, plots};
 use crate::cli::Devices;
-use crate::cli::eval::Trained;
+use crate::cli::trained::Trained;
 use crate::demonstrations::{Take, add_frames};
 use crate::pictures::Monitor;
 

@@ -14,7 +14,7 @@ use rollcage_sim2real::ros::Bag;
 use serde_json::Value;
 
 use super::Live;
-use crate::cli::eval::Trained;
+use crate::cli::trained::Trained;
 use crate::cli::view::overlays::Layer;
 use crate::cli::view::protocol::{Driver, Order};
 use crate::cli::view::worlds::Place;

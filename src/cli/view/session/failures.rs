@@ -4,7 +4,7 @@ use miette::{Result, miette};
 use serde_json::{Value, json};
 
 use super::Session;
-use crate::cli::eval::{Engine, score};
+use crate::cli::scoring::{Engine, score};
 use crate::cli::view::live::Live;
 use crate::cli::view::worlds::Ending;
 use crate::report::Summary;

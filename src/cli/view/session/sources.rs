@@ -8,7 +8,7 @@ use rollcage_dataset::Dataset;
 use serde_json::Value;
 
 use super::{Session, Show};
-use crate::cli::eval::Trained;
+use crate::cli::trained::Trained;
 use crate::cli::view::live::Live;
 use crate::cli::view::opened::{Opened, is_plain_key};
 use crate::cli::view::protocol::{Driver, is_numeric};
