@@ -1,15 +1,14 @@
 //! `rollcage render`.
 
-use std::collections::BTreeSet;
+mod observed;
+mod sheet;
+
 use std::path::{Path, PathBuf};
 
 use clap::{ValueEnum, value_parser};
 use image::RgbImage;
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
-use rollcage_contract::Image;
-use rollcage_contract::settings::Invalid;
 use rollcage_envs::Terms;
-use rollcage_kernels::Device;
 use rollcage_roads::Map;
 use rollcage_sim::articulated::{Batch, Job, is_mesh};
 use serde_json::{Value, json};
@@ -17,20 +16,11 @@ use serde_json::{Value, json};
 use super::trained::Trained;
 use super::{Devices, Options, Outcome, drive, inspect, warn};
 use crate::Scenario;
-use crate::advice::refusal;
 use crate::files::{extension, failure, refuse_to_replace, write_with};
-use crate::pictures::canvas::{self, Encoding};
-use crate::pictures::{Episodes, Moment, Player, Purpose, Set, Shoot, View, false_color, plan};
+use crate::pictures::canvas::Encoding;
+use crate::pictures::{Episodes, Moment, Player, Set, View, plan};
 use crate::run::Run;
 use crate::scenario::{Setup, Subject};
-
-/// The usual size of one picture, and about that of a sheet, in pixels.
-const ALONE: [u32; 2] = [1280, 800];
-const SHEET: [u32; 2] = [1600, 1000];
-/// The usual pictures of a large sheet are no narrower than this.
-const LEAST_WIDTH: u32 = 96;
-/// The policy's images are enlarged until the sheet is at most this wide.
-const OBSERVED_WIDTH: u32 = 1024;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -89,21 +79,31 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     let devices = options.asked_devices()?;
     refuse_to_replace(&arguments.out, subject.files().iter().chain([path]))?;
 
-    let mut json = json!({ "out": arguments.out.to_string_lossy(), "worlds": arguments.worlds });
-    let [width, height] = write_with(&arguments.out, |file| {
-        let image = match &subject {
-            Subject::Model(setup) => arguments.model(setup, options, &devices, &mut json),
-            Subject::Scenario(scenario) => {
-                let player = trained.as_ref().map(|trained| trained.player(&devices.networks));
-                arguments.task(scenario, player, options, &devices, &mut json)
-            }
-        }?;
-        file.write_all(&encoding.encode(&image)?)
-            .map_err(|error| failure("write", &arguments.out, &error))?;
-        Ok([image.width(), image.height()])
+    let json = json!({ "out": arguments.out.to_string_lossy(), "worlds": arguments.worlds });
+    write(&arguments.out, encoding, &devices, json, |json| match &subject {
+        Subject::Model(setup) => arguments.model(setup, options, &devices, json),
+        Subject::Scenario(scenario) => {
+            let player = trained.as_ref().map(|trained| trained.player(&devices.networks));
+            arguments.task(scenario, player, options, &devices, json)
+        }
+    })
+}
+
+/// Opens the file first, so that a bad path costs no work, and fills it with the picture that `take` gives.
+fn write(
+    out: &Path,
+    encoding: Encoding,
+    devices: &Devices,
+    mut json: Value,
+    take: impl FnOnce(&mut Value) -> Result<RgbImage>,
+) -> Result<Outcome> {
+    let (width, height) = write_with(out, |file| {
+        let image = take(&mut json)?;
+        file.write_all(&encoding.encode(&image)?).map_err(|error| failure("write", out, &error))?;
+        Ok(image.dimensions())
     })?;
     (json["size"], json["device"]) = (json!([width, height]), devices.worlds.description().into());
-    let mut text = format!("Wrote {}, of {width} × {height} pixels.", arguments.out.display());
+    let mut text = format!("Wrote {}, of {width} × {height} pixels.", out.display());
     if let Some([near, far]) = json["depth_range"].as_array().map(|ends| [0, 1].map(|end| ends[end].as_f64()))
     {
         text += &format!(
@@ -141,15 +141,10 @@ impl Arguments {
         if let Some(flag) = given.chain(self.drive.flags()).next() {
             bail!("{flag} would do nothing for a map");
         }
-        let (out, devices) = (&self.out, options.asked_devices()?);
-        let [width, height] = write_with(out, |file| {
-            let image = plan(map, &self.view, &devices.worlds, &devices.networks)?;
-            file.write_all(&encoding.encode(&image)?).map_err(|error| failure("write", out, &error))?;
-            Ok([image.width(), image.height()])
-        })?;
-        let device = devices.worlds.description();
-        let json = json!({ "out": out.to_string_lossy(), "size": [width, height], "device": device });
-        Ok(Outcome::new(json, format!("Wrote {}, of {width} × {height} pixels.", out.display())))
+        let (devices, json) = (options.asked_devices()?, json!({ "out": self.out.to_string_lossy() }));
+        write(&self.out, encoding, &devices, json, |_| {
+            plan(map, &self.view, &devices.worlds, &devices.networks)
+        })
     }
 
     fn model(
@@ -232,95 +227,5 @@ impl Arguments {
         }
         let set = Set::of_task(model)?;
         self.picture(&set, self.shoot(&set, &devices.networks)?, &moments()?, &devices.worlds, json)
-    }
-
-    fn shoot<'a>(&'a self, set: &'a Set<'a>, host: &Device) -> Result<Shoot<'a>> {
-        set.scenery.warnings.iter().for_each(warn);
-        let purpose =
-            if self.show.is_none_or(|show| show == Show::Color) { Purpose::Color } else { Purpose::Shapes };
-        if purpose == Purpose::Shapes && self.view.quality.is_some() {
-            bail!("--quality would do nothing without colour");
-        }
-        let width = (SHEET[0] / canvas::columns(self.worlds as usize) as u32).max(LEAST_WIDTH);
-        let usual = if self.worlds == 1 { ALONE } else { [width, width * SHEET[1] / SHEET[0]] };
-        let shoot = Shoot::new(set, &self.view, purpose, usual)?;
-        canvas::check_room(host, shoot.size.map(u64::from), self.worlds as usize)?;
-        Ok(shoot)
-    }
-
-    fn picture(
-        &self,
-        set: &Set<'_>,
-        mut shoot: Shoot<'_>,
-        moments: &[Moment],
-        device: &Device,
-        json: &mut Value,
-    ) -> Result<RgbImage> {
-        shoot.prepare(device, moments)?;
-        let images = match self.show.unwrap_or(Show::Color) {
-            Show::Color => shoot.colors(moments)?,
-            Show::Depth => {
-                let pictures = shoot.shapes(moments)?;
-                let range = false_color::depth_range(&pictures);
-                json["depth_range"] = json!(range);
-                pictures.iter().map(|picture| false_color::depth(picture, range)).collect()
-            }
-            Show::Segmentation => {
-                let pictures = shoot.shapes(moments)?;
-                let seen = pictures.iter().flat_map(|picture| picture.segmentation.chunk_by(i32::eq));
-                let seen: BTreeSet<i32> = seen.map(|run| run[0]).filter(|visual| *visual >= 0).collect();
-                let entry = |at: i32| {
-                    let visual = &set.scenery.visuals[at as usize];
-                    json!({ "name": visual.name, "geom": visual.geom, "color": false_color::segment_color(at) })
-                };
-                json["segments"] = seen.into_iter().map(entry).collect();
-                pictures.iter().map(false_color::segmentation).collect()
-            }
-        };
-        Ok(canvas::sheet(images, canvas::columns(moments.len())))
-    }
-
-    /// Each world's images side by side.
-    fn observations(
-        &self,
-        images: &[Image],
-        moments: impl FnOnce() -> Result<Vec<Moment>>,
-        host: &Device,
-        json: &mut Value,
-    ) -> Result<RgbImage> {
-        if let Some(flag) = self.view.given().find(|flag| *flag != "--camera") {
-            return Err(miette!(
-                help = "--scale enlarges its images",
-                "{flag} would do nothing with --observed"
-            ));
-        }
-        if images.is_empty() {
-            bail!("--observed: the scenario has no `[cameras.NAME]` table, so its policy gets no image");
-        }
-        let show = self.show.and_then(|show| show.to_possible_value());
-        let asked = [self.view.camera.as_deref(), show.as_ref().map(|show| show.get_name())];
-        let is_asked = |at: &usize| {
-            let (camera, kind) = images[*at].name.rsplit_once('.').unwrap_or_default();
-            asked.iter().zip([camera, kind]).all(|(asked, own)| asked.is_none_or(|asked| asked == own))
-        };
-        let chosen: Vec<usize> = (0..images.len()).filter(is_asked).collect();
-        let longest = |axis: usize| chosen.iter().map(|at| images[*at].shape[axis] as u64).max();
-        let (Some(height), Some(width)) = (longest(0), longest(1)) else {
-            let (name, known) =
-                (asked.map(|part| part.unwrap_or("*")).join("."), images.iter().map(|image| &image.name));
-            return Err(refusal(Invalid::unknown("--observed", "image", &name, known)));
-        };
-
-        let count = chosen.len() * self.worlds as usize;
-        let columns = canvas::columns(count).next_multiple_of(chosen.len());
-        let scale = self.scale.unwrap_or((OBSERVED_WIDTH / (columns as u32 * width as u32)).max(1));
-        canvas::check_room(host, [width, height].map(|side| side * u64::from(scale)), count)?;
-        (json["scale"], json["images"]) =
-            (scale.into(), chosen.iter().map(|at| images[*at].name.as_str()).collect());
-        let moments = moments()?;
-        let all = moments
-            .iter()
-            .flat_map(|moment| chosen.iter().map(|at| canvas::enlarged(&moment.observed[*at], scale)));
-        Ok(canvas::sheet(all.collect(), columns))
     }
 }
