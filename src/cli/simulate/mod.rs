@@ -1,17 +1,17 @@
 //! `rollcage simulate`.
 
+mod model;
 mod table;
+mod task;
 mod traffic;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
-use rollcage_contract::{Start, StepLayout, VecEnv};
+use miette::{Result, bail, miette};
 use rollcage_driving::OpenRoad;
-use rollcage_envs::{Task, Terms};
-use rollcage_kernels::{Device, Stream};
-use rollcage_sim::articulated::{Batch, Job};
+use rollcage_envs::Terms;
+use rollcage_kernels::Device;
 use serde_json::{Value, json};
 
 use self::table::Table;
@@ -19,10 +19,9 @@ use super::drive::{self, Plan};
 use super::rows::{self, Rows};
 use super::shards::{self, Shard};
 use super::{Options, Outcome, inspect, warn};
-use crate::Scenario;
 use crate::files::refuse_to_replace;
 use crate::report::figure;
-use crate::scenario::{Setup, Subject, open_road};
+use crate::scenario::{Subject, open_road};
 
 /// How many steps may pass before a fault is looked for, when no row is written.
 const PATIENCE: u64 = 100;
@@ -67,8 +66,10 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     let simulate = |worlds: Range<usize>, rows: Option<&mut Rows<'_>>| {
         let table = Table { rows, worlds, all, agents: 1 };
         match &subject {
-            Simulated::Robot(Subject::Model(setup)) => model(setup, arguments, &device, seed, table),
-            Simulated::Robot(Subject::Scenario(scenario)) => task(scenario, arguments, &device, seed, table),
+            Simulated::Robot(Subject::Model(setup)) => model::run(setup, arguments, &device, seed, table),
+            Simulated::Robot(Subject::Scenario(scenario)) => {
+                task::run(scenario, arguments, &device, seed, table)
+            }
             Simulated::Map(map) => traffic::run(map, arguments, &device, seed, table),
         }
     };
@@ -149,152 +150,10 @@ impl Arguments {
     }
 }
 
-/// `steps × length`, as near as a number can be to it where the length is a whole part of a second.
-fn elapsed(steps: u64, length: f64) -> f64 {
-    let rate = length.recip().round();
-    if rate.recip() == length { steps as f64 / rate } else { steps as f64 * length }
-}
-
 fn diverged(count: usize, world: usize, step: &str) -> miette::Report {
     let others = if count > 1 { format!(", and in {} other worlds", count - 1) } else { String::new() };
     miette!(
         help = "try a shorter step with --set simulation.timestep=S, or gentler controls",
         "physics diverged in world {world} {step}{others}: its state was not finite, or beyond 1e7"
     )
-}
-
-fn model(
-    setup: &Setup,
-    arguments: &Arguments,
-    device: &Device,
-    seed: u64,
-    mut table: Table<'_, '_>,
-) -> Result<Value> {
-    let (model, worlds) = (&setup.scene.model, table.worlds.len());
-    let start = arguments.drive.start(model, &model.drawn)?;
-    let plan = arguments.drive.plan_for(model, start, 0.0, arguments.steps)?;
-    let steps =
-        arguments.steps(&plan).ok_or_else(|| miette!("say how many steps to take, with --steps N"))?;
-    let job = Job { worlds: table.worlds.clone(), seed, start, noise: &plan.noise, stride: 1 };
-    let mut batch = Batch::new(&setup.bare, &job, device)
-        .into_diagnostic()
-        .wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
-
-    let time = |steps: u64| start.time + elapsed(steps, model.options.timestep);
-    table.header(&[
-        ("qpos", Some(model.nq())),
-        ("qvel", Some(model.nv())),
-        ("sensor", Some(model.readings())),
-    ])?;
-    for step in 1..=steps {
-        batch.advance(worlds, step == 1, plan.row(step - 1), (step - 1) / plan.hold).into_diagnostic()?;
-        if table.rows.is_some() {
-            table.rows(time(step), &batch.read().into_diagnostic()?)?;
-        }
-        if table.rows.is_some() || step % PATIENCE == 0 || step == steps {
-            let mut faults = batch.faults().into_diagnostic()?;
-            faults.overflow.iter_mut().for_each(|(world, _)| *world += table.worlds.start);
-            drive::check_contacts(setup, &faults)?;
-            if let Some((world, step)) = faults.diverged.iter().min_by_key(|(_, step)| *step) {
-                return Err(diverged(
-                    faults.diverged.len(),
-                    table.worlds.start + world,
-                    &format!("at step {step} ({} s)", figure(time(*step))),
-                ));
-            }
-        }
-    }
-    let [qpos, qvel, _] = batch.read().into_diagnostic()?;
-    Ok(json!({ "steps": steps, "time": time(steps), "qpos": qpos[..model.nq()], "qvel": qvel[..model.nv()] }))
-}
-
-fn task(
-    scenario: &Scenario,
-    arguments: &Arguments,
-    device: &Device,
-    seed: u64,
-    mut table: Table<'_, '_>,
-) -> Result<Value> {
-    if arguments.drive.keyframe.is_some() {
-        bail!("--keyframe is for a model; a scenario takes --set start.keyframe=NAME");
-    }
-    let (model, worlds) = (&drive::task(scenario, arguments.drive.expert)?, table.worlds.len());
-    let (action, layout) = (&model.contract().action, model.step_layout());
-    let ranges = vec![Some([-1.0, 1.0]); action.names.len()];
-    let plan = arguments.drive.plan(&action.names, &action.neutral, &ranges, 0.0, arguments.steps)?;
-    let steps = arguments.steps(&plan).unwrap_or(model.time_limit() as u64);
-    let mut task = Task::numbered(model, device, table.worlds.clone(), seed)
-        .into_diagnostic()
-        .wrap_err_with(|| format!("cannot run {worlds} worlds"))?;
-    let (mut actions, mut out) = task.buffers().into_diagnostic()?;
-    task.reset(&vec![Start::Next; worlds], &mut out).into_diagnostic()?;
-
-    let columns = task.columns();
-    table.agents = model.contract().agents;
-    let (mut probes, mut groups) = (Vec::new(), Vec::new());
-    for name in model.state_names() {
-        let mut probe = task.probe(name).into_diagnostic()?;
-        groups.push((
-            name.trim_start_matches("state."),
-            Some(probe.read(&task).into_diagnostic()?.len() / columns),
-        ));
-        probes.push(probe);
-    }
-    table.header(&[&groups[..], &[("reward", None), ("terminated", None), ("truncated", None)]].concat())?;
-    let time = |steps: u64| steps as f64 / model.contract().rate_hz;
-    // The reward and the two ends of the chunk so far. Only a column's first episode is counted, since the short
-    // ones would be too many among the later.
-    let (mut so_far, mut outcomes) = ([const { Vec::new() }; 3], vec![None; columns]);
-    for step in 1..=steps {
-        let part = (step - 1) as usize % action.chunk;
-        let mut advice = Vec::new();
-        if arguments.drive.expert {
-            task.advise(&mut actions).into_diagnostic()?;
-            advice = actions.read(layout.action).into_diagnostic()?;
-        }
-        let of_column = |column: usize| {
-            let number = column / worlds * table.all + table.worlds.start + column % worlds;
-            let stream = Stream::of_seed(seed).derive(number as i32, ((step - 1) / plan.hold) as i32);
-            let draws = (0..).map(move |value| 2.0 * stream.uniform_pair(0, value)[0].value() - 1.0);
-            let row = advice.chunks(action.size()).nth(column).unwrap_or(plan.row(step - 1));
-            let values =
-                row.iter().zip(&plan.noise).zip(draws).map(|((value, noise), draw)| value + noise * draw);
-            values.cycle().take(action.size())
-        };
-        actions
-            .write(layout.action, &(0..columns).flat_map(of_column).collect::<Vec<_>>())
-            .into_diagnostic()?;
-        task.step_part(part, &actions, &mut out).into_diagnostic()?;
-        let mut results = Vec::new();
-        for (field, earlier) in
-            [layout.reward, layout.terminated, layout.truncated].into_iter().zip(&mut so_far)
-        {
-            let total = out.values.read(field).into_diagnostic()?;
-            let own = |column: usize| if part == 0 { total[column] } else { total[column] - earlier[column] };
-            results.push((0..columns).map(own).collect::<Vec<f64>>());
-            *earlier = total;
-        }
-        let success = out.values.read(layout.summary.slice(StepLayout::SUCCESS, 1)).into_diagnostic()?;
-        for column in (0..columns).filter(|column| results[1][*column] + results[2][*column] > 0.0) {
-            outcomes[column].get_or_insert(success[column] > 0.0);
-        }
-        if table.rows.is_some() {
-            let state = probes.iter_mut().map(|probe| probe.read(&task).into_diagnostic());
-            table.rows(time(step), &state.chain(results.into_iter().map(Ok)).collect::<Result<Vec<_>>>()?)?;
-        }
-        if step % PATIENCE == 0 || step == steps {
-            task.check().into_diagnostic()?;
-            let all = task.diverged().into_diagnostic()?;
-            if let Some(first) = all.first() {
-                return Err(diverged(
-                    all.len(),
-                    first.world,
-                    &format!("at step {} of its episode {}", first.step, first.episode),
-                ));
-            }
-        }
-    }
-    let ended = || outcomes.iter().flatten();
-    let (episodes, successes) = (ended().count(), ended().filter(|success| **success).count());
-    Ok(json!({ "steps": steps, "time": time(steps), "episodes": episodes, "successes": successes }))
 }
