@@ -85,8 +85,7 @@ impl Bag {
         let (contract, options) = (model.contract(), mcap::WriteOptions::new().profile("ros2"));
         let writer = Rc::new(options.create(BufWriter::new(file)).map_err(fault)?.into());
         let mut tape = Tape { writer, time: Rc::default() };
-        let images: Vec<usize> = (0..contract.images.len()).collect();
-        let mut wiring = Wiring::new(model, &model.onboard()?, &images, !contract.texts.is_empty());
+        let mut wiring = Wiring::whole(model, &model.onboard()?);
         wiring.ensure("odom", Sensed::Odometry);
         if !contract.joints.is_empty() {
             wiring.ensure("joint_states", Sensed::JointState);

@@ -59,12 +59,7 @@ impl Bridge {
             ));
         }
         let (onboard, mut task) = (model.onboard()?, Task::new(&model, device, 1, seed)?);
-        let wiring = Wiring::new(
-            &model,
-            &onboard,
-            &(0..contract.images.len()).collect::<Vec<_>>(),
-            !contract.texts.is_empty(),
-        );
+        let wiring = Wiring::whole(&model, &onboard);
         let (layout, mut link) = (task.take_orders()?, Link::open(network)?);
         let named = |topic: &str, kind: [&str; 2]| (topic.to_owned(), kind.join("/"));
         Ok(Self {

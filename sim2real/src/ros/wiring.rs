@@ -174,6 +174,12 @@ impl Wiring {
         wiring
     }
 
+    /// For all that the task senses, whatever a policy reads of it.
+    pub(super) fn whole(model: &TaskModel, onboard: &Onboard) -> Self {
+        let contract = model.contract();
+        Self::new(model, onboard, &Vec::from_iter(0..contract.images.len()), !contract.texts.is_empty())
+    }
+
     /// Adds a topic that no input needs, unless it has one of that message.
     pub(crate) fn ensure(&mut self, topic: &str, message: Sensed) {
         if self.readers.iter().all(|reader| reader.message != message) {

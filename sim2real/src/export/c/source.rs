@@ -90,12 +90,10 @@ impl<'a> Source<'a> {
         self.most
     }
 
-    pub(super) fn constants(&mut self, values: &[f64]) -> String {
-        format!("k{}", self.arrays.insert_full(list(values.iter().map(|value| *value as f32))).0)
-    }
-
+    /// The name of a constant array that holds these weights.
     pub(super) fn learned(&mut self, name: &str, shape: &[usize]) -> Result<String> {
-        Ok(self.constants(&self.weights.reals(name, shape)?))
+        let values = list(self.weights.reals(name, shape)?.into_iter().map(|value| value as f32));
+        Ok(format!("k{}", self.arrays.insert_full(values).0))
     }
 
     pub(super) fn finish(self, name: &str, tables: &str) -> String {
