@@ -3,7 +3,7 @@
 use rollcage_dataset::{Episode, Feature, Kind, Schema, Writer};
 use serde_json::{Value, json};
 
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, in_corpus, word};
 
 /// A folder with the dataset `set`: four episodes of five frames, each in files of its own.
 fn recorded(video: bool) -> Folder {
@@ -82,8 +82,8 @@ fn inspect_says_when_it_has_no_ffmpeg_for_a_video() {
 #[ignore = "needs the corpus"]
 fn corpus_datasets_lack_exactly_what_inspect_says() {
     let inspect = |name: &str| {
-        let path = in_repository("../shared/corpus/lerobot").join(name);
-        Folder::new().json(&format!("inspect {}", path.display().to_string().replace(' ', "␣")))
+        let path = in_corpus("lerobot").join(name);
+        Folder::new().json(&format!("inspect {}", word(&path)))
     };
     let readable = |set: &Value| -> Value {
         set["features"].as_array().unwrap().iter().map(|feature| feature["readable_frames"].clone()).collect()

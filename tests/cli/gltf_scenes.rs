@@ -3,7 +3,7 @@
 use image::RgbImage;
 
 use crate::pictures::{BLUE, GREEN, RED, middle, patch, render};
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, in_corpus, word};
 
 const YELLOW: [bool; 3] = [true, true, false];
 /// glTF's +z, from which its scenes are meant to be seen.
@@ -12,8 +12,7 @@ const FRONT: &str = "--azimuth -90 --elevation 0";
 /// The scene from its binary file, after checking that its text file gives the same.
 fn seen(name: &str, view: &str) -> RgbImage {
     let [binary, text] = [("glTF-Binary", "glb"), ("glTF", "gltf")].map(|(kind, extension)| {
-        let path = in_repository(&format!("../shared/corpus/gltf/{name}/{kind}/{name}.{extension}"));
-        let path = path.to_string_lossy().replace(' ', "␣");
+        let path = word(&in_corpus(&format!("gltf/{name}/{kind}/{name}.{extension}")));
         render(&Folder::new(), &format!("{path} {view} --size 600x600 --bare --quality draft"))
     });
     assert!(binary == text);

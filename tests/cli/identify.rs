@@ -6,7 +6,7 @@ use rollcage::envs::{Task, Terms};
 use rollcage::kernels::Device;
 use serde_json::Value;
 
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, in_corpus};
 
 /// What is to be found, under a rate loop that keeps it from spinning up.
 const OTHER_DRONE: &str = r#"
@@ -150,10 +150,7 @@ fn a_flight_that_cannot_be_fitted_is_refused_with_its_cause() {
 fn the_corpus_flights_are_predicted_better_than_by_the_preset() {
     let folder = Folder::new();
     for name in ["log10", "log15"] {
-        folder.write(
-            name,
-            std::fs::read(in_repository("../shared/corpus/flight-logs/crazyflie-arpl").join(name)).unwrap(),
-        );
+        folder.write(name, std::fs::read(in_corpus("flight-logs/crazyflie-arpl").join(name)).unwrap());
     }
     let fit = folder.json("identify log10 log15");
     for miss in fit["errors"].as_array().unwrap() {

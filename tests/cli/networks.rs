@@ -40,7 +40,7 @@ fn a_build_without_the_feature_gives_the_command_to_run_and_makes_nothing() {
         );
     }
     let run = crate::support::in_repository("tests/formats/1-networks");
-    let eval = format!("eval {} --episodes 3", run.to_str().unwrap().replace(' ', "␣"));
+    let eval = format!("eval {} --episodes 3", crate::support::word(&run));
     folder.refuses(&eval, &["feature `torch`", "-- run eval ", "--episodes 3"]);
     assert!(folder.run("inspect it's␣mine.toml").contains("[policy.vision]"));
     assert!(folder.json("bench it's␣mine.toml --worlds 16")["env_steps_per_s"].as_f64().unwrap() > 0.0);

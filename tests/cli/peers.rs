@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, in_corpus, in_repository, word};
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -13,10 +13,6 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
         entries.flat_map(within).filter(|path| path.extension().is_some_and(|it| it == extension)).collect();
     found.sort();
     found
-}
-
-fn word(path: &Path) -> String {
-    path.to_str().unwrap().replace(' ', "␣")
 }
 
 /// Runs each model for 10 s of random controls. `simulate` fails if a state is not finite.
@@ -52,9 +48,7 @@ fn assert_all_run(models: &[PathBuf], settings: impl Fn(&str) -> &'static str) {
 #[test]
 #[ignore = "needs the corpus; run by `cargo xtask test`"]
 fn every_mjcf_model_of_the_corpus_runs() {
-    let models = ["mjcf", "mjcf-no-visuals"]
-        .map(|kind| files(&in_repository("../shared/corpus").join(kind), "xml"))
-        .concat();
+    let models = ["mjcf", "mjcf-no-visuals"].map(|kind| files(&in_corpus(kind), "xml")).concat();
     assert!(models.len() >= 14);
     assert_all_run(&models, |_| "");
 }
@@ -62,7 +56,7 @@ fn every_mjcf_model_of_the_corpus_runs() {
 #[test]
 #[ignore = "needs the corpus; run by `cargo xtask test`"]
 fn every_urdf_model_of_the_corpus_runs() {
-    let mut models = files(&in_repository("../shared/corpus/urdf"), "urdf");
+    let mut models = files(&in_corpus("urdf"), "urdf");
     assert_eq!(models.len(), 4);
     let panda = models.iter().find(|path| word(path).contains("panda")).unwrap();
     Folder::new().refuses(&format!("inspect {}", word(panda)), &["inertia", "--set robot.density="]);
@@ -126,11 +120,11 @@ fn simulate_matches_mujoco_on_the_shipped_robots() {
 #[test]
 #[ignore = "needs the corpus, and Python with MuJoCo; run by `cargo xtask test`"]
 fn simulate_matches_mujoco_on_the_corpus_barkour_and_go1() {
-    let (folder, corpus) = (Folder::new(), in_repository("../shared/corpus"));
-    let barkour = corpus.join("mjcf/google_barkour_vb/scene_mjx.xml");
+    let folder = Folder::new();
+    let barkour = in_corpus("mjcf/google_barkour_vb/scene_mjx.xml");
     assert_matches_mujoco(&folder, &word(&barkour), barkour.to_str().unwrap());
     // MuJoCo does not load the Go1 without its visual meshes.
-    let go1 = word(&corpus.join("mjcf-no-visuals/unitree_go1/scene.xml"));
+    let go1 = word(&in_corpus("mjcf-no-visuals/unitree_go1/scene.xml"));
     folder.run(&format!("inspect {go1} --mjcf go1.xml"));
     assert_matches_mujoco(&folder, &go1, "go1.xml");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Folder;
+use crate::support::{Folder, without};
 
 /// What a command prints with these variables, which is all that it knows of a scheduler.
 #[track_caller]
@@ -16,11 +16,6 @@ fn as_task(folder: &Folder, arguments: &str, variables: &[(&str, usize)]) -> Val
 
 fn in_array(folder: &Folder, arguments: &str, task: usize) -> Value {
     as_task(folder, arguments, &[("SLURM_ARRAY_TASK_ID", task)])
-}
-
-fn without(mut result: Value, keys: &[&str]) -> Value {
-    result.as_object_mut().unwrap().retain(|key, _| !keys.contains(&key.as_str()));
-    result
 }
 
 #[track_caller]

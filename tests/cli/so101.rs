@@ -3,7 +3,7 @@
 use rollcage_dataset::Dataset;
 use serde_json::Value;
 
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, in_corpus};
 
 const SMALL: &str = "--set cameras.front.resolution=[16,12] --set cameras.wrist.resolution=[16,12]";
 
@@ -46,7 +46,7 @@ fn a_recording_has_the_features_of_the_corpus_so101() {
     folder.run(
         "collect so101-put --episodes 1 --out own --set episode.duration=0.1 --set episode.success=time>0",
     );
-    let [own, real] = [folder.path("own"), in_repository("../shared/corpus/lerobot/v30_so101")].map(|path| {
+    let [own, real] = [folder.path("own"), in_corpus("lerobot/v30_so101")].map(|path| {
         serde_json::from_slice::<Value>(&std::fs::read(path.join("meta/info.json")).unwrap()).unwrap()
     });
     for key in ["/robot_type", "/features/action/names", "/features/observation.state/names"] {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Folder;
+use crate::support::{Folder, without};
 
 /// Every stage, cut down to a second or so.
 pub(crate) const STAGED: &str = r#"
@@ -33,12 +33,8 @@ fn folder() -> Folder {
     folder
 }
 
-fn without_format(mut evaluation: Value) -> Value {
-    evaluation
-        .as_object_mut()
-        .unwrap()
-        .retain(|key, _| !["format", "splits", "before"].contains(&key.as_str()));
-    evaluation
+fn without_format(evaluation: Value) -> Value {
+    without(evaluation, &["format", "splits", "before"])
 }
 
 #[test]

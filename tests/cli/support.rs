@@ -138,3 +138,19 @@ impl Folder {
 pub(crate) fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
+
+/// A file or a folder of other people's models, scenes, logs and datasets.
+pub(crate) fn in_corpus(path: &str) -> PathBuf {
+    in_repository("../shared/corpus").join(path)
+}
+
+/// A path as one word of a [`Folder::command`].
+pub(crate) fn word(path: &Path) -> String {
+    path.to_str().unwrap().replace(' ', "␣")
+}
+
+/// A result without these keys.
+pub(crate) fn without(mut result: Value, keys: &[&str]) -> Value {
+    result.as_object_mut().unwrap().retain(|key, _| !keys.contains(&key.as_str()));
+    result
+}

@@ -1,4 +1,4 @@
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, in_corpus, in_repository};
 
 /// Each shipped task, with the control steps of an episode.
 const TASKS: [(&str, usize); 4] = [("arm-pick", 40), ("arm-push", 50), ("arm-stack", 40), ("put-in", 48)];
@@ -77,7 +77,7 @@ fn corpus_arms_do_the_tasks_after_edits_to_the_scenario() {
     let folder = Folder::new();
     for (arm, corpus, further) in [("panda", "mjcf-no-visuals", PANDA), ("so100", "mjcf", SO_100)] {
         let edits = std::fs::read_to_string(in_repository(&format!("tests/cli/arms/{arm}.toml"))).unwrap();
-        let corpus = in_repository(&format!("../shared/corpus/{corpus}/"));
+        let corpus = in_corpus(&format!("{corpus}/"));
         let edits = edits.replace("file = \"", &format!("file = \"{}", corpus.display()));
         for ((name, _), further) in TASKS.into_iter().zip(further) {
             let thing = if name == "put-in" { "'object'" } else { "'cube'" };

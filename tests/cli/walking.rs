@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, in_corpus, in_repository, word};
 
 fn figure(summary: &Value, metric: &str) -> f64 {
     summary["metrics"][metric].as_f64().unwrap()
-}
-
-fn corpus(path: &str) -> String {
-    in_repository("../shared/corpus").join(path).to_string_lossy().replace(' ', "␣")
 }
 
 #[test]
@@ -58,7 +54,7 @@ fn the_corpus_quadrupeds_stand_as_init_poses_them_and_have_mirror_images() {
         ("barkour", "mjcf/google_barkour_vb/scene_mjx.xml"),
         ("aliengo", "urdf/aliengo_description/urdf/aliengo.urdf"),
     ] {
-        folder.run(&format!("init --robot {} --task walk --out {name}.toml", corpus(path)));
+        folder.run(&format!("init --robot {} --task walk --out {name}.toml", word(&in_corpus(path))));
         let quick = "--set train.steps=1 --set train.worlds=64 --set eval.episodes=50 --set episode.duration=1 --set train.symmetry.loss=1";
         let result = folder
             .json(&format!("train {name}.toml {quick} --set metrics.sag.expr=height/rest_height"))["eval"]
@@ -77,7 +73,7 @@ fn the_corpus_go1_learns_from_init_and_walks_in_mujoco_through_ros_and_on_rapier
     let folder = Folder::new();
     folder.run(&format!(
         "init --robot {} --task walk --out go1.toml",
-        corpus("mjcf-no-visuals/unitree_go1/scene.xml")
+        word(&in_corpus("mjcf-no-visuals/unitree_go1/scene.xml"))
     ));
     let result = folder.json(
         "train go1.toml --out run --set train.steps=6e6 --set eval.episodes=100 --set episode.duration=5",

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Viewer, latest, plotted, stored_run};
-use crate::support::Folder;
+use crate::support::{Folder, in_corpus, word};
 
 fn bag(folder: &Folder, name: &str) -> Value {
     serde_json::from_str(&folder.python("viewer/read_bag.py", &[name])).unwrap()
@@ -98,10 +98,8 @@ fn a_correction_is_saved_as_a_dataset_that_the_viewer_plays() {
 #[test]
 #[ignore = "needs the corpus; run by `cargo xtask test`"]
 fn a_corpus_dataset_without_its_videos_shows_its_numbers_and_says_what_is_missing() {
-    let (folder, path) =
-        (Folder::new(), crate::support::in_repository("../shared/corpus/lerobot/v30_apple_storage"));
-    let reply =
-        Viewer::paused(&folder, &format!("view {}", path.to_string_lossy().replace(' ', "␣"))).steps(2);
+    let (folder, path) = (Folder::new(), in_corpus("lerobot/v30_apple_storage"));
+    let reply = Viewer::paused(&folder, &format!("view {}", word(&path))).steps(2);
     assert!(reply["error"].as_str().unwrap().contains("file-000.mp4, episode 0: the file is missing"));
     assert_eq!(plotted(&reply, reply["about"]["plots"][0]["name"].as_str().unwrap()).len(), 3);
 }
