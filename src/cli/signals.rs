@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM during training.
+//! Ctrl-C and SIGTERM during the commands that run for long.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -8,7 +8,7 @@ use rollcage_policies::Ranks;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-/// Holds signals back so that training can save. A second Ctrl-C ends the process at once; a second
+/// Holds signals back so that a command can save. A second Ctrl-C ends the process at once; a second
 /// SIGTERM, which schedulers send, does not.
 #[derive(Default)]
 pub(super) struct Signals {
