@@ -13,6 +13,7 @@ use rollcage_sim::scene::model::Keyframe;
 
 use super::controls;
 use crate::Scenario;
+use crate::advice::advised;
 use crate::scenario::Setup;
 
 const HOLD: u64 = 10;
@@ -76,7 +77,7 @@ impl Arguments {
         let found = Names::keyframes(model).one(name).or_else(|fault| number.ok_or(fault));
         found
             .map(|at| &model.keyframes[at])
-            .map_err(|fault| miette!(help = fault.help.clone().unwrap_or_default(), "--keyframe: {fault}"))
+            .map_err(|fault| advised(format!("--keyframe: {fault}"), fault.help.as_deref()))
     }
 
     /// The plan for a model's actuators. `noise` is the amplitude if none was given.
@@ -90,9 +91,7 @@ impl Arguments {
         let names: Vec<String> = (0..model.actuators.len()).map(|at| actuator_name(model, at)).collect();
         let ranges: Vec<_> = model.actuators.iter().map(|actuator| actuator.control_range).collect();
         if names.is_empty() && (self.random || self.noise.is_some()) {
-            super::tell(
-                "warning: the model has no actuator to take random controls; `robot.actuators` gives it some",
-            );
+            super::warn("the model has no actuator to take random controls; `robot.actuators` gives it some");
         }
         self.plan(&names, &start.ctrl, &ranges, noise, steps)
     }

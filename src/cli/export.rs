@@ -9,9 +9,9 @@ use rollcage_kernels::Device;
 use rollcage_sim2real::export::{self, Source};
 use serde_json::json;
 
-use super::eval::Trained;
-use super::{Options, Outcome, tell};
-use crate::files::{failure, write_whole};
+use super::trained::Trained;
+use super::{Options, Outcome, warn};
+use crate::files::{make_folder, write_whole};
 use crate::run::Run;
 
 #[derive(clap::Args)]
@@ -90,7 +90,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         export.files.push((path.clone(), trained.checkpoint().encode(&folder.join(path))?));
     }
     write(&folder, &export.files)?;
-    export.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    export.warnings.iter().for_each(warn);
 
     let names = |list: &str| {
         export.manifest[list]
@@ -119,8 +119,7 @@ type Files = Vec<(String, Vec<u8>)>;
 fn write(folder: &Path, files: &Files) -> Result<()> {
     for (path, content) in files {
         let path = folder.join(path);
-        let parent = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(parent).map_err(|error| failure("make", parent, &error))?;
+        make_folder(path.parent().unwrap_or(Path::new(".")))?;
         write_whole(&path, content)?;
     }
     Ok(())
@@ -143,7 +142,7 @@ fn of_lerobot(source: &Source<'_>, folder: &Path, files: &Files) -> Outcome {
     let is_relative = action.drives.iter().any(|drive| drive.relative.is_some());
     let warning = "the task's commands are relative, so the checkpoint gives changes where a LeRobot robot expects positions";
     let warnings = Vec::from_iter(is_relative.then_some(warning));
-    warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    warnings.iter().for_each(warn);
     let files: Vec<&String> = files.iter().map(|file| &file.0).collect();
     Outcome::new(
         json!({ "folder": folder, "files": files, "commands": action.names, "warnings": warnings }),

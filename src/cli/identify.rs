@@ -9,9 +9,9 @@ use rollcage_envs::Terms;
 use rollcage_sim2real::identify::{self, Fit, JointOptions, Log};
 use serde_json::json;
 
-use super::{Options, Outcome, tell};
+use super::{Options, Outcome, warn};
 use crate::Scenario;
-use crate::files::{failure, read_text, write_whole};
+use crate::files::{extension, failure, read_text, write_whole};
 use crate::report::{Curve, Panel, figure, plots};
 
 const LARGEST_LOG: u64 = 2 << 30;
@@ -66,7 +66,7 @@ fn read(path: &Path) -> Result<Log> {
 
 impl Arguments {
     fn check(&self, plot: &Path) -> Result<()> {
-        if !self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        if extension(&self.out) != "toml" {
             bail!("--out is a scenario file, so {} should end in .toml", self.out.display());
         }
         if let Some(path) = [&self.out, plot].into_iter().find(|path| path.exists() && !self.force) {
@@ -161,7 +161,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
     if let Some(Err(fault)) = base.map(|_| Scenario::load(&arguments.out, &[], terms)) {
         fit.warnings.push(format!("{} needs an edit before it loads: {fault}", arguments.out.display()));
     }
-    fit.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    fit.warnings.iter().for_each(warn);
 
     let mut json = json!(fit);
     (json["scenario"], json["plot"]) = (json!(arguments.out), json!(plot));

@@ -9,10 +9,11 @@ use rollcage_policies::{Ranks, Spent};
 use serde_json::Value;
 
 use super::cluster::agree;
-use super::eval::Trained;
 use super::signals::Signals;
-use super::tell;
+use super::trained::Trained;
+use super::warn;
 use crate::Scenario;
+use crate::files::entries;
 use crate::run::metrics::{self, Log, Row};
 use crate::run::{Checkpoint, Run};
 
@@ -43,7 +44,7 @@ pub(super) fn spent_figures(spent: &Spent) -> impl Iterator<Item = (String, f64)
 
 /// The seconds that each kind of work has taken in a run and in its stages, and a line that gives their shares.
 pub(super) fn spent_in(folder: &Path) -> Result<(Value, String)> {
-    let stages = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let stages = entries(folder).into_iter();
     let mut seconds = [0.0; KINDS.len()];
     for folder in stages.chain([folder.to_owned()]).filter(|folder| Run::is_at(folder)) {
         let rows = metrics::read(&folder)?.0;
@@ -72,7 +73,7 @@ impl<'a> Journal<'a> {
         }
         let log = ranks.leads().then(|| Log::open(&run.folder, iteration)).transpose()?;
         if let Some(lines @ 1..) = log.as_ref().map(|log| log.damaged_lines) {
-            tell(&format!("warning: {lines} damaged lines were dropped from the log"));
+            warn(format!("{lines} damaged lines were dropped from the log"));
         }
         Ok(Self { run, scenario, ranks, log, started: Instant::now(), saved: Instant::now() })
     }

@@ -4,9 +4,10 @@ use miette::{Result, bail, miette};
 use rollcage_envs::Terms;
 use serde_json::{Value, json};
 
-use super::eval::{Arguments, Engine, Trial};
-use super::{Options, Outcome, Target};
-use crate::files::write_whole;
+use super::eval::{Arguments, Trial};
+use super::scoring::Engine;
+use super::{Options, Outcome};
+use crate::files::{extension, write_whole};
 use crate::report::{Curve, Panel, Summary, plots};
 
 const MOST_VALUES: usize = 100;
@@ -64,7 +65,7 @@ pub(super) fn plain(text: &str) -> String {
 pub(super) fn run(sweep: &str, arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     let (key, values) = parse(sweep)?;
     let path = arguments.plot.clone().unwrap_or_else(|| format!("sweep-{}.svg", plain(key)).into());
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
+    if extension(&path) != "svg" {
         bail!("--plot writes SVG, so {} should end in .svg", path.display());
     }
     let open = |value: &toml::Value| {
@@ -73,7 +74,7 @@ pub(super) fn run(sweep: &str, arguments: &Arguments, options: &Options, terms: 
     };
     // A bad value is refused before any time goes into the others.
     let trials = values.iter().map(open).collect::<Result<Vec<_>>>()?;
-    let devices = options.devices(options.target(Target::default()))?;
+    let devices = options.asked_devices()?;
     let engines = [("native", Engine::Native), ("rapier", Engine::Rapier)];
     let engines = &engines[..1 + usize::from(arguments.engine == Engine::Rapier)];
     let measure = |trial: &Trial| engines.iter().map(|engine| trial.summary(&devices, engine.1)).collect();

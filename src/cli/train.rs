@@ -9,13 +9,13 @@ use rollcage_envs::Terms;
 use rollcage_policies::Precision;
 use serde_json::json;
 
-use super::eval::Trained;
 use super::journal::spent_in;
 use super::learning::{prepare, save_diverged, train};
 use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
-use super::{DeviceKind, Options, Outcome, Target, grid, tell, torch, verdict, view};
+use super::trained::Trained;
+use super::{DeviceKind, Options, Outcome, Target, grid, tell, torch, verdict, view, warn};
 use crate::Scenario;
 use crate::report::count;
 use crate::run::{Copies, Run};
@@ -154,7 +154,7 @@ pub(super) fn follow(
         (None, None) => announce(0, &[])?,
     };
     if scenario.settings.policy.precision == Some(Precision::Bf16) && trainer.precision() != Precision::Bf16 {
-        tell("warning: this hardware has no bfloat16, so the networks are trained in f32");
+        warn("this hardware has no bfloat16, so the networks are trained in f32");
     }
     if target.device == DeviceKind::Cuda && !scenario.settings.policy.needs_torch(scenario.model().contract())
     {
@@ -212,7 +212,7 @@ pub(super) fn plan(arguments: &Arguments, options: &Options, terms: &Terms) -> R
     let (mut scenario, folder) = choose(arguments, options, terms)?;
     torch::require(scenario.settings.policy.needs_torch(scenario.model().contract()))?;
     torch::require(scenario.settings.image_rewards.is_some())?;
-    if let Some(teacher) = scenario.teacher(terms).into_diagnostic()? {
+    if let Some(teacher) = scenario.teacher() {
         torch::require(teacher.settings.policy.needs_torch(teacher.model().contract()))?;
     }
     let earlier = match &folder {

@@ -8,7 +8,8 @@ use rollcage_roads::{Control, Lane, LaneKind, Layout, Map};
 use rollcage_sim::scene::Source;
 use serde_json::{Value, json};
 
-use crate::cli::{Options, Outcome, tell};
+use crate::advice::advised;
+use crate::cli::{Options, Outcome, warn};
 use crate::report::figure;
 use crate::run::Run;
 
@@ -33,9 +34,10 @@ pub(in crate::cli) fn open(path: &Path, options: &Options) -> Result<Option<Map>
             }
             Map::generate(layout, *seeds.start())
         }
-        None => Map::load(path, &Source::default()).map_err(|mut error| match error.help.take() {
-            Some(help) => miette!(help = help, "{error}"),
-            None => miette!("{error}"),
+        None => Map::load(path, &Source::default()).map_err(|mut error| {
+            // The error would show its help in its own message too.
+            let help = error.help.take();
+            advised(error, help.as_deref())
         })?,
     };
     if !options.overrides.is_empty() {
@@ -44,7 +46,7 @@ pub(in crate::cli) fn open(path: &Path, options: &Options) -> Result<Option<Map>
     if options.seed.is_some() {
         bail!("--seed would do nothing for a map; a generator's seed is in its name, as in town:3");
     }
-    map.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    map.warnings.iter().for_each(warn);
     Ok(Some(map))
 }
 

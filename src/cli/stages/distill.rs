@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Stages;
 use crate::Scenario;
-use crate::cli::eval::Trained;
 use crate::cli::learning::{prepare, save_diverged, train};
+use crate::cli::trained::Trained;
 use crate::cli::{tell, verdict};
 use crate::run::{Checkpoint, Run};
 
@@ -40,8 +40,7 @@ impl Stages<'_> {
     }
 
     fn train_teacher(&self) -> Result<Option<Trained>> {
-        let mut scenario =
-            self.scenario.teacher(self.terms).into_diagnostic()?.expect("the stages were checked");
+        let mut scenario = self.scenario.teacher().expect("the stages were checked");
         scenario.rebuild(self.run.copies.shelf(), self.terms).into_diagnostic()?;
         let (splits, stage) = (verdict::splits(&scenario, self.terms)?, self.stage_of(&scenario, TEACHER)?);
         tell("Training the teacher");

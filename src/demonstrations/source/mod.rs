@@ -10,12 +10,14 @@ use rollcage_contract::settings::Invalid;
 use rollcage_contract::{Contract, Image};
 use rollcage_dataset::{Dataset, Episode, Kind};
 use rollcage_policies::{Lesson, Lessons};
+use serde_json::Value;
 
 use super::chunks::Channel;
 use super::columns::{self, Column, ColumnConfig};
 use super::{
     ACTION, DatasetConfig, LeRobotConfig, MEASURED, Padding, STATE, actor_group, image_feature, state_names,
 };
+use crate::advice::advised;
 
 /// A command is refused if it is outside its limits by more than this share of their distance.
 const FAR_OUTSIDE: f64 = 0.5;
@@ -83,13 +85,18 @@ impl Source {
             (config.path.display().to_string(), Dataset::open(&config.path).into_diagnostic()?);
         // What Rollcage recorded says itself which names and units it has.
         let own = dataset.extra().filter(|extra| extra.get("contract").is_some());
-        let own = own.map(|extra| serde_json::from_value(extra["lerobot"].clone()).unwrap_or_default());
+        let own = own.map(|extra| match &extra["lerobot"] {
+            Value::Null => Ok(LeRobotConfig::default()),
+            table => serde_json::from_value(table.clone()),
+        });
+        let own = own
+            .transpose()
+            .map_err(|error| miette!("cannot read the names and units of the dataset {name}: {error}"))?;
         let config = own.or(usual.cloned()).unwrap_or_default().beneath(config);
         let matched = Self::matched(dataset, &config, contract, seen);
         let mut source = matched.map_err(|fault| {
             let fault = fault.within(key);
-            let message = format!("the dataset {name} does not fit the task: {fault}");
-            fault.help.map_or(miette!("{message}"), |help| miette!(help = help, "{message}"))
+            advised(format!("the dataset {name} does not fit the task: {fault}"), fault.help.as_deref())
         })?;
         let images = source.images.iter().map(|image| image.0.as_str());
         let needed: Vec<&str> = source.numbers().into_iter().chain(images).collect();
