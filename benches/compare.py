@@ -213,6 +213,20 @@ def walking(binary: str) -> None:
     print(f"  peak memory {max(peaks):.0f} MB")
 
 
+def kernels(binary: str) -> None:
+    jobs = ["quadrotor-hover", "quadruped-walk", "arm-pick", "drive-town", "lidar-nav"]
+    print("Scenario         Kernel                   Lines  Registers  Stack (B)  Spilled (B)  NVRTC (s)")
+    for scenario in [*jobs, str(Path(__file__).with_name("scenes") / "table.toml")]:
+        with tempfile.TemporaryDirectory() as folder:
+            short = ["--set", "train.steps=1", "--set", "eval.episodes=1", "--out", f"{folder}/run", "--json"]
+            run(["env", f"ROLLCAGE_CUDA_SOURCE={folder}", binary, "train", scenario, *short])
+            found = run([sys.executable, str(Path(__file__).with_name("kernels.py")), folder])["kernels"]
+        for each in sorted(found, key=lambda each: -each["seconds"]):
+            figures = "{name:22} {lines:7} {registers:10} {stack:10} {spilled:12} {seconds:10.2f}".format(**each)
+            print(f"{Path(scenario).stem:16} {figures}")
+        print(f"  {len(found)} kernels in {sum(each['seconds'] for each in found):.1f} s")
+
+
 def viewer(binary: str) -> None:
     for subject in ["quadruped-walk", "drive-town"]:
         result = run([sys.executable, str(Path(__file__).with_name("viewer.py")), binary, subject])
@@ -281,7 +295,7 @@ def python(binary: str) -> None:
 
 BENCHMARKS: dict[str, Callable[[str], None]] = {
     each.__name__: each
-    for each in (physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks, python)
+    for each in (physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks, python, kernels)
 }
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::buffer::Storage;
 use crate::cpu::{CHUNK, Chunk, CpuScript, Slot, Target};
 use crate::device::Engine;
-use crate::gpu::GpuProgram;
+use crate::gpu::{GpuProgram, listing};
 use crate::stage::{Body, Work};
 use crate::{Buffer, Device, Result, SLOTS, Stage, Table};
 
@@ -73,6 +73,7 @@ enum CpuStage {
 
 impl Program {
     pub(crate) fn new(device: &Device, stages: Vec<Stage>) -> Result<Self> {
+        listing::write_if_asked(&stages);
         let code = match device.engine() {
             Engine::Cpu(target, _) => {
                 let prepare = |stage: Stage| match stage.work {

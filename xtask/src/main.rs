@@ -28,7 +28,7 @@ enum Task {
     },
     /// Run Rollcage and its peers side by side, and print the ratios
     Bench {
-        /// Some of physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks and python [default: all]
+        /// Some of physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks, python and kernels [default: all]
         names: Vec<String>,
     },
     /// Run a check that is too slow for the tests, or needs root

@@ -37,9 +37,12 @@ impl InstructionSet {
     }
 
     /// Whether machine code for it is AVX-512 or AVX2. `None` if it is neither.
-    #[cfg(target_arch = "x86_64")]
-    pub(super) fn has_evex(self) -> Option<bool> {
-        (self.0 != Level::Sse2 && is_x86_feature_detected!("bmi2")).then_some(self.0 == Level::Avx512)
+    pub(crate) fn has_evex(self) -> Option<bool> {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 != Level::Sse2 && is_x86_feature_detected!("bmi2") {
+            return Some(self.0 == Level::Avx512);
+        }
+        None
     }
 
     /// Runs vector code that is not a kernel, such as a matrix product.
@@ -71,10 +74,19 @@ impl fmt::Display for InstructionSet {
 pub trait Vector: Lanes + Eager<Word = f32> {
     /// How many such values fit in the CPU's registers.
     const REGISTERS: usize;
+
+    /// The even lanes of two values, and then their odd lanes.
+    fn unzip(pair: [Real<Self>; 2]) -> [Real<Self>; 2];
 }
 
+#[kernel]
 impl<S: Token> Vector for Wide<S> {
     const REGISTERS: usize = S::REGISTERS;
+
+    fn unzip([first, second]: [Real<Self>; 2]) -> [Real<Self>; 2] {
+        let [even, odd] = first.0.unzip(second.0);
+        [Real(even), Real(odd)]
+    }
 }
 
 #[kernel]

@@ -250,12 +250,13 @@ impl<L: Eager> Execution for L {
         let offsets = offsets(&slot, span, world, Int(first).max(0).min((span.len as usize - len) as i32));
         let start = first_lane(offsets.0);
         let together = if is_consecutive(offsets) { Some(start as usize) } else { None };
-        if let Some(start) = together {
-            // A window is usually read whole, from memory that is far away.
-            (0..len.min(64))
-                .for_each(|row| prefetch(slot.memory.cast::<L::Word>().wrapping_add(start + row * TILE)));
-        }
         Window { memory: slot.memory.cast(), offsets: offsets.0, together, len }
+    }
+
+    fn window_prefetch(window: &Window<L>, at: i32) {
+        if let Some(offset) = window.together {
+            prefetch(window.memory.wrapping_add(offset + (at.max(0) as usize).min(window.len - 1) * TILE));
+        }
     }
 
     fn window_load(window: &Window<L>, at: i32, _: Kind) -> L {

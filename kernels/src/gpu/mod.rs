@@ -4,6 +4,7 @@ mod cuda;
 mod cuda_graph;
 #[cfg(feature = "cuda-on-host")]
 mod cuda_on_host;
+pub(crate) mod listing;
 mod nvrtc;
 mod program;
 mod source;

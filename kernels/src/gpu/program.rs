@@ -132,11 +132,16 @@ impl GpuProgram {
     }
 }
 
+/// The slots that a launch uses, in order.
+pub(super) fn bindings_of(pass: &Pass) -> Vec<usize> {
+    let usage = pass.recording.usage();
+    let used = (0..SLOTS).filter(|slot| usage[*slot] != Usage::default());
+    used.chain(matches!(pass.role, Role::Select | Role::Survivors).then_some(SURVIVORS)).collect()
+}
+
 impl CompiledPass {
     fn new(gpu: &dyn Gpu, name: String, pass: &Pass) -> Result<Self> {
-        let usage = pass.recording.usage();
-        let mut bindings: Vec<usize> = (0..SLOTS).filter(|slot| usage[*slot] != Usage::default()).collect();
-        bindings.extend(matches!(pass.role, Role::Select | Role::Survivors).then_some(SURVIVORS));
+        let (usage, bindings) = (pass.recording.usage(), bindings_of(pass));
         let kernel = gpu.compile(&name, &source::print(gpu.dialect(), pass, &bindings))?;
         Ok(Self { name, kernel, items: pass.items, role: pass.role, usage, bindings })
     }

@@ -114,6 +114,7 @@ pub trait Execution: Arithmetic {
     fn lookup(frame: &Self::Frame, span: Span, at: At<Self>, kind: Kind) -> Self;
     fn lookup_uniform(frame: &Self::Frame, span: Span, at: Self::Uniform) -> Self::Uniform;
     fn window(frame: &Self::Frame, span: Span, world: Self, first: Self, len: usize) -> Self::Window;
+    fn window_prefetch(window: &Self::Window, at: Self::Uniform);
     fn window_load(window: &Self::Window, at: Self::Uniform, kind: Kind) -> Self;
 
     fn local<const N: usize>(initial: Self, kind: Kind) -> Self::Local<N>;

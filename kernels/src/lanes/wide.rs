@@ -49,6 +49,9 @@ impl<S: Token> Wide<S> {
     fn of_ints(ints: i32x16<S>) -> Self {
         Self(ints.bitcast())
     }
+    pub(crate) fn unzip(self, other: Self) -> [Self; 2] {
+        [Self(self.0.unzip_low(other.0)), Self(self.0.unzip_high(other.0))]
+    }
 }
 
 #[kernel]

@@ -207,4 +207,10 @@ impl<L: Lanes, T: Element> Window<'_, L, T> {
     pub fn get(&self, index: impl Into<Index<L>>) -> T::Value<L> {
         T::wrap(L::window_load(&self.window, index.into().0, T::KIND))
     }
+
+    /// Tells the CPU's cache that a value will soon be read. A recording leaves it out.
+    #[doc(hidden)]
+    pub fn prefetch(&self, index: impl Into<Index<L>>) {
+        L::window_prefetch(&self.window, index.into().0);
+    }
 }

@@ -209,6 +209,8 @@ impl Execution for Trace {
         (span, len, [world.0, first.0])
     }
 
+    fn window_prefetch(_: &Self::Window, _: Self) {}
+
     fn window_load(&(span, len, [world, first]): &Self::Window, at: Self, kind: Kind) -> Self {
         Self(emit(Op::Peek { span, len }, kind, &[index(At::Uniform(at), len).0, world, first]))
     }

@@ -12,7 +12,7 @@ pub(crate) use self::way::{Spot, Way};
 use crate::network::Network;
 use crate::plane::{Flat, Number, Recorder, Truth, Whole};
 
-/// The numbers of a node. Those that a search for the lane under a point reads come first.
+/// The numbers of a node. Those before `Lane` fill one cache line, and the rest are kept apart.
 #[derive(Clone, Copy)]
 pub(crate) enum OfNode {
     X,
@@ -79,6 +79,7 @@ pub(crate) enum Signal {
 }
 
 const NODE_SIZE: usize = OfNode::Right as usize + 1;
+const NODE_LINE: usize = OfNode::Lane as usize;
 const LANE_SIZE: usize = OfLane::Phase as usize + 1;
 const LINK_SIZE: usize = Link::Signal as usize + 1;
 
@@ -87,7 +88,7 @@ pub(crate) struct Chart {
     pub(crate) network: Arc<Network>,
     /// How long a light is green, yellow, and red on all sides, in s.
     lights: [f64; 3],
-    nodes: Shared<f64>,
+    nodes: [Shared<f64>; 2],
     lanes: Shared<f64>,
     links: Shared<i32>,
     successors: Shared<i32>,
@@ -104,7 +105,7 @@ impl Chart {
     pub(crate) fn new(network: Arc<Network>, lights: [f64; 3], layout: &mut TableLayout) -> Self {
         let Network { lanes, grid, starts, rim, .. } = &*network;
         Self {
-            nodes: layout.reals(network.nodes.len() * NODE_SIZE),
+            nodes: [NODE_LINE, NODE_SIZE - NODE_LINE].map(|size| layout.reals(network.nodes.len() * size)),
             lanes: layout.reals(lanes.len() * LANE_SIZE),
             links: layout.ints(lanes.len() * LINK_SIZE),
             successors: layout.ints(lanes.iter().map(|lane| lane.successors.len()).sum::<usize>() + 1),
@@ -121,7 +122,7 @@ impl Chart {
 
     pub(crate) fn fill(&self, table: &mut Table) -> Result<()> {
         let (network, number) = (&*self.network, |at: Option<usize>| at.map_or(-1, |at| at as i32));
-        let nodes = network.nodes.iter().flat_map(|node| -> [f64; NODE_SIZE] {
+        let nodes = network.nodes.iter().map(|node| -> [f64; NODE_SIZE] {
             let [left, right] = node.beside.map(|at| number(at).into());
             [
                 node.place.x,
@@ -145,7 +146,11 @@ impl Chart {
                 right,
             ]
         });
-        table.write(self.nodes, &nodes.collect::<Vec<_>>())?;
+        for (array, part) in self.nodes.into_iter().zip([0..NODE_LINE, NODE_LINE..NODE_SIZE]) {
+            let mut values = Vec::with_capacity(array.len());
+            nodes.clone().for_each(|node| values.extend_from_slice(&node[part.clone()]));
+            table.write(array, &values)?;
+        }
 
         let (mut reals, mut links, mut successors) = (Vec::new(), Vec::new(), Vec::new());
         for (lane, least_reach) in network.lanes.iter().zip(&network.least_reach) {
@@ -214,7 +219,10 @@ impl Chart {
     }
 
     pub(crate) fn node(&self, k: &Recorder, node: Whole, which: OfNode) -> Number {
-        k.lookup(self.nodes, node * NODE_SIZE as i32 + which as i32)
+        match (which as usize).checked_sub(NODE_LINE) {
+            None => k.lookup(self.nodes[0], node * NODE_LINE as i32 + which as i32),
+            Some(rest) => k.lookup(self.nodes[1], node * (NODE_SIZE - NODE_LINE) as i32 + rest as i32),
+        }
     }
 
     pub(crate) fn lane(&self, k: &Recorder, lane: Whole, which: OfLane) -> Number {

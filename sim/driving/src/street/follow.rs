@@ -1,6 +1,7 @@
 //! Following the lane and whatever is ahead in it, by the intelligent driver model.
 
 use super::Street;
+use super::near::Other;
 use super::records::Who;
 use crate::chart::{Link, OfLane, OfNode, Way};
 use crate::config::{SIGHT, TrafficConfig};
@@ -49,12 +50,27 @@ impl Street {
         let (of, unit) = (&self.of, self.chart.unit());
         let stopping = body.speed.square() * (0.5 / self.config.deceleration);
         let reach = (stopping + body.speed + LEAST_LOOK * unit).min(0.9 * SIGHT * unit);
+        let is_ahead = |other: &Other| {
+            let within = other.offset.dot(other.offset).lt((reach + 5.0 * unit).square());
+            other.is_near & within & other.offset.dot(body.ahead).gt(0.0)
+        };
+        let any = k.int_cell(0);
+        self.around(k, (me, body), |other| any.set(is_ahead(&other).select_int(1, any.get())));
+
+        // Most of the time goes in waiting for the nodes. So a driver with nobody ahead reads those of the first
+        // lane, which are at hand, and all the ways are found first, so that the reads can overlap.
+        let is_wanted = any.get().gt(0);
+        let mut cursor = Way { lane: is_wanted.select_int(way.lane, 0), along: is_wanted.select(way.along, 0.0), ..way };
+        let mut begun = Number::from(0.0);
+        let ends = PIECES.map(|share| {
+            cursor = self.chart.advance(k, cursor, is_wanted.select(reach * share - begun, 0.0));
+            begun = reach * share;
+            cursor
+        });
         let (shift, drift) = (me.get(k, of.shift), me.get(k, of.drift));
-        let (mut from, mut cursor, mut begun, mut pieces) =
-            (Flat::new(0.0, 0.0), way, Number::from(0.0), Vec::new());
-        for share in PIECES {
-            cursor = self.chart.advance(k, cursor, reach * share - begun);
-            let (spot, closed) = (self.chart.spot(k, cursor), drift * reach * share);
+        let (mut from, mut begun, mut pieces) = (Flat::new(0.0, 0.0), Number::from(0.0), Vec::new());
+        for (share, end) in PIECES.into_iter().zip(ends) {
+            let (spot, closed) = (self.chart.spot(k, end), drift * reach * share);
             let to = spot.place + spot.ahead.left() * (shift - shift.clamp(-closed, closed)) - body.center;
             let length = (to - from).length().max(1e-3 * unit);
             pieces.push((from, (to - from) * (1.0 / length), length, begun));
@@ -64,8 +80,7 @@ impl Street {
         let (gap, lead_speed) = (k.cell(SIGHT * unit), k.cell(0.0));
         let (cars, is_learner) = (self.traffic(), me.number().lt(self.learners() as i32));
         self.around(k, (me, body), |other| {
-            let within = other.offset.dot(other.offset).lt((reach + 5.0 * unit).square());
-            k.when(other.is_near & within & other.offset.dot(body.ahead).gt(0.0), || {
+            k.when(is_ahead(&other), || {
                 let (mut thing, intent) = (of.body(k, other.who), other.who.get(k, of.intent) * 0.5);
                 let offset = other.offset + thing.ahead * intent;
                 thing.half.x += intent;

@@ -69,21 +69,21 @@ impl Law {
         Response { is_active: hessian.get(0, 0).gt(0.0), gradient, hessian }
     }
 
-    /// Adds the first and the second derivative along `changes` to `sums`.
-    pub(super) fn add_slopes(&self, residuals: &[Real], changes: &[Real], sums: [Real; 2]) -> [Real; 2] {
+    /// The first and the second derivative along `changes`.
+    pub(super) fn slopes(&self, residuals: &[Real], changes: &[Real]) -> [Real; 2] {
         if self.is_round(residuals) {
             let (round, normal) = (self.round(residuals), changes[0]);
             let (inner, square) = (dot(&residuals[1..], &changes[1..]), dot(&changes[1..], &changes[1..]));
             let mixed = round.along.mul_add(normal, 2.0 * round.mixed * inner);
             return [
-                sum_of_products(sums[0], [(round.normal, normal), (round.across, inner)]),
+                sum_of_products(0.0, [(round.normal, normal), (round.across, inner)]),
                 sum_of_products(
-                    sums[1],
+                    0.0,
                     [(mixed, normal), (round.outer * inner, inner), (round.across, square)],
                 ),
             ];
         }
-        edges(residuals.len()).fold(sums, |[first, second], edge| {
+        edges(residuals.len()).fold([0.0.into(); 2], |[first, second], edge| {
             let [residual, change] = [residuals, changes].map(|values| sparse_dot(&edge, values, 0.0));
             let weighted = residual.lt(0.0).select(self.firmness * change, 0.0);
             [weighted.mul_add(residual, first), weighted.mul_add(change, second)]

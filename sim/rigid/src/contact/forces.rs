@@ -204,9 +204,8 @@ impl Contacts {
             self.by_group(k, at, candidate, |entry| {
                 let changes: Vec<Real> =
                     self.changes[..entry.group.dimensions].iter().map(|field| k.get(*field, at)).collect();
-                let before = sums.each_ref().map(|sum| sum.get());
-                let after = self.law(k, at).add_slopes(&self.residuals(k, entry, step), &changes, before);
-                sums.iter().zip(after).for_each(|(sum, value)| sum.set(value));
+                let slopes = self.law(k, at).slopes(&self.residuals(k, entry, step), &changes);
+                sums.iter().zip(slopes).for_each(|(sum, slope)| sum.set(sum.get() + slope));
             });
         });
         sums.each_ref().map(|sum| sum.get())

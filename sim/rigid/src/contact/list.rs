@@ -29,6 +29,8 @@ pub(crate) struct ContactList {
     wanted: Ints,
     /// For each link with contacts, shared: its number, and its first entry and their count.
     links: [Ints; 3],
+    /// For each of those, and for the one that is still open: whether this world has any of its contacts.
+    touched: Ints,
     candidate: Ints,
     present: Ints,
     pub(super) position: [Reals; 3],
@@ -51,6 +53,7 @@ impl ContactList {
             counts: routine.ints(3),
             wanted: routine.ints(1),
             links: std::array::from_fn(|_| routine.ints(links.min(entries))),
+            touched: routine.ints(links.min(entries) + 1),
             candidate: routine.ints(entries),
             present: routine.ints(entries),
             position: std::array::from_fn(|_| routine.reals(entries)),
@@ -67,6 +70,7 @@ impl ContactList {
 
     pub(crate) fn clear(&self, k: &K) {
         [ENTRIES, LINKS, CLOSED].into_iter().for_each(|count| k.set_for_block(self.counts, count, 0));
+        k.set_for_block(self.touched, 0, 0);
         k.set(self.wanted, 0, 0);
     }
 
@@ -80,6 +84,7 @@ impl ContactList {
             k.set_for_block(self.candidate, entry, candidate);
             k.set_for_block(self.present, entry, 0);
             k.set(self.present, entry, 1);
+            k.set(self.touched, k.get_for_block(self.counts, LINKS), 1);
             set_vec3(k, &self.position, entry, point.position);
             set_vec3(k, &self.normal, entry, point.normal);
             set_vec3(k, &self.tangent, entry, point.tangent);
@@ -96,6 +101,7 @@ impl ContactList {
                 k.set_for_block(*field, place, value);
             }
             k.set_for_block(self.counts, LINKS, place + 1);
+            k.set_for_block(self.touched, place + 1, 0);
             k.set_for_block(self.counts, CLOSED, end);
         });
     }
@@ -105,11 +111,13 @@ impl ContactList {
         k.get(self.wanted, 0)
     }
 
-    /// Runs `body` for each link that has contacts in the block.
+    /// Runs `body` for each link that has contacts, in the worlds that have any of them.
     pub(crate) fn each_link(&self, k: &K, body: impl Fn(Touching)) {
         k.repeat(k.get_for_block(self.counts, LINKS), |place| {
-            let [link, first, count] = self.links.map(|field| k.get_for_block(field, place));
-            body(Touching { link, first, count });
+            k.when(k.get(self.touched, place).gt(0), || {
+                let [link, first, count] = self.links.map(|field| k.get_for_block(field, place));
+                body(Touching { link, first, count });
+            });
         });
     }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use rollcage_kernels::{Reals, Routine, Shared};
+use rollcage_kernels::{Ints, Reals, Routine, Shared};
 
 use crate::Physics;
 use crate::contact::{Links, Spatials};
 use crate::linear::Symmetric;
-use crate::math::{Index, K, Real};
+use crate::math::{Index, K, Mask, Real};
 use crate::spatial::{Resistance, Spatial};
 
 /// With more degrees of freedom than this among the links, an unrolled factorisation is too long.
@@ -35,8 +35,8 @@ pub(super) struct Coupling {
 }
 
 enum Method {
-    /// With the entries that a link can fill.
-    Unrolled(BTreeSet<(usize, usize)>),
+    /// With the entries that a link can fill, and a flag that the block shares.
+    Unrolled(BTreeSet<(usize, usize)>, Ints),
     /// With room for the least pivots.
     Looped(Reals),
 }
@@ -60,7 +60,7 @@ impl Coupling {
             let pairs = paths
                 .iter()
                 .flat_map(|path| path.iter().flat_map(move |(i, _)| path.iter().map(move |(j, _)| (*i, *j))));
-            Method::Unrolled(pairs.filter(|(i, j)| j <= i).collect())
+            Method::Unrolled(pairs.filter(|(i, j)| j <= i).collect(), routine.ints(1))
         } else {
             Method::Looped(routine.reals(size))
         };
@@ -117,6 +117,17 @@ impl Coupling {
         });
     }
 
+    /// The worlds that are to go through [`solve`](Self::solve), given those that must.
+    ///
+    /// Where the links add nothing, the unrolled method does the tree's own arithmetic and adds zeros. So a block
+    /// that takes it for one world takes it for all, and is spared the other.
+    pub(super) fn takers(&self, k: &K, is_coupled: Mask) -> Mask {
+        let Method::Unrolled(_, flag) = self.method else { return is_coupled };
+        k.set_for_block(flag, 0, 0);
+        k.when(is_coupled, || k.set_for_block(flag, 0, 1));
+        k.get_for_block(flag, 0).eq(1)
+    }
+
     /// Adds the links' share to `matrix` and `gradient`. Returns the solution, and the whole gradient.
     pub(super) fn solve(&self, k: &K, matrix: &Symmetric, gradient: &[Real]) -> (Vec<Real>, Vec<Real>) {
         let take = |field: Reals, row: usize| {
@@ -127,7 +138,7 @@ impl Coupling {
         let gradient: Vec<Real> =
             (0..self.size).map(|dof| gradient[dof] + take(self.gradient, dof)).collect();
         let solution = match &self.method {
-            Method::Unrolled(entries) => {
+            Method::Unrolled(entries, _) => {
                 let mut matrix = matrix.clone();
                 for &(row, column) in entries.iter().rev() {
                     matrix.update(row, column, |entry| entry + k.get(self.triangle, start(row) + column));

@@ -1,8 +1,8 @@
 //! The contacts' share of the Hessian, and Newton's direction.
 //!
 //! A contact with the ground resists a body's acceleration as an inertia would, so it is added up the
-//! tree like one, and the Hessian keeps the mass matrix's sparsity. Only a world in which two moving
-//! bodies press on each other takes the slower way of [`Coupling`].
+//! tree like one, and the Hessian keeps the mass matrix's sparsity. Only where two moving
+//! bodies press on each other does it take the slower way of [`Coupling`].
 
 use rollcage_kernels::{Reals, Routine};
 
@@ -54,7 +54,7 @@ impl Hessian {
         }
     }
 
-    /// Takes in the contacts' resistance. Returns where two moving bodies press on each other.
+    /// Takes in the contacts' resistance. Returns the worlds that take the way of [`Coupling`].
     pub(super) fn gather(&self, k: &K, contacts: &Contacts, step: Real) -> Mask {
         let (links, any) = (&contacts.links, k.int_cell(0));
         contacts.resist(k, step, |link, resistance, is_active| {
@@ -73,7 +73,7 @@ impl Hessian {
                 });
             }
         });
-        if self.coupling.is_some() { any.get().gt(0) } else { false.into() }
+        self.coupling.as_ref().map_or(false.into(), |coupling| coupling.takers(k, any.get().gt(0)))
     }
 
     /// Adds the contacts with the ground.
