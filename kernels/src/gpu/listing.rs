@@ -23,7 +23,9 @@ fn write(stage: &Stage, folder: &Path) -> std::io::Result<()> {
     let passes: Vec<(&String, Pass)> = match &stage.work {
         Work::Compiled(body) => body.passes().into_iter().map(|pass| (&stage.name, pass)).collect(),
         Work::Recorded(script) => (script.parts.iter())
-            .map(|(name, recording)| (name, Pass { recording: recording.clone(), items: 1, role: Role::Plain }))
+            .map(|(name, recording)| {
+                (name, Pass { recording: recording.clone(), items: 1, role: Role::Plain })
+            })
             .collect(),
     };
     std::fs::create_dir_all(folder)?;

@@ -24,7 +24,7 @@ pub struct Native {
     set: InstructionSet,
     shape: Shape,
     parameters: Vec<Line>,
-    /// Each layer's weights transposed, since the two passes need them both ways.
+    /// Each hidden layer's weights transposed, since the two passes need them both ways.
     mirror: Vec<Line>,
     gradients: Vec<Line>,
     shares: Vec<Share>,
@@ -132,7 +132,6 @@ impl Network for Native {
 
         let work = |(number, (memory, share)): (usize, (&mut [[f32; TILE]], &mut Share))| {
             grow(&mut share.activations, if remember { kept * each / BLOCK } else { kept });
-            grow(&mut share.scratch, shape.scratch_lines());
             for (block, memory) in memory.chunks_mut(BLOCK * rows).enumerate() {
                 for tile in memory.chunks_mut(rows) {
                     for (start, values) in &free {
@@ -141,7 +140,7 @@ impl Network for Native {
                 }
                 let activations = &mut share.activations[if remember { block * kept } else { 0 }..][..kept];
                 let input = tiles(inputs.0, input, number * each + block * BLOCK, BLOCK);
-                passes.forward(input, TilesMut { memory, rows, start }, activations, &mut share.scratch);
+                passes.forward(input, TilesMut { memory, rows, start }, activations);
             }
         };
         let memory = outputs.0.tiles_mut().expect(ON_THE_CPU);
@@ -203,11 +202,13 @@ impl Network for Native {
                 field.add_up(&mut numbers_mut(&mut share.gradients[place.clone()])[..*size]);
             }
         };
+        // What the forward pass did last is still in the cache, so it goes first.
         self.device.install(|| {
             shares
                 .par_iter_mut()
                 .zip(targets)
                 .enumerate()
+                .rev()
                 .with_min_len(self.device.least_share())
                 .for_each(work)
         });
@@ -226,7 +227,7 @@ impl Network for Native {
 
     fn set_parameters(&mut self, parameters: Flat) {
         numbers_mut(&mut self.parameters).copy_from_slice(&parameters.to_vec());
-        for layer in &self.shape.layers {
+        for layer in self.shape.hidden() {
             let (rows, columns) = layer.kept_as();
             let weights = numbers(&self.parameters[layer.weights.clone()]);
             let mirrored =

@@ -1,12 +1,12 @@
 //! The forward and backward pass over one block of samples, which stays in the first-level cache.
 //!
 //! Activations have a row for each sample. A buffer has a row for each value, but it is only ever the
-//! left factor of a product, which may be strided, so nothing wide is transposed.
+//! left factor of a product, which may be strided, or the result of dot products. So nothing wide is transposed.
 
 use rollcage_kernels::{InstructionSet, TILE};
 
 use super::shape::{Layer, Shape, lines};
-use super::vector::{Activate, Deactivate, Line, Onto, Product, Strided, numbers, numbers_mut};
+use super::vector::{Activate, Deactivate, Dots, Line, Onto, Product, Strided, numbers, numbers_mut};
 
 /// Tiles in a block.
 pub(super) const BLOCK: usize = 4;
@@ -85,13 +85,7 @@ fn by_sample(matrix: &[Line], size: usize) -> Strided<'_> {
 }
 
 impl Passes<'_> {
-    pub(super) fn forward(
-        &self,
-        input: Tiles<'_>,
-        output: TilesMut<'_>,
-        activations: &mut [Line],
-        scratch: &mut [Line],
-    ) {
+    pub(super) fn forward(&self, input: Tiles<'_>, output: TilesMut<'_>, activations: &mut [Line]) {
         let (samples, mut rest, mut below): (_, _, &[Line]) = (input.samples(), activations, &[]);
         for (depth, layer) in self.shape.hidden().iter().enumerate() {
             let (width, right) = (lines(layer.outputs), &self.parameters[layer.weights.clone()]);
@@ -115,10 +109,18 @@ impl Passes<'_> {
         }
 
         let last = self.shape.last();
-        let (width, onto) = (lines(last.outputs), Onto::Bias(&self.parameters[last.bias.clone()]));
-        let (right, result) = (&self.mirror[last.mirrored.clone()], &mut scratch[..samples * width]);
-        self.set.dispatch(Product { left: by_sample(below, last.inputs), right, width, onto, result });
-        output.fill(scratch, last.outputs);
+        let (weights, bias) =
+            (&self.parameters[last.weights.clone()], numbers(&self.parameters[last.bias.clone()]));
+        for (tile, samples) in
+            output.memory.chunks_mut(output.rows).zip(below.chunks(TILE * lines(last.inputs)))
+        {
+            self.set.dispatch(Dots {
+                samples,
+                weights,
+                bias,
+                result: &mut tile[output.start..][..last.outputs],
+            });
+        }
     }
 
     /// Adds the block's part to `gradients`.

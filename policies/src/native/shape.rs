@@ -14,10 +14,10 @@ pub(super) struct Layer {
     /// `None` for the last layer.
     pub(super) function: Option<Activation>,
     /// In the parameters. A hidden layer has a row for each input. The last layer, which is narrow,
-    /// has a row for each output, so that its gradient wastes no lanes.
+    /// has a row for each output, so that it wastes no lanes.
     pub(super) weights: Range<usize>,
     pub(super) bias: Range<usize>,
-    /// In the mirror: the weights the other way round.
+    /// In the mirror: a hidden layer's weights the other way round.
     pub(super) mirrored: Range<usize>,
 }
 
@@ -93,7 +93,7 @@ impl Shape {
             let (rows, columns) = if function.is_some() { (inputs, outputs) } else { (outputs, inputs) };
             let weights = reserve(&mut parameter_lines, rows * lines(columns));
             let bias = reserve(&mut parameter_lines, lines(outputs));
-            let mirrored = reserve(&mut mirror_lines, columns * lines(rows));
+            let mirrored = reserve(&mut mirror_lines, function.map_or(0, |_| columns * lines(rows)));
             layers.push(Layer { name: name.clone(), inputs, outputs, function, weights, bias, mirrored });
             inputs = outputs;
         }

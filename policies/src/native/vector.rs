@@ -56,7 +56,7 @@ impl VectorJob for Product<'_> {
         let mut line = 0;
         while line < self.width {
             line += match (L::REGISTERS, self.width - line) {
-                (32.., 4..) => self.strip::<L, 4, 4>(rows, depth, line),
+                (32.., 4..) => self.strip::<L, 6, 4>(rows, depth, line),
                 (32.., 2..) => self.strip::<L, 8, 2>(rows, depth, line),
                 (32.., _) => self.strip::<L, 8, 1>(rows, depth, line),
                 (8.., _) => self.strip::<L, 6, 1>(rows, depth, line),
@@ -131,7 +131,45 @@ impl Product<'_> {
     }
 }
 
-/// Applies an activation in place.
+/// The last layer for one tile of samples: `result = bias + weights · samplesᵀ`, with a row for each output, as a
+/// buffer has them. Unlike a [`Product`] it wastes no lanes on a layer that is narrow.
+pub(super) struct Dots<'a> {
+    /// A row for each sample, and one as long for each output.
+    pub(super) samples: &'a [Line],
+    pub(super) weights: &'a [Line],
+    pub(super) bias: &'a [f32],
+    pub(super) result: &'a mut [[f32; TILE]],
+}
+
+#[kernel]
+impl VectorJob for Dots<'_> {
+    type Output = ();
+
+    fn run<L: Vector>(self) {
+        let width = self.samples.len() / TILE;
+        for ((weights, bias), result) in self.weights.chunks_exact(width).zip(self.bias).zip(self.result) {
+            let mut sums = [Real::<L>::splat(0.0); TILE];
+            for (line, weight) in weights.iter().enumerate() {
+                let (weight, mut entry) = (Real::load(&weight.0), self.samples[line..].as_ptr());
+                for sum in &mut sums {
+                    // SAFETY: `samples` has `TILE` rows of `width` lines, and `line` is within the width.
+                    *sum = Real::load(unsafe { &(*entry).0 }).mul_add(weight, *sum);
+                    entry = entry.wrapping_add(width);
+                }
+            }
+            // Each round adds neighbouring lanes, and packs two sums into one.
+            for count in [8, 4, 2, 1] {
+                for pair in 0..count {
+                    let [even, odd] = L::unzip([sums[2 * pair], sums[2 * pair + 1]]);
+                    sums[pair] = even + odd;
+                }
+            }
+            (sums[0] + Real::splat(*bias)).store(result);
+        }
+    }
+}
+
+/// Applies an activation in place. Doing it as each block of a product is stored was slower.
 pub(super) struct Activate<'a>(pub(super) Activation, pub(super) &'a mut [Line]);
 
 #[kernel]

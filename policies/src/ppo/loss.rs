@@ -32,7 +32,13 @@ impl Kernel for Gather {
         let (column, time) = (k.lookup(*order, entry) + lane, k.lookup(*order, entry + 1));
         let record: Reals = series.record.all();
         let source = k.window(series.all, column, time * record.len() as i32, record.len());
-        k.repeat(record.len(), |row| k.set(record, row, source.get(row)));
+        // The records are far from the cache and in no order, so those of two tiles on are asked for meanwhile.
+        let (later, then) = (k.lookup(*order, entry + 4) + lane, k.lookup(*order, entry + 5));
+        let coming = k.window(series.all, later, then * record.len() as i32, record.len());
+        k.repeat(record.len(), |row| {
+            coming.prefetch(row);
+            k.set(record, row, source.get(row));
+        });
         for (film, image) in &series.images {
             let source = k.window(film.frames, column, time * image.len() as i32, image.len());
             k.repeat(image.len(), |word| k.set(*image, word, source.get(word)));

@@ -60,7 +60,8 @@ impl Street {
         // Most of the time goes in waiting for the nodes. So a driver with nobody ahead reads those of the first
         // lane, which are at hand, and all the ways are found first, so that the reads can overlap.
         let is_wanted = any.get().gt(0);
-        let mut cursor = Way { lane: is_wanted.select_int(way.lane, 0), along: is_wanted.select(way.along, 0.0), ..way };
+        let mut cursor =
+            Way { lane: is_wanted.select_int(way.lane, 0), along: is_wanted.select(way.along, 0.0), ..way };
         let mut begun = Number::from(0.0);
         let ends = PIECES.map(|share| {
             cursor = self.chart.advance(k, cursor, is_wanted.select(reach * share - begun, 0.0));

@@ -77,10 +77,7 @@ impl Law {
             let mixed = round.along.mul_add(normal, 2.0 * round.mixed * inner);
             return [
                 sum_of_products(0.0, [(round.normal, normal), (round.across, inner)]),
-                sum_of_products(
-                    0.0,
-                    [(mixed, normal), (round.outer * inner, inner), (round.across, square)],
-                ),
+                sum_of_products(0.0, [(mixed, normal), (round.outer * inner, inner), (round.across, square)]),
             ];
         }
         edges(residuals.len()).fold([0.0.into(); 2], |[first, second], edge| {
