@@ -127,16 +127,6 @@ impl Device {
         }
     }
 
-    /// Whether recordings become machine code here, and are not interpreted.
-    #[doc(hidden)]
-    pub fn compiles_recordings(&self) -> bool {
-        match self.engine() {
-            Engine::Cpu(Target::Vector(set), _) => set.has_evex().is_some(),
-            Engine::Cpu(Target::Reference, _) => false,
-            Engine::Gpu(_) => true,
-        }
-    }
-
     /// The most worlds that run in step, as one block.
     pub fn lanes(&self) -> usize {
         if self.instruction_set().is_some() { TILE } else { 1 }

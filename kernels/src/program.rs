@@ -76,9 +76,10 @@ impl Program {
         listing::write_if_asked(&stages);
         let code = match device.engine() {
             Engine::Cpu(target, _) => {
-                let prepare = |stage: Stage| match stage.work {
-                    Work::Compiled(body) => Ok(CpuStage::Compiled(body)),
-                    Work::Recorded(script) => {
+                let compiles = device.instruction_set().is_some_and(|set| set.has_evex().is_some());
+                let prepare = |stage: Stage| match (stage.shortcut.filter(|_| compiles), stage.work) {
+                    (None, Work::Compiled(body)) => Ok(CpuStage::Compiled(body)),
+                    (Some(script), _) | (None, Work::Recorded(script)) => {
                         CpuScript::new(*target, &stage.name, script).map(CpuStage::Recorded)
                     }
                 };

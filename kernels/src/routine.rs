@@ -51,6 +51,13 @@ pub(crate) struct Script {
     pub(crate) chunk: usize,
 }
 
+impl Script {
+    pub(crate) fn single(name: &str, recording: Recording) -> Self {
+        let parts = vec![(name.to_owned(), recording)];
+        Self { parts, order: vec![0], private: None, is_interpreted: false, chunk: CHUNK }
+    }
+}
+
 impl Default for Routine {
     fn default() -> Self {
         Self::new()

@@ -46,6 +46,8 @@ pub trait PacketKernel: Send + Sync + 'static {
 pub struct Stage {
     pub(crate) name: String,
     pub(crate) work: Work,
+    /// What does the same faster, on a CPU that makes machine code of recordings.
+    pub(crate) shortcut: Option<Script>,
 }
 
 pub(crate) enum Work {
@@ -54,24 +56,38 @@ pub(crate) enum Work {
 }
 
 impl Stage {
+    fn new(name: &str, work: Work) -> Self {
+        Self { name: name.to_owned(), work, shortcut: None }
+    }
+
     /// Runs `kernel` for each world.
     pub fn worlds(name: &str, kernel: impl Kernel) -> Self {
-        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverWorlds(kernel))) }
+        Self::new(name, Work::Compiled(Box::new(OverWorlds(kernel))))
+    }
+
+    /// [`worlds`](Self::worlds) for a kernel that has many settings. Where the CPU makes machine code of
+    /// recordings it runs one, in which they are constants.
+    #[doc(hidden)]
+    pub fn folded(name: &str, kernel: impl Kernel) -> Self {
+        Self {
+            shortcut: Some(Script::single(name, record_effects(|k| kernel.run(k)))),
+            ..Self::worlds(name, kernel)
+        }
     }
 
     /// Runs `kernel` for `items` items of each world.
     pub fn items(name: &str, items: usize, kernel: impl ItemKernel) -> Self {
-        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverItems(kernel, items))) }
+        Self::new(name, Work::Compiled(Box::new(OverItems(kernel, items))))
     }
 
     /// Runs `kernel` for those of each world's `items` items that it keeps.
     pub fn sparse(name: &str, items: usize, kernel: impl SparseKernel) -> Self {
-        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverSurvivors(kernel, items))) }
+        Self::new(name, Work::Compiled(Box::new(OverSurvivors(kernel, items))))
     }
 
     /// Runs `kernel` for the members of `packets` packets of each world.
     pub fn packets(name: &str, packets: usize, kernel: impl PacketKernel) -> Self {
-        Self { name: name.to_owned(), work: Work::Compiled(Box::new(OverPackets(kernel, packets))) }
+        Self::new(name, Work::Compiled(Box::new(OverPackets(kernel, packets))))
     }
 
     /// Records `body` now, once, and runs the recording for each world.
@@ -81,9 +97,7 @@ impl Stage {
     /// shared and unused work is dropped. A GPU compiles the result like any kernel. With AVX-512 or
     /// AVX2 it becomes machine code; other CPUs interpret it, which is many times slower.
     pub fn recorded(name: &str, body: impl FnOnce(&Context<Trace>)) -> Self {
-        let parts = vec![(name.to_owned(), record_effects(body))];
-        let script = Script { parts, order: vec![0], private: None, is_interpreted: false, chunk: CHUNK };
-        Self { name: name.to_owned(), work: Work::Recorded(script) }
+        Self::new(name, Work::Recorded(Script::single(name, record_effects(body))))
     }
 
     /// Runs the routine's parts for each world, in the given order. A part may come more than once.
@@ -91,7 +105,7 @@ impl Stage {
     /// # Panics
     /// If a part was recorded by another routine.
     pub fn routine(name: &str, routine: Routine, order: Vec<Part>) -> Self {
-        Self { name: name.to_owned(), work: Work::Recorded(routine.into_script(name, &order)) }
+        Self::new(name, Work::Recorded(routine.into_script(name, &order)))
     }
 
     /// Has the CPU interpret a recorded stage where it would make machine code, to check one against

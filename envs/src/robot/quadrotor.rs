@@ -166,8 +166,8 @@ impl Robot for InFlight {
         contract.agents = self.swarm.as_ref().map_or(1, Swarm::count);
     }
 
-    fn stage(&self, device: &Device) -> Stage {
-        self.robot.stage(device)
+    fn stage(&self, _: &Device) -> Stage {
+        self.robot.stage()
     }
 
     fn scenery(&self) -> Result<Scenery, Invalid> {

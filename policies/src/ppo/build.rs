@@ -186,7 +186,7 @@ fn plain_actor(
         reflection,
         loss: &|fields| match config.imitation {
             Some(bend) => imitation_loss(records, fields, bend),
-            None => Stage::worlds(
+            None => Stage::folded(
                 "policy loss",
                 PolicyLoss { records: Arc::clone(records), fields, head, surrogate, entropy },
             ),

@@ -105,7 +105,7 @@ impl Rollout {
             layout.reals("values", records.horizon + 1 + records.finals),
         );
         let shared = || Arc::clone(records);
-        let observe = |first: bool| Stage::worlds("observe", Observe { records: shared(), first });
+        let observe = |first: bool| Stage::folded("observe", Observe { records: shared(), first });
         let estimate = Estimate { records: shared(), values, gamma: config.gamma, lambda: config.lambda };
         let estimate = records
             .episode
@@ -117,7 +117,7 @@ impl Rollout {
             })
         });
         let draw =
-            policy.expert.is_none().then(|| Stage::worlds("draw", Draw { records: shared(), head, outputs }));
+            policy.expert.is_none().then(|| Stage::folded("draw", Draw { records: shared(), head, outputs }));
         let [expect, draw] =
             [expect, draw].map(|stage| stage.map(|stage| device.program(vec![stage])).transpose());
         let encoded =

@@ -12,7 +12,7 @@ mod start;
 use indexmap::IndexMap;
 use rollcage_contract::Action;
 use rollcage_contract::settings::Invalid;
-use rollcage_kernels::{Context, Device, Kernel, Lanes, Layout, Reals, Stage, kernel};
+use rollcage_kernels::{Context, Kernel, Lanes, Layout, Reals, Stage, kernel};
 
 use self::airframe::Airframe;
 pub use self::config::{ActionConfig, ActionKind, Kind, QuadrotorConfig, Spin, StartConfig};
@@ -131,15 +131,9 @@ impl Quadrotor {
     }
 
     /// The stage that takes one control step, after [`command`](Self::command).
-    ///
-    /// A recording has this vehicle's constants folded in, but Rust's code is faster than the interpreter.
     #[inline(never)]
-    pub fn stage(&self, device: &Device) -> Stage {
-        if device.compiles_recordings() {
-            Stage::recorded("quadrotor", |k| self.run(k))
-        } else {
-            Stage::worlds("quadrotor", self.clone())
-        }
+    pub fn stage(&self) -> Stage {
+        Stage::folded("quadrotor", self.clone())
     }
 
     /// For another engine: the stage that takes one physics step of all but the rigid body. It fills `loads` with
