@@ -200,7 +200,7 @@ impl<L: Eager> Execution for L {
                     prefetch(memory.wrapping_add(offset + slot.rows * TILE));
                     read(memory.add(offset))
                 }
-                Place::Apart(offsets) => L::from_words(&gather::<L>(memory, &lanes_of(offsets.0))),
+                Place::Apart(offsets) => gather(memory, offsets.0),
             }
         }
     }
@@ -216,7 +216,7 @@ impl<L: Eager> Execution for L {
                     write(memory.add(offset), L::choose(active, value, read(memory.add(offset))));
                 }
                 Place::Apart(offsets) => {
-                    scatter::<L>(memory, &lanes_of(offsets.0), &lanes_of(value), L::bitmask(active));
+                    scatter(memory, offsets.0, value, L::bitmask(active));
                 }
             }
         }
@@ -234,7 +234,7 @@ impl<L: Eager> Execution for L {
                 Place::Apart(indices) if frame.only.is_some() && is_consecutive(indices) => {
                     read(table.add(first_lane(indices.0) as usize))
                 }
-                Place::Apart(indices) => L::from_words(&gather::<L>(table, &lanes_of(indices.0))),
+                Place::Apart(indices) => gather(table, indices.0),
             }
         }
     }
@@ -265,7 +265,7 @@ impl<L: Eager> Execution for L {
             let row = window.memory.add((at.max(0) as usize).min(window.len - 1) * TILE);
             match window.together {
                 Some(offset) => read(row.add(offset)),
-                None => L::from_words(&gather::<L>(row, &lanes_of(window.offsets))),
+                None => gather(row, window.offsets),
             }
         }
     }

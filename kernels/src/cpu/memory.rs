@@ -1,6 +1,8 @@
 //! Host memory, and the checked raw view of it that running kernels use.
 
 use std::ops::Range;
+#[cfg(target_arch = "x86_64")]
+use std::{arch::x86_64::_mm512_i32gather_ps, mem::transmute_copy};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -142,36 +144,48 @@ pub(super) fn lanes_of<L: Eager>(value: L) -> [L::Word; TILE] {
     words
 }
 
-/// Loads each lane from its own offset. It stays out of line to keep kernels small.
+/// Loads each lane from its own offset.
 ///
 /// # Safety
 /// The word at each lane's offset from `base` is readable.
-#[inline(never)]
-pub(super) unsafe fn gather<L: Eager>(base: *const L::Word, offsets: &[L::Word; TILE]) -> [L::Word; TILE] {
-    let mut words = [L::Word::default(); TILE];
-    for lane in 0..L::WIDTH {
-        // SAFETY: the caller's promise.
-        words[lane] = unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) };
+#[kernel]
+pub(super) unsafe fn gather<L: Eager>(base: *const L::Word, offsets: L) -> L {
+    /// It stays out of line to keep kernels small.
+    #[inline(never)]
+    unsafe fn one_by_one<L: Eager>(base: *const L::Word, offsets: &[L::Word; TILE]) -> [L::Word; TILE] {
+        let mut words = [L::Word::default(); TILE];
+        for lane in 0..L::WIDTH {
+            // SAFETY: the promise of `gather`'s caller.
+            words[lane] = unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) };
+        }
+        words
     }
-    words
+    // One instruction is no faster in itself, but a call makes its caller spill every vector register.
+    #[cfg(target_arch = "x86_64")]
+    if L::IS_AVX512 {
+        // SAFETY: the caller's promise; and such an `L` is 64 bytes of any bits, on a CPU that has the instruction.
+        return unsafe { transmute_copy(&_mm512_i32gather_ps::<4>(transmute_copy(&offsets), base.cast())) };
+    }
+    // SAFETY: the caller's promise.
+    L::from_words(&unsafe { one_by_one::<L>(base, &lanes_of(offsets)) })
 }
 
-/// Stores each lane whose bit is set in `lanes` to its own offset.
+/// Stores each lane whose bit is set in `lanes` to its own offset, from the first to the last.
 ///
 /// # Safety
 /// The word at each lane's offset from `base` is writable, and no other thread touches it.
-#[inline(never)]
-pub(super) unsafe fn scatter<L: Eager>(
-    base: *mut L::Word,
-    offsets: &[L::Word; TILE],
-    words: &[L::Word; TILE],
-    lanes: u32,
-) {
-    // SAFETY: the caller's promise.
-    let store = |lane: usize| unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) = words[lane] };
-    if lanes == (1 << L::WIDTH) - 1 {
-        (0..L::WIDTH).for_each(store);
-    } else {
-        (0..L::WIDTH).filter(|lane| lanes >> lane & 1 == 1).for_each(store);
+#[kernel]
+pub(super) unsafe fn scatter<L: Eager>(base: *mut L::Word, offsets: L, value: L, lanes: u32) {
+    #[inline(never)]
+    unsafe fn one_by_one<L: Eager>(base: *mut L::Word, [offsets, words]: &[[L::Word; TILE]; 2], lanes: u32) {
+        // SAFETY: the promise of `scatter`'s caller.
+        let store = |lane: usize| unsafe { *base.add(L::word_to_int(offsets[lane]) as usize) = words[lane] };
+        if lanes == (1 << L::WIDTH) - 1 {
+            (0..L::WIDTH).for_each(store);
+        } else {
+            (0..L::WIDTH).filter(|lane| lanes >> lane & 1 == 1).for_each(store);
+        }
     }
+    // SAFETY: the caller's promise.
+    unsafe { one_by_one::<L>(base, &[lanes_of(offsets), lanes_of(value)], lanes) }
 }

@@ -147,6 +147,8 @@ pub trait Eager: Arithmetic<Uniform = i32> {
     /// One lane's word, as it is stored.
     type Word: Copy + Default;
     const WIDTH: usize;
+    /// Whether it is one of AVX-512's registers, and so runs only where there are those.
+    const IS_AVX512: bool = false;
 
     /// Runs `body`, and whatever is inlined into it, with this type's instruction set.
     fn enable<R>(body: impl FnOnce() -> R) -> R;

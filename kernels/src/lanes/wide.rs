@@ -231,6 +231,7 @@ impl<S: Token> Single for Wide<S> {
 impl<S: Token> Eager for Wide<S> {
     type Word = f32;
     const WIDTH: usize = TILE;
+    const IS_AVX512: bool = cfg!(target_arch = "x86_64") && S::REGISTERS == 32;
 
     fn enable<R>(body: impl FnOnce() -> R) -> R {
         S::proof().vectorize(body)
