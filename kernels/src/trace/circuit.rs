@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::recorder::{record, record_function};
-use super::{Function, Instruction, Op, Pure, Recording, Trace, Value, emit};
+use super::{Function, Held, Instruction, Op, Pure, Recording, Trace, Value, emit};
 use crate::layout::{Kind, Span};
 use crate::{Context, Real};
 
@@ -162,22 +162,22 @@ fn operation(pure: Pure) -> Result<Operation, &'static str> {
 struct Unroller<'a> {
     source: &'a [Instruction],
     /// Each instruction's results, as of the last time that it ran.
-    values: Vec<[Value; 2]>,
+    values: Vec<[Held; 2]>,
     /// What rows hold, by their slot; and variables, by their declaration.
-    memory: FxHashMap<[usize; 2], Value>,
-    variables: FxHashMap<u32, Vec<Value>>,
+    memory: FxHashMap<[usize; 2], Held>,
+    variables: FxHashMap<u32, Vec<Held>>,
     /// The rows that were read before they were set.
     rows: Vec<[usize; 2]>,
     /// For each open loop, whether it goes on.
-    looping: Vec<Value>,
+    looping: Vec<Held>,
     steps: usize,
 }
 
-fn both(first: Value, second: Value) -> Value {
+fn both(first: Held, second: Held) -> Held {
     emit(Op::Pure(Pure::And), Kind::Mask, &[first, second])
 }
 
-fn position(index: Value, len: usize) -> Result<usize, &'static str> {
+fn position(index: Held, len: usize) -> Result<usize, &'static str> {
     let index = index.constant().ok_or("it picks from an array by a number that varies")?;
     Ok((index.max(0.0) as usize).min(len.saturating_sub(1)))
 }
@@ -195,11 +195,11 @@ impl<'a> Unroller<'a> {
         }
     }
 
-    fn value(&self, value: Value) -> Value {
-        if let Value::Result(index) = value { self.values[index as usize][0] } else { value }
+    fn value(&self, value: Value) -> Held {
+        value.and_then(|index| self.values[index as usize][0])
     }
 
-    fn load(&mut self, row: [usize; 2], kind: Kind) -> Value {
+    fn load(&mut self, row: [usize; 2], kind: Kind) -> Held {
         *self.memory.entry(row).or_insert_with(|| {
             self.rows.push(row);
             emit(Op::Parameter(self.rows.len() - 1), kind, &[])
@@ -207,14 +207,14 @@ impl<'a> Unroller<'a> {
     }
 
     /// Runs from the instruction `at` to the end of its branch or loop, and returns where that is.
-    fn run(&mut self, mut at: usize, taken: Value) -> Result<usize, &'static str> {
+    fn run(&mut self, mut at: usize, taken: Held) -> Result<usize, &'static str> {
         while let Some(Instruction { op, kind, arguments: written }) = self.source.get(at) {
             self.steps += 1;
             if self.steps > MOST_STEPS {
                 return Err("its loops are too long to write out");
             }
-            let arguments: Vec<Value> = written.iter().map(|value| self.value(*value)).collect();
-            let active = |looping: &[Value]| looping.iter().fold(taken, |all, one| both(all, *one));
+            let arguments: Vec<Held> = written.iter().map(|value| self.value(*value)).collect();
+            let active = |looping: &[Held]| looping.iter().fold(taken, |all, one| both(all, *one));
             let row = |span: Span| {
                 position(arguments[0], span.len as usize)
                     .map(|at| [span.slot.into(), span.start as usize + at])
@@ -265,7 +265,7 @@ impl<'a> Unroller<'a> {
         Ok(at)
     }
 
-    fn repeat(&mut self, at: usize, count: Value, taken: Value) -> Result<usize, &'static str> {
+    fn repeat(&mut self, at: usize, count: Held, taken: Held) -> Result<usize, &'static str> {
         let (count, mut end) = (count.constant().ok_or("it has a loop whose length varies")? as i32, at);
         self.looping.push(Value::Mask(count > 0));
         for round in 0..count.max(1) {

@@ -1,14 +1,16 @@
 //! The primitive operations, recorded.
 
 use super::recorder::kind_of;
-use super::{Function, Op, Pure, Value, emit};
+use super::{Function, Held, Op, Pure, Value, emit};
 use crate::lanes::{Arithmetic, At, Execution, Single};
 use crate::layout::{Kind, Span};
 use crate::{Context, Index, Int, Ints, Mask, Real};
 
 /// The lane type that records. See [`Stage::recorded`](crate::Stage::recorded).
+///
+/// A value that is not a constant belongs to the recording that made it, and panics if it is used in another.
 #[derive(Clone, Copy, Debug)]
-pub struct Trace(pub(crate) Value);
+pub struct Trace(pub(crate) Held);
 
 impl Real<Trace> {
     /// The number, if it is known while recording.
@@ -132,7 +134,7 @@ impl Single for Trace {
 }
 
 /// An index as an argument, and whether it is the same in every lane. A constant is brought into range.
-fn index(at: At<Trace>, len: usize) -> (Value, bool) {
+fn index(at: At<Trace>, len: usize) -> (Held, bool) {
     assert!(len > 0, "a kernel indexes an empty array");
     match at {
         At::Constant(index) => {
@@ -149,7 +151,7 @@ fn index(at: At<Trace>, len: usize) -> (Value, bool) {
 
 /// As [`index`], but a constant narrows the span to its one row, so that loads of a row look alike
 /// and a store is seen to leave the other rows alone.
-fn narrow(span: Span, at: At<Trace>) -> (Span, Value, bool) {
+fn narrow(span: Span, at: At<Trace>) -> (Span, Held, bool) {
     match index(at, span.len as usize) {
         (Value::Int(row), _) => {
             (Span { start: span.start + row as u32, len: 1, ..span }, Value::Int(0), true)
@@ -176,9 +178,9 @@ impl Context<Trace> {
 
 impl Execution for Trace {
     type Frame = ();
-    type Local<const N: usize> = (Value, Kind);
-    type Window = (Span, usize, [Value; 2]);
-    type Cursors<const N: usize> = (Value, Kind);
+    type Local<const N: usize> = (Held, Kind);
+    type Window = (Span, usize, [Held; 2]);
+    type Cursors<const N: usize> = (Held, Kind);
     /// Where its first value can be, whether that is in a table, and its index there.
     type Run = (Span, bool, Self);
 
@@ -215,16 +217,16 @@ impl Execution for Trace {
         Self(emit(Op::Peek { span, len }, kind, &[index(At::Uniform(at), len).0, world, first]))
     }
 
-    fn local<const N: usize>(initial: Self, kind: Kind) -> (Value, Kind) {
+    fn local<const N: usize>(initial: Self, kind: Kind) -> (Held, Kind) {
         (emit(Op::Local { len: N }, kind, &[initial.0]), kind)
     }
 
-    fn local_load<const N: usize>(&(local, kind): &(Value, Kind), at: At<Self>) -> Self {
+    fn local_load<const N: usize>(&(local, kind): &(Held, Kind), at: At<Self>) -> Self {
         let (at, uniform) = index(at, N);
         Self(emit(Op::LocalLoad { len: N, uniform }, kind, &[at, local]))
     }
 
-    fn local_store<const N: usize>((): &(), &(local, kind): &(Value, Kind), at: At<Self>, value: Self) {
+    fn local_store<const N: usize>((): &(), &(local, kind): &(Held, Kind), at: At<Self>, value: Self) {
         let (at, uniform) = index(at, N);
         emit(Op::LocalStore { len: N, uniform }, kind, &[at, local, value.0]);
     }
@@ -291,19 +293,19 @@ impl Execution for Trace {
         });
     }
 
-    fn cursors<const N: usize>() -> (Value, Kind) {
+    fn cursors<const N: usize>() -> (Held, Kind) {
         Self::local::<N>(Self::int(0), Kind::Int)
     }
 
-    fn cursor_load<const N: usize>(cursors: &(Value, Kind), at: Self) -> Self {
+    fn cursor_load<const N: usize>(cursors: &(Held, Kind), at: Self) -> Self {
         Self::local_load::<N>(cursors, At::Uniform(at))
     }
 
-    fn cursor_store<const N: usize>(cursors: &(Value, Kind), at: Self, value: Self) {
+    fn cursor_store<const N: usize>(cursors: &(Held, Kind), at: Self, value: Self) {
         Self::local_store::<N>(&(), cursors, At::Uniform(at), value);
     }
 
-    fn follow((): &(), cursor: &(Value, Kind), limit: usize, body: impl Fn(Self)) {
+    fn follow((): &(), cursor: &(Held, Kind), limit: usize, body: impl Fn(Self)) {
         Context::<Self>(()).repeat(limit, |_| {
             let value = Self::cursor_load::<1>(cursor, Self::int(0));
             Self::exit_when(&(), Self::int_less(value, Self::int(0)));

@@ -13,6 +13,6 @@ mod recording;
 pub use circuit::{Circuit, Operation, Wire};
 pub(crate) use clock::Clock;
 pub use lanes::Trace;
-pub(crate) use operation::{Function, Op, Pure, PureVisitor, Value};
+pub(crate) use operation::{Function, Held, Op, Origin, Pure, PureVisitor, Value};
 pub(crate) use recorder::{emit, record};
 pub(crate) use recording::{Instruction, Recording, Usage};

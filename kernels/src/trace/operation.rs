@@ -4,17 +4,37 @@ use crate::kernel;
 use crate::lanes::Eager;
 use crate::layout::{Kind, Span};
 
-/// A constant, or the result of an earlier instruction.
+/// A constant, or the result of an earlier instruction. Within a recording, its number names that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Value {
+pub enum Value<R = u32> {
     /// The bits of an `f64`.
     Real(u64),
     Int(i32),
     Mask(bool),
-    Result(u32),
+    Result(R),
 }
 
-impl Value {
+/// A value as the code that is being recorded holds it, which could carry it into another recording.
+pub(crate) type Held = Value<Origin>;
+
+/// Which instruction of which recording made a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub(super) recording: u32,
+    pub(super) index: u32,
+}
+
+impl<R> Value<R> {
+    /// The same constant, or what `replace` gives for a result.
+    pub(super) fn and_then<S>(self, replace: impl FnOnce(R) -> Value<S>) -> Value<S> {
+        match self {
+            Self::Real(bits) => Value::Real(bits),
+            Self::Int(value) => Value::Int(value),
+            Self::Mask(value) => Value::Mask(value),
+            Self::Result(result) => replace(result),
+        }
+    }
+
     pub(crate) fn real(value: f64) -> Self {
         Self::Real(value.to_bits())
     }
@@ -218,7 +238,7 @@ impl Pure {
     }
 
     /// Both results, in double precision, when all the arguments are constants.
-    pub(super) fn fold(self, arguments: &[Value]) -> Option<[f64; 2]> {
+    pub(super) fn fold(self, arguments: &[Held]) -> Option<[f64; 2]> {
         struct Fold<'a>([f64; 4], &'a mut [f64; 2]);
 
         impl PureVisitor<f64> for Fold<'_> {

@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Clock, Instruction, Op, Pure, Recording, Trace, Value};
+use super::{Clock, Held, Instruction, Op, Origin, Pure, Recording, Trace, Value};
 use crate::Context;
 use crate::layout::Kind;
 
@@ -16,6 +17,8 @@ thread_local! {
 
 #[derive(Default)]
 struct Recorder {
+    /// What tells its values from those of other recordings.
+    number: u32,
     instructions: Vec<Instruction>,
     /// For each instruction, the `If` or `Loop` that it is directly inside.
     scopes: Vec<Option<u32>>,
@@ -31,21 +34,33 @@ struct Recorder {
 }
 
 /// Records a kernel. Its results are whatever `body` returns.
-pub(crate) fn record(body: impl FnOnce(&Context<Trace>) -> Vec<Value>) -> Recording {
+pub(crate) fn record(body: impl FnOnce(&Context<Trace>) -> Vec<Held>) -> Recording {
     record_function(|| body(&Context(())))
 }
 
 /// Records a computation that touches no memory.
-pub(super) fn record_function(body: impl FnOnce() -> Vec<Value>) -> Recording {
-    let outer = RECORDER.replace(Some(Recorder::default()));
+pub(super) fn record_function(body: impl FnOnce() -> Vec<Held>) -> Recording {
+    /// Puts back the recording that was in progress before, also after a panic.
+    struct Outer(Option<Recorder>);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            RECORDER.set(self.0.take());
+        }
+    }
+
+    static BEGUN: AtomicU32 = AtomicU32::new(0);
+    let number = BEGUN.fetch_add(1, Ordering::Relaxed);
+    let _outer = Outer(RECORDER.replace(Some(Recorder { number, ..Recorder::default() })));
     let results = body();
-    let recorder = RECORDER.replace(outer).expect("the recorder was installed above");
+    let recorder = RECORDER.take().expect("the recorder was installed above");
+    let results = results.into_iter().map(|result| recorder.own(result)).collect();
     Recording::new(recorder.instructions, results)
 }
 
 /// Adds an instruction, unless its result is known already.
-pub(crate) fn emit(op: Op, kind: Kind, arguments: &[Value]) -> Value {
-    let mut instruction = Instruction { op, kind, arguments: arguments.iter().copied().collect() };
+pub(crate) fn emit(op: Op, kind: Kind, arguments: &[Held]) -> Held {
+    let mut is_reversed = false;
     if let Op::Pure(pure) = op {
         if arguments.iter().any(|argument| !matches!(argument, Value::Result(_))) {
             if let Some([result, _]) = pure.fold(arguments) {
@@ -57,19 +72,28 @@ pub(crate) fn emit(op: Op, kind: Kind, arguments: &[Value]) -> Value {
         }
         match (pure, arguments) {
             (Pure::Select, &[_, yes, no]) if yes == no => return yes,
-            (_, [a, b, ..]) if pure.commutes() && a < b => instruction.arguments.swap(0, 1),
+            (_, [a, b, ..]) => is_reversed = pure.commutes() && a < b,
             _ => {}
         }
     }
-    with_recorder(|recorder| recorder.push(instruction))
+    with_recorder(|recorder| {
+        let arguments = arguments.iter().map(|argument| recorder.own(*argument)).collect();
+        let (mut instruction, recording) = (Instruction { op, kind, arguments }, recorder.number);
+        if is_reversed {
+            instruction.arguments.swap(0, 1);
+        }
+        recorder.push(instruction).and_then(|index| Value::Result(Origin { recording, index }))
+    })
 }
 
-pub(super) fn kind_of(value: Value) -> Kind {
+pub(super) fn kind_of(value: Held) -> Kind {
     match value {
         Value::Real(_) => Kind::Real,
         Value::Int(_) => Kind::Int,
         Value::Mask(_) => Kind::Mask,
-        Value::Result(index) => with_recorder(|recorder| recorder.instructions[index as usize].kind),
+        Value::Result(origin) => {
+            with_recorder(|recorder| recorder.instructions[recorder.index_of(origin) as usize].kind)
+        }
     }
 }
 
@@ -80,10 +104,10 @@ fn with_recorder<R>(action: impl FnOnce(&mut Recorder) -> R) -> R {
 }
 
 /// Identities of zero and one, which remove most of the work on a sparse model.
-fn simplify(pure: Pure, arguments: &[Value]) -> Option<Value> {
+fn simplify(pure: Pure, arguments: &[Held]) -> Option<Held> {
     let is = |position: usize, constant: f64| arguments[position].constant() == Some(constant);
     let is_trivial = |position: usize| [0.0, 1.0, -1.0].into_iter().any(|constant| is(position, constant));
-    let real = |pure: Pure, arguments: &[Value]| emit(Op::Pure(pure), Kind::Real, arguments);
+    let real = |pure: Pure, arguments: &[Held]| emit(Op::Pure(pure), Kind::Real, arguments);
     Some(match (pure, arguments) {
         (Pure::Add | Pure::IntAdd | Pure::Or, &[_, b]) if is(0, 0.0) => b,
         (Pure::Add | Pure::IntAdd | Pure::Or | Pure::Sub | Pure::IntSub, &[a, _]) if is(1, 0.0) => a,
@@ -114,6 +138,16 @@ fn load_of(store: &Instruction) -> Option<Instruction> {
 }
 
 impl Recorder {
+    /// The interpreter and machine code reach registers unchecked, trusting each index to mean what it did when made.
+    fn index_of(&self, origin: Origin) -> u32 {
+        assert!(origin.recording == self.number, "a traced value was used outside its recording");
+        origin.index
+    }
+
+    fn own(&self, value: Held) -> Value {
+        value.and_then(|origin| Value::Result(self.index_of(origin)))
+    }
+
     fn push(&mut self, instruction: Instruction) -> Value {
         for argument in &instruction.arguments {
             if let Value::Result(index) = argument {

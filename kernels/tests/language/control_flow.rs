@@ -1,3 +1,5 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use rollcage_kernels::{Context, Device, Int, Ints, Kernel, Lanes, Layout, Reals, Stage, kernel};
 
 use crate::support::{Dice, both_ways, run};
@@ -143,5 +145,29 @@ fn a_value_smuggled_out_of_a_branch_is_refused() {
         let smuggled = std::cell::Cell::new(k.get(field, 0));
         k.when(smuggled.get().gt(0.0), || smuggled.set(smuggled.get() + 1.0));
         k.set(field, 0, smuggled.get());
+    });
+}
+
+#[test]
+#[should_panic(expected = "used outside its recording")]
+fn a_value_kept_from_an_earlier_recording_is_refused() {
+    let (field, mut kept) = (Layout::new(0).reals("value", 2), None);
+    Stage::recorded("first", |k| kept = Some(k.get(field, 0)));
+    Stage::recorded("second", |k| k.set(field, 0, k.get(field, 1) + kept.unwrap()));
+}
+
+#[test]
+fn an_outer_recordings_array_is_refused_and_that_recording_goes_on() {
+    let field = Layout::new(0).reals("value", 1);
+    Stage::recorded("outer", |outer| {
+        let array = outer.array::<f64, 64>(outer.get(field, 0));
+        let nested = || {
+            Stage::recorded("inner", |k| {
+                let value = k.get(field, 0);
+                array.set(63, value + value);
+            });
+        };
+        assert!(catch_unwind(AssertUnwindSafe(nested)).is_err());
+        outer.set(field, 0, array.get(63));
     });
 }
