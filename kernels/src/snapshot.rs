@@ -89,6 +89,14 @@ impl Snapshot {
         if tensor.shape != shape {
             return Err(Error::Snapshot(format!("`{name}` has the shape {:?}, not {shape:?}", tensor.shape)));
         }
+        let count = match &tensor.values {
+            Values::F32(values) => values.len(),
+            Values::F64(values) => values.len(),
+            Values::I32(values) => values.len(),
+        };
+        if count != shape.iter().product::<usize>() {
+            return Err(Error::Snapshot(format!("`{name}` has {count} values for the shape {shape:?}")));
+        }
         Ok(&tensor.values)
     }
 }

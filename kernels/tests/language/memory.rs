@@ -1,7 +1,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rollcage_kernels::{
-    Bind, Context, Device, Ints, Kernel, Lanes, Layout, Reals, Shared, TableLayout, kernel,
+    Bind, Context, Device, Ints, Kernel, Lanes, Layout, Reals, Shared, TableLayout, Values, kernel,
 };
 
 use crate::support::{Dice, both_ways};
@@ -128,4 +128,18 @@ fn bindings_are_enforced(device: &Device) {
 fn too_much_memory_is_refused_with_its_size() {
     let error = Device::cpu(1).unwrap().check_room(1 << 48).unwrap_err().to_string();
     assert!(error.starts_with("1125899.9 GB are needed"), "{error}");
+}
+
+#[test]
+fn a_tensor_that_does_not_fill_its_shape_is_not_restored() {
+    let mut layout = Layout::new(0);
+    let field = layout.reals("field", 2);
+    let mut buffer = Device::cpu(1).unwrap().buffer(&layout, 2).unwrap();
+    let mut state = buffer.save(&layout).unwrap();
+    for count in [3, 5] {
+        state.insert("field", &[2, 2], Values::F32(vec![1.0; count]));
+        let error = buffer.restore(&layout, &state).unwrap_err().to_string();
+        assert!(error.contains(&format!("`field` has {count} values for the shape [2, 2]")), "{error}");
+        assert_eq!(buffer.read(field).unwrap(), [0.0; 4]);
+    }
 }
