@@ -8,8 +8,15 @@ use crate::device::Engine;
 use crate::gpu::{Handle, Strips};
 use crate::{Device, Element, Error, Field, Result, Shared, TILE};
 
-/// Kernels address a buffer with 32-bit integers.
-pub(crate) const MOST_WORDS: u64 = i32::MAX as u64;
+/// Refuses more words, of `size` bytes each, than kernels can address with their 32-bit integers.
+pub(crate) fn check_words(words: u64, size: usize) -> Result<()> {
+    const MOST_WORDS: u64 = i32::MAX as u64;
+    if words > MOST_WORDS {
+        let (needed, limit) = (words.saturating_mul(size as u64), MOST_WORDS * size as u64);
+        return Err(Error::OutOfMemory { needed, limit, limit_name: "the largest buffer" });
+    }
+    Ok(())
+}
 
 pub(crate) struct Storage {
     pub(crate) device: Device,
@@ -30,11 +37,7 @@ pub(crate) enum Words<'a> {
 
 impl Storage {
     fn new(device: &Device, words: u64) -> Result<Self> {
-        let size = device.word_size() as u64;
-        if words > MOST_WORDS {
-            let (needed, limit) = (words.saturating_mul(size), MOST_WORDS * size);
-            return Err(Error::OutOfMemory { needed, limit, limit_name: "the largest buffer" });
-        }
+        check_words(words, device.word_size())?;
         let words = words as usize;
         let memory = match device.engine() {
             Engine::Cpu(..) => Memory::Host(Lines::zeroed(words * device.word_size())?),
@@ -191,6 +194,9 @@ impl Buffer {
     }
 
     /// A field's values: all of world 0's, then all of world 1's, and so on.
+    ///
+    /// # Panics
+    /// If the field goes beyond the buffer's rows.
     pub fn read<T: Element>(&self, field: Field<T>) -> Result<Vec<T>> {
         let (Memory::Gpu(handle), Engine::Gpu(gpu)) = (&self.storage.memory, self.device().engine()) else {
             let words = self.storage.words()?;
@@ -202,6 +208,9 @@ impl Buffer {
     }
 
     /// Sets a field from values in the order of [`read`](Self::read).
+    ///
+    /// # Panics
+    /// If the field goes beyond the buffer's rows, or the values are not as many as it holds in all worlds.
     pub fn write<T: Element>(&mut self, field: Field<T>, values: &[T]) -> Result<()> {
         assert_eq!(values.len(), self.worlds * field.len(), "the values do not fill the field");
         let Some(strips) = self.strips(field) else { return Ok(()) };
@@ -219,6 +228,9 @@ impl Buffer {
     }
 
     /// Copies a buffer of the same shape, from any device. Between precisions all rows count as reals.
+    ///
+    /// # Panics
+    /// If the two differ in their rows or their worlds.
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
         assert_eq!((self.rows, self.worlds), (source.rows, source.worlds), "the buffers differ in shape");
         match source.storage.words()? {
@@ -279,6 +291,9 @@ impl Table {
     }
 
     /// Sets one array. Launches that were made before still see the old values.
+    ///
+    /// # Panics
+    /// If the array goes beyond the table, or the values are not as many as it holds.
     pub fn write<T: Element>(&mut self, array: Shared<T>, values: &[T]) -> Result<()> {
         assert!(
             array.span.end() <= self.len && values.len() == array.len(),

@@ -191,11 +191,18 @@ impl Device {
         first: impl FnOnce() -> R + Send,
         second: impl FnOnce() -> R + Send,
     ) -> (R, R) {
+        /// Puts back what held before, also after a panic.
+        struct Outer(bool);
+
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                ALONE.set(self.0);
+            }
+        }
+
         fn run<R>(alone: bool, work: impl FnOnce() -> R) -> R {
-            let outer = ALONE.replace(alone);
-            let result = work();
-            ALONE.set(outer);
-            result
+            let _outer = Outer(ALONE.replace(alone));
+            work()
         }
         let Engine::Cpu(_, pool) = self.engine() else { return (first(), second()) };
         let alone = pool.current_num_threads() <= 2;
@@ -234,6 +241,9 @@ impl Device {
     }
 
     /// A buffer of zeros with the layout's fields for each of `worlds` worlds.
+    ///
+    /// # Panics
+    /// If `worlds` is zero.
     pub fn buffer(&self, layout: &Layout, worlds: usize) -> Result<Buffer> {
         Buffer::new(self, layout.rows(), worlds)
     }

@@ -25,6 +25,12 @@ pub enum Error {
         /// What sets the limit.
         limit_name: &'static str,
     },
+    /// The host would not give memory that it was asked for.
+    #[error("the system refused {} of memory", size(*.needed))]
+    Refused {
+        /// Bytes asked for.
+        needed: u64,
+    },
     /// The device's compiler refused a kernel.
     #[error("kernel `{kernel}` did not compile: {log}")]
     Compile {

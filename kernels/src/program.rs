@@ -7,7 +7,7 @@ use crate::cpu::{CHUNK, Chunk, CpuScript, Slot, Target};
 use crate::device::Engine;
 use crate::gpu::{GpuProgram, listing};
 use crate::stage::{Body, Work};
-use crate::{Buffer, Device, Result, SLOTS, Stage, Table};
+use crate::{Buffer, Device, Result, SLOTS, Stage, TILE, Table};
 
 /// Memory that a launch may use. Its position in the list is its slot.
 pub enum Bind<'a> {
@@ -116,6 +116,7 @@ impl Program {
                     CpuStage::Recorded(script) => script.chunk,
                 };
                 let size = stages.iter().map(wish).min().unwrap_or(CHUNK);
+                assert!(size.is_multiple_of(TILE), "two threads would write to one tile");
                 // Worlds are independent, so a chunk can go through every stage before the next starts.
                 let run = |chunk: usize| {
                     let chunk = Chunk { slots: &slots, worlds: chunk * size..worlds.min((chunk + 1) * size) };

@@ -8,7 +8,7 @@ use memmap2::MmapMut;
 use super::jit::Jit;
 use super::replay::{Replay, SCRATCH_WORLDS};
 use super::{Chunk, Slot, Target};
-use crate::buffer::MOST_WORDS;
+use crate::buffer::check_words;
 use crate::routine::{Private, SCRATCH_SLOT, Script, TABLE_SLOT};
 use crate::{Error, Result, TILE};
 
@@ -50,10 +50,7 @@ impl Runner {
 impl CpuScript {
     pub(crate) fn new(target: Target, name: &str, script: Script) -> Result<Self> {
         let words = (script.private.as_ref().map_or(0, |private| private.rows) * SCRATCH_WORLDS) as u64;
-        if words > MOST_WORDS {
-            let (needed, limit) = (words * 4, MOST_WORDS * 4);
-            return Err(Error::OutOfMemory { needed, limit, limit_name: "the largest buffer" });
-        }
+        check_words(words, size_of::<f32>())?;
         Ok(Self {
             target,
             runner: Runner::new(target, name, &script),
@@ -97,9 +94,7 @@ impl CpuScript {
 fn reserve(scratch: &mut Option<MmapMut>, bytes: usize) -> Result<*mut u8> {
     let memory = match scratch.take().filter(|memory| memory.len() >= bytes) {
         Some(memory) => memory,
-        None => MmapMut::map_anon(bytes.max(1)).map_err(|error| {
-            Error::Driver(format!("the system refused {bytes} bytes of scratch: {error}"))
-        })?,
+        None => MmapMut::map_anon(bytes.max(1)).map_err(|_| Error::Refused { needed: bytes as u64 })?,
     };
     Ok(scratch.insert(memory).as_mut_ptr())
 }

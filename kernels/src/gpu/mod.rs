@@ -45,6 +45,8 @@ pub(crate) struct Shape {
     worlds: [i32; SLOTS + 1],
 }
 
+const _: () = assert!(SLOTS + 1 == 8, "`Shape` has eight slots in prelude.cuh and prelude.wgsl");
+
 /// One kernel launch.
 pub(crate) struct Launch<'a> {
     kernel: &'a Handle,

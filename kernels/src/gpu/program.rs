@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Gpu, Handle, Launch, SURVIVORS, Shape, source};
-use crate::buffer::MOST_WORDS;
+use crate::buffer::check_words;
 use crate::cpu::{Slot, check_usage};
 use crate::routine::{Private, SCRATCH_SLOT, TABLE_SLOT};
 use crate::stage::{Pass, Role, Work};
@@ -172,10 +172,7 @@ impl Owned {
 
 impl Growing {
     fn reserve(&mut self, gpu: &dyn Gpu, words: usize) -> Result<()> {
-        if words as u64 > MOST_WORDS {
-            let (needed, limit) = (words as u64 * 4, MOST_WORDS * 4);
-            return Err(Error::OutOfMemory { needed, limit, limit_name: "the largest buffer" });
-        }
+        check_words(words as u64, size_of::<f32>())?;
         if self.1 < words {
             *self = Self::default();
             *self = Self(Some(gpu.allocate(words)?), words);
