@@ -253,6 +253,7 @@ impl Buffer {
     }
 
     /// The memory itself, a row of one tile at a time, if it is on the CPU in single precision.
+    #[doc(hidden)]
     pub fn tiles(&self) -> Option<&[[f32; TILE]]> {
         match &self.storage.memory {
             Memory::Host(lines) if !self.device().is_double() => Some(lines.words()),
@@ -270,6 +271,7 @@ impl Buffer {
     }
 
     /// [`tiles`](Self::tiles), for writing.
+    #[doc(hidden)]
     pub fn tiles_mut(&mut self) -> Option<&mut [[f32; TILE]]> {
         match &mut self.storage.memory {
             Memory::Host(lines) if !self.storage.device.is_double() => Some(lines.words_mut()),

@@ -62,6 +62,7 @@ impl Device {
     /// host's C++ compiler and run one thread after another. With `ROLLCAGE_TEST_GPU=1` it is the first
     /// real GPU instead, so that the same tests check the driver.
     #[cfg(feature = "cuda-on-host")]
+    #[doc(hidden)]
     pub fn cuda_on_host() -> Result<Self> {
         if std::env::var_os("ROLLCAGE_TEST_GPU").is_some_and(|value| value == "1") {
             return Self::cuda(0);
@@ -128,11 +129,13 @@ impl Device {
     }
 
     /// The most worlds that run in step, as one block.
+    #[doc(hidden)]
     pub fn lanes(&self) -> usize {
         if self.instruction_set().is_some() { TILE } else { 1 }
     }
 
     /// The gap between one and the next larger real.
+    #[doc(hidden)]
     pub fn epsilon(&self) -> f64 {
         if self.is_double() { f64::EPSILON } else { f32::EPSILON.into() }
     }
@@ -165,6 +168,7 @@ impl Device {
 
     /// [`install`](Self::install), with the other threads looking for work all the while instead of
     /// sleeping between launches. Waking one takes longer than a small launch does.
+    #[doc(hidden)]
     pub fn keep_awake<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         let Engine::Cpu(_, pool) = self.engine() else { return work() };
         if pool.current_thread_index().is_some() {
@@ -186,6 +190,7 @@ impl Device {
 
     /// Runs two like pieces of work side by side. With two threads each piece keeps to its own, since
     /// passing parts of them between cores would cost more than evening them out gains.
+    #[doc(hidden)]
     pub fn join<R: Send>(
         &self,
         first: impl FnOnce() -> R + Send,
@@ -211,6 +216,7 @@ impl Device {
 
     /// The fewest pieces of work that a thread should take at once: one, or all of them within a
     /// [`join`](Self::join) that keeps to its threads.
+    #[doc(hidden)]
     pub fn least_share(&self) -> usize {
         if ALONE.get() { usize::MAX } else { 1 }
     }

@@ -48,20 +48,28 @@ mod sum;
 mod trace;
 
 pub use buffer::{Address, Buffer, Table};
-pub use cpu::{InstructionSet, Vector, VectorJob};
+pub use cpu::InstructionSet;
+#[doc(hidden)]
+pub use cpu::{Vector, VectorJob};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use lanes::Lanes;
 pub use language::{
-    Array, Cell, Constant, Context, Cursors, Index, Int, Mask, Mat3, Packet, Position, Quat, Real, Run,
-    Stream, Vec3, Window, purpose,
+    Array, Cell, Constant, Context, Index, Int, Mask, Mat3, Position, Quat, Real, Stream, Vec3, Window,
+    purpose,
 };
+#[doc(hidden)]
+pub use language::{Cursors, Packet, Run};
 pub use layout::{Element, Field, Ints, Layout, Reals, Shared, TableLayout};
 pub use program::{Bind, Program};
 pub use rollcage_kernels_macros::kernel;
+#[doc(hidden)]
 pub use routine::{Part, Routine};
 pub use snapshot::{Snapshot, Tensor, Values};
-pub use stage::{ItemKernel, Kernel, PacketKernel, SparseKernel, Stage};
+pub use stage::{ItemKernel, Kernel, Stage};
+#[doc(hidden)]
+pub use stage::{PacketKernel, SparseKernel};
+#[doc(hidden)]
 pub use sum::Sum;
 pub use trace::Trace;
 #[doc(hidden)]

@@ -10,6 +10,7 @@ use crate::stage::{Body, Work};
 use crate::{Buffer, Device, Result, SLOTS, Stage, TILE, Table};
 
 /// Memory that a launch may use. Its position in the list is its slot.
+#[non_exhaustive]
 pub enum Bind<'a> {
     /// A buffer that kernels only read, in their own world or through a window.
     Read(&'a Buffer),

@@ -81,11 +81,13 @@ impl Stage {
     }
 
     /// Runs `kernel` for those of each world's `items` items that it keeps.
+    #[doc(hidden)]
     pub fn sparse(name: &str, items: usize, kernel: impl SparseKernel) -> Self {
         Self::new(name, Work::Compiled(Box::new(OverSurvivors(kernel, items))))
     }
 
     /// Runs `kernel` for the members of `packets` packets of each world.
+    #[doc(hidden)]
     pub fn packets(name: &str, packets: usize, kernel: impl PacketKernel) -> Self {
         Self::new(name, Work::Compiled(Box::new(OverPackets(kernel, packets))))
     }
@@ -104,12 +106,14 @@ impl Stage {
     ///
     /// # Panics
     /// If a part was recorded by another routine.
+    #[doc(hidden)]
     pub fn routine(name: &str, routine: Routine, order: Vec<Part>) -> Self {
         Self::new(name, Work::Recorded(routine.into_script(name, &order)))
     }
 
     /// Has the CPU interpret a recorded stage where it would make machine code, to check one against
     /// the other. `ROLLCAGE_JIT=0` does so for every stage.
+    #[doc(hidden)]
     pub fn interpreted(mut self) -> Self {
         if let Work::Recorded(script) = &mut self.work {
             script.is_interpreted = true;

@@ -46,6 +46,7 @@ impl InstructionSet {
     }
 
     /// Runs vector code that is not a kernel, such as a matrix product.
+    #[doc(hidden)]
     pub fn dispatch<J: VectorJob>(self, job: J) -> J::Output {
         #[kernel]
         fn enabled<S: Token, J: VectorJob>(job: J) -> J::Output {
@@ -89,6 +90,7 @@ impl<S: Token> Vector for Wide<S> {
     }
 }
 
+#[doc(hidden)]
 #[kernel]
 impl<L: Vector> Real<L> {
     /// Loads sixteen values.

@@ -161,6 +161,7 @@ fn narrow(span: Span, at: At<Trace>) -> (Span, Held, bool) {
 }
 
 /// A *block* is the worlds that run in step: [`Device::lanes`](crate::Device::lanes) of them at most.
+#[doc(hidden)]
 impl Context<Trace> {
     /// Writes an integer for all the block's worlds if any of them is running this statement, and not
     /// at all if none is.
