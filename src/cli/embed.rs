@@ -5,16 +5,17 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Parser, ValueEnum};
-use miette::{IntoDiagnostic, Result, miette};
+use miette::{GraphicalTheme, IntoDiagnostic, Result, miette};
 use rollcage_contract::VecEnv;
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
 use rollcage_policies::Ppo;
 pub use rollcage_policies::{Actor, Chunker, Policy};
 
-use super::eval::Trained;
+use super::trained::Trained;
 use super::{Arguments, DeviceKind, Devices, GIVEN, Options, Target};
 use crate::Scenario;
+use crate::advice::in_full;
 use crate::run::{Checkpoint, Run};
 
 static IN_PYTHON: AtomicBool = AtomicBool::new(false);
@@ -84,11 +85,5 @@ impl Pilot {
 
 /// An error with its causes and its advice, as plain text.
 pub fn describe(error: &miette::Report) -> String {
-    let mut text = String::new();
-    let handler =
-        miette::GraphicalReportHandler::new_themed(miette::GraphicalTheme::none()).with_wrap_lines(false);
-    match handler.render_report(&mut text, error.as_ref()) {
-        Ok(()) => text.trim().trim_start_matches("x ").to_owned(),
-        Err(_) => error.to_string(),
-    }
+    in_full(error, GraphicalTheme::none()).trim().trim_start_matches("x ").to_owned()
 }

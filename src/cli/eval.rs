@@ -10,7 +10,7 @@ use rollcage_policies::Evaluation;
 use serde_json::{Value, json};
 
 use super::scoring::{Engine, describe, score, summarise};
-pub(super) use super::trained::Trained;
+use super::trained::Trained;
 use super::{Devices, Options, Outcome, drive, episodes, film, shards, sweep};
 use crate::Scenario;
 use crate::files::{extension, refuse_to_replace};

@@ -25,8 +25,3 @@ pub(crate) use self::set::{Moment, Set};
 pub(crate) use self::shoot::{Purpose, Shoot};
 pub(crate) use self::survey::Survey;
 pub(crate) use self::view::{Care, View};
-
-/// An error and its causes, for where a picture's failure is only a note.
-pub(crate) fn one_line(error: &miette::Report) -> String {
-    error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}

@@ -9,8 +9,9 @@ use rollcage_envs::TaskModel;
 use rollcage_kernels::Device;
 
 use super::{Flights, figure};
+use crate::advice::one_line;
 use crate::pictures::canvas::{self, Encoding};
-use crate::pictures::{Episodes, Moment, Purpose, Set, Shoot, View, one_line};
+use crate::pictures::{Episodes, Moment, Purpose, Set, Shoot, View};
 
 const PICTURES: usize = 6;
 /// In pixels.

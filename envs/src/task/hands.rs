@@ -81,7 +81,7 @@ impl Task {
     }
 
     /// Moves the first goal for the rest of the episode, in m.
-    pub fn move_goal(&mut self, by: Vector) -> Result<(), EnvError> {
+    pub fn nudge_goal(&mut self, by: Vector) -> Result<(), EnvError> {
         self.model.commands.first().map(|goal| goal.shift).map_or(Ok(()), |field| self.nudge(field, by))
     }
 

@@ -11,7 +11,7 @@ use rollcage_envs::{Task, Terms};
 use rollcage_kernels::{Bind, Buffer, Stage, Stream, TableLayout, purpose};
 use serde_json::json;
 
-use super::{Options, Outcome, Target, drive};
+use super::{Options, Outcome, drive};
 use crate::report::count;
 use crate::scenario::Subject;
 
@@ -51,7 +51,7 @@ pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Re
         bail!("--seconds must be a positive number");
     }
     let subject = options.subject(&arguments.subject, terms)?;
-    let device = options.devices(options.target(Target::default()))?.worlds;
+    let device = options.asked_devices()?.worlds;
     let (worlds, seed) = (arguments.worlds as usize, options.seed.unwrap_or(0));
     let scenario = match subject {
         Subject::Model(setup) => return model::run(&setup, arguments, &device, seed, began),

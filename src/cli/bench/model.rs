@@ -8,7 +8,7 @@ use rollcage_sim::articulated::{Batch, Job};
 use serde_json::json;
 
 use super::Arguments;
-use crate::cli::{Outcome, drive, tell};
+use crate::cli::{Outcome, drive, warn};
 use crate::report::{count, figure};
 use crate::scenario::Setup;
 
@@ -68,7 +68,7 @@ pub(super) fn run(
     drive::check_contacts(setup, &faults)?;
     let diverged = faults.diverged.len();
     if diverged > 0 {
-        tell(&format!("warning: physics diverged in {diverged} worlds, which started again"));
+        warn(format!("physics diverged in {diverged} worlds, which started again"));
     }
 
     let (speed, device) = (steps as f64 * worlds as f64 / seconds, device.description());

@@ -18,7 +18,8 @@ use serde_json::json;
 use super::bench::random_actions;
 use super::{DeviceKind, Options, Outcome, tell};
 use crate::Scenario;
-use crate::pictures::{Care, Purpose, Set, Shoot, View, one_line};
+use crate::advice::one_line;
+use crate::pictures::{Care, Purpose, Set, Shoot, View};
 use crate::scenario::{Setup, Subject};
 
 const WORLDS: usize = 500;

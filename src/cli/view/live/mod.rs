@@ -234,7 +234,7 @@ impl Live {
         let pull = self.grip.as_mut().map(|grip| grip.pull(&self.stills[0], &self.monitor, rate));
         let (hand, forced, worlds) = (self.steered_hand(), self.forced.take(), &mut self.worlds);
         let stride = Vector::from(command.unwrap_or_default()) * self.monitor.scale() / rate;
-        (worlds.task.steer(command).and(worlds.task.move_goal(stride)).and(worlds.task.pull(pull)))
+        (worlds.task.steer(command).and(worlds.task.nudge_goal(stride)).and(worlds.task.pull(pull)))
             .into_diagnostic()?;
         worlds.decide(match (&forced, self.driver) {
             (Some(outputs), _) => Source::Outputs(outputs),

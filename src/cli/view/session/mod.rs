@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
 use indexmap::IndexMap;
-use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, Report, Result, bail, miette};
+use miette::{GraphicalTheme, IntoDiagnostic, Result, bail, miette};
 use rollcage_envs::Terms;
 use serde_json::{Value, json};
 
@@ -19,8 +19,8 @@ use super::live::Live;
 use super::protocol::{Order, Request};
 use super::recorded::Recorded;
 use super::server::Server;
+use crate::advice::{in_full, one_line};
 use crate::cli::{Devices, Options};
-use crate::pictures::one_line;
 use crate::run::Run;
 use crate::scenario::stem;
 
@@ -82,16 +82,6 @@ pub(super) struct Session {
     /// These count the changes to the description and to the picture. An even revision is a fine picture.
     edition: u64,
     revision: u64,
-}
-
-/// As the terminal would show it, without colours.
-fn in_full(error: &Report) -> String {
-    let (handler, mut text) =
-        (GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor()), String::new());
-    handler
-        .with_wrap_lines(false)
-        .render_report(&mut text, error.as_ref())
-        .map_or_else(|_| one_line(error), |()| text)
 }
 
 impl Session {
@@ -217,7 +207,9 @@ impl Session {
 
     fn answer(&mut self, request: &Request) -> Value {
         if self.glanced.is_none_or(|glanced| glanced.elapsed() > GLANCE) {
-            self.glance().err().inspect(|error| self.error = Some(in_full(error)));
+            self.glance()
+                .err()
+                .inspect(|error| self.error = Some(in_full(error, GraphicalTheme::unicode_nocolor())));
             self.glanced = Some(Instant::now());
         }
         let mut said: Vec<Result<Option<String>>> =
