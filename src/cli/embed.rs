@@ -29,9 +29,13 @@ pub(super) fn is_in_python() -> bool {
     IN_PYTHON.load(Ordering::Relaxed)
 }
 
-/// Runs the command line on these arguments, once in a process. Returns the exit code.
+/// Runs the command line on these arguments. Returns the exit code.
+///
+/// # Panics
+/// On a second call, since a command takes over the process's signals and may end its part in an MPI job.
 pub fn command(arguments: Vec<OsString>) -> u8 {
-    let line = ["rollcage".into()].into_iter().chain(GIVEN.get_or_init(|| arguments).clone());
+    assert!(GIVEN.set(arguments.clone()).is_ok(), "the command line runs only once in a process");
+    let line = ["rollcage".into()].into_iter().chain(arguments);
     super::conduct(Arguments::parse_from(line), &Terms::default())
 }
 
