@@ -128,7 +128,7 @@ impl Arguments {
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
     // The result must hold for the scenario as its file has it.
     options.refuse_overrides("identify")?;
-    options.refuse_targets("identify")?;
+    options.refuse_targets("identify").and(options.refuse_seed("identify"))?;
     let plot = arguments.out.with_extension("svg");
     arguments.check(&plot)?;
     let mut logs = arguments.logs.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;

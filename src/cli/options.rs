@@ -152,6 +152,10 @@ impl Options {
         }
     }
 
+    pub(super) fn refuse_seed(&self, command: &str) -> Result<()> {
+        if self.seed.is_none() { Ok(()) } else { bail!("--seed would do nothing for `{command}`") }
+    }
+
     pub(super) fn refuse_overrides(&self, command: &str) -> Result<()> {
         if self.overrides.is_empty() { Ok(()) } else { bail!("--set would do nothing for `{command}`") }
     }

@@ -57,6 +57,20 @@ fn a_moved_run_evaluates_the_same_and_is_left_untouched() {
 }
 
 #[test]
+fn a_common_flag_that_would_do_nothing_is_refused() {
+    let folder = Folder::new();
+    for (command, flag) in [
+        ("init quadrotor-hover --device wgpu", "--device"),
+        ("init quadrotor-hover --seed 1", "--seed"),
+        ("inspect quadrotor-hover --precision f64", "--precision"),
+        ("compare first second --seed 1", "--seed"),
+        ("identify flight.csv --out fit.toml --seed 1", "--seed"),
+    ] {
+        folder.refuses(command, &[flag, "would do nothing"]);
+    }
+}
+
+#[test]
 fn training_keeps_out_of_a_folder_that_holds_other_things() {
     let folder = Folder::new();
     folder.write("notes/scenario.toml", "mine");

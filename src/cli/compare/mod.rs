@@ -89,7 +89,10 @@ fn caution((at, group): (usize, &Group), baseline: &Group) -> Option<String> {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
-    options.refuse_overrides("compare").and(options.refuse_targets("compare"))?;
+    options
+        .refuse_overrides("compare")
+        .and(options.refuse_targets("compare"))
+        .and(options.refuse_seed("compare"))?;
     let groups = groups::read(&arguments.runs)?;
     let labels: Vec<String> = (0..groups.len()).map(label).collect();
     let bootstraps: Vec<Bootstrap> = groups.iter().map(|group| Bootstrap::new(group.members.len())).collect();

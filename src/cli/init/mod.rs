@@ -38,6 +38,7 @@ enum Task {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    options.refuse_targets("init").and(options.refuse_seed("init"))?;
     if let (Some(robot), Some(Task::Walk)) = (&arguments.robot, arguments.task) {
         return walk::write(robot, arguments.out.as_deref(), options, terms);
     }

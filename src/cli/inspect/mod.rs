@@ -29,6 +29,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Outcome> {
+    options.refuse_targets("inspect")?;
     let path = &arguments.file;
     if extension(path) == "safetensors" {
         options.refuse_overrides("inspect CHECKPOINT")?;
