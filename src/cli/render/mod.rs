@@ -124,7 +124,9 @@ fn load(arguments: &Arguments, options: &Options, terms: &Terms) -> Result<Subje
         "urdf" | "xacro" => &["robot.density=1000"],
         _ => &[],
     };
-    Ok(Subject::load(path, &[lenience, &options.assignments()].concat(), terms)?)
+    let subject = Subject::load(path, &[lenience, &options.assignments()].concat(), terms)?;
+    subject.warnings().iter().for_each(warn);
+    Ok(subject)
 }
 
 impl Arguments {
