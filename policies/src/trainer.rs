@@ -10,6 +10,9 @@ use crate::{Demonstrations, Error, ImageReward, Lessons, Policy, Precision, Resu
 /// Where the moments of the actor's and the critic's observations are saved.
 pub(crate) const OBSERVATIONS: [&str; 2] = ["actor.observations", "critic.observations"];
 
+/// Where recurrent states are saved: among the worlds' own, since both start again together.
+pub(crate) const MEMORIES: &str = "env.policy_memory";
+
 /// What one iteration did, over all ranks.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -73,18 +73,8 @@ impl PolicyConfig {
 impl Cloner {
     /// Goes on from a policy that has an action expert. `cpu` runs the networks, unless they need
     /// libtorch and `worlds` is CUDA. The ranks share each batch.
+    /// To need less memory, each gradient is the sum of so many `passes` over a part of it.
     pub fn new(
-        (course, ranks): (Course, &Ranks),
-        config: &PolicyConfig,
-        start: (&Policy, &Snapshot),
-        lessons: &Lessons,
-        devices: [&Device; 2],
-    ) -> Result<Self> {
-        Self::accumulating((course, 1, ranks), config, start, lessons, devices)
-    }
-
-    /// The same in less memory: each gradient is the sum of so many passes over a part of the batch.
-    pub fn accumulating(
         (course, passes, ranks): (Course, usize, &Ranks),
         config: &PolicyConfig,
         (policy, weights): (&Policy, &Snapshot),

@@ -36,7 +36,7 @@ pub(crate) fn lessons(rules: Rules, config: &PolicyConfig, act: impl Fn(f64, usi
 fn cloner(rules: Rules, config: &PolicyConfig, course: Course, lessons: &Lessons) -> Cloner {
     let (cpu, (policy, weights)) =
         (Device::cpu(1).unwrap(), config.pupil(Toy::new(rules, 1).contract(), lessons, 0).unwrap());
-    Cloner::new((course, &Ranks::default()), config, (&policy, &weights), lessons, [&cpu; 2]).unwrap()
+    Cloner::new((course, 1, &Ranks::default()), config, (&policy, &weights), lessons, [&cpu; 2]).unwrap()
 }
 
 pub(crate) fn cloned(

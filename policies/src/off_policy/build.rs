@@ -69,14 +69,7 @@ impl OffPolicy {
     ) -> Result<Self> {
         let (own, contract) =
             (config.off_policy.clone().expect("the method is off-policy"), env.contract().clone());
-        let checked = settings.check(&contract).and(config.check(settings, contract.agents));
-        let checked = checked.and_then(|()| config.check_task(settings, &contract, env.time_limit()));
-        checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
-        assert_eq!(
-            config.own_worlds().len(),
-            env.worlds(),
-            "the environment does not have this rank's worlds"
-        );
+        config.check_for(settings, env)?;
         cpu.check_room(Self::values_needed(config, settings, &contract))?;
         let placement = Placement::new(settings.engine == Some(crate::Engine::Torch), env.device(), cpu)?
             .with(settings.engine, settings.precision);

@@ -25,12 +25,10 @@ use crate::jury::Jury;
 use crate::normalizer::Moments;
 use crate::policy::groups;
 use crate::ranks::Portion;
-use crate::trainer::OBSERVATIONS;
+use crate::trainer::{MEMORIES, OBSERVATIONS};
 use crate::{Actor, Error, ImageReward, Iteration, Policy, PpoConfig, Precision, Result, Spent, Trainer};
 
 const CRITICS: [&str; 2] = ["critic.first", "critic.second"];
-/// A starting policy's memory is saved among the worlds' own state, since both start again together.
-const MEMORY: &str = "env.policy_memory";
 
 fn is_of_worlds(name: &str) -> bool {
     name.starts_with("env.") || name.starts_with("buffer.")
@@ -189,7 +187,7 @@ impl Trainer for OffPolicy {
         if let Some(memory) =
             self.start.as_ref().map(Actor::memory).transpose()?.filter(|memory| !memory.is_empty())
         {
-            state.insert(MEMORY, &[env.columns(), memory.len() / env.columns()], Values::F64(memory));
+            state.insert(MEMORIES, &[env.columns(), memory.len() / env.columns()], Values::F64(memory));
         }
         let numbers = [
             ("temperature", self.temperature),
@@ -214,7 +212,7 @@ impl Trainer for OffPolicy {
         if let Some(start) = &mut self.start
             && let size @ 1.. = start.memory()?.len() / env.columns()
         {
-            start.recall(&state.reals(MEMORY, &[env.columns(), size])?)?;
+            start.recall(&state.reals(MEMORIES, &[env.columns(), size])?)?;
         }
         self.temperature = state.reals("temperature", &[])?[0];
         self.iterations = state.reals("iterations", &[])?[0] as u64;

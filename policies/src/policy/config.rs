@@ -85,11 +85,8 @@ impl Default for PolicyConfig {
 impl PolicyConfig {
     /// Checks the settings, and that the networks can read what `contract` offers.
     pub fn check(&self, contract: &Contract) -> Result<(), Invalid> {
-        for (key, sizes) in [("policy.actor", &self.actor), ("policy.critic", &self.critic)] {
-            if !(1..=16).contains(&sizes.len()) || sizes.iter().any(|size| !(1..=8192).contains(size)) {
-                return Err(Invalid::new(key, "a network has 1 to 16 hidden layers, each of size 1 to 8192"));
-            }
-        }
+        check_layers("policy.actor", &self.actor)?;
+        check_layers("policy.critic", &self.critic)?;
         if self.distribution == Distribution::Squashed {
             return Err(Invalid::unknown(
                 "policy.distribution",
@@ -206,4 +203,12 @@ impl PolicyConfig {
             "add a table `policy.head` with a `kind`: \"flow\", \"shortcut\", \"tokens\" or \"gaussian\"";
         if self.kind().is_some() { Ok(()) } else { Err(fault.help(help)) }
     }
+}
+
+/// Checks the sizes of a perceptron's hidden layers.
+pub(crate) fn check_layers(key: &str, sizes: &[usize]) -> Result<(), Invalid> {
+    if !(1..=16).contains(&sizes.len()) || sizes.iter().any(|size| !(1..=8192).contains(size)) {
+        return Err(Invalid::new(key, "a network has 1 to 16 hidden layers, each of size 1 to 8192"));
+    }
+    Ok(())
 }

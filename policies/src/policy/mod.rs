@@ -23,6 +23,7 @@ pub use self::actor::Actor;
 pub(crate) use self::actor::Steps;
 pub(crate) use self::bins::ValueBins;
 pub use self::config::PolicyConfig;
+pub(crate) use self::config::check_layers;
 pub(crate) use self::encoder::is_color;
 pub(crate) use self::memory::{MEMORY, NEXT_MEMORY, memory_size};
 pub use self::portable::Given;

@@ -23,6 +23,16 @@ use crate::random::stream;
 use crate::{Error, Graph, Policy, PolicyConfig, Result};
 
 impl PpoConfig {
+    /// Makes every check of the settings, before a trainer is made for `env`.
+    pub(crate) fn check_for(&self, settings: &PolicyConfig, env: &dyn VecEnv) -> Result<()> {
+        let contract = env.contract();
+        let checked = settings.check(contract).and(self.check(settings, contract.agents));
+        let checked = checked.and_then(|()| self.check_task(settings, contract, env.time_limit()));
+        checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
+        assert_eq!(self.own_worlds().len(), env.worlds(), "the environment does not have this rank's worlds");
+        Ok(())
+    }
+
     /// How an action expert's draws are made and kept.
     pub(super) fn form(&self, policy: &Policy) -> Option<Form> {
         let mut form = Form::new(policy, Some(self.exploration(policy.expert.as_ref()?.kind)));
@@ -66,15 +76,8 @@ impl Ppo {
         seed: u64,
     ) -> Result<Self> {
         let contract = env.contract().clone();
-        let checked = settings.check(&contract).and(config.check(settings, contract.agents));
-        let checked = checked.and_then(|()| config.check_task(settings, &contract, env.time_limit()));
-        checked.map_err(|fault| Error::Unsupported(fault.to_string()))?;
+        config.check_for(settings, env)?;
         settings.load_models()?;
-        assert_eq!(
-            config.own_worlds().len(),
-            env.worlds(),
-            "the environment does not have this rank's worlds"
-        );
         let placement = Placement::new(settings.needs_torch(&contract), env.device(), cpu)?
             .with(settings.engine, settings.precision);
         let device = &placement.device;

@@ -16,7 +16,7 @@ use super::rollout::Rollout;
 use crate::adam::Adam;
 use crate::engine::Placement;
 use crate::normalizer::Moments;
-use crate::policy::groups;
+use crate::policy::{check_layers, groups};
 use crate::random::stream;
 use crate::{Activation, Graph, Network, Ranks, Result};
 
@@ -71,14 +71,7 @@ impl CuriosityConfig {
         Bound::NonNegative.check("final_weight", self.final_weight)?;
         Bound::Between(1e-12, 1.0).check("learning_rate", self.learning_rate)?;
         Bound::Between(1.0, 8192.0).check("outputs", self.outputs as f64)?;
-        if !(1..=16).contains(&self.network.len())
-            || self.network.iter().any(|size| !(1..=8192).contains(size))
-        {
-            return Err(Invalid::new(
-                "network",
-                "a network has 1 to 16 hidden layers, each of size 1 to 8192",
-            ));
-        }
+        check_layers("network", &self.network)?;
         match self.fade {
             Some([from, to]) if from > to => Err(Invalid::new("fade", "must not fall")),
             None if self.final_weight > 0.0 => {

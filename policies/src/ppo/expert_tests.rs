@@ -181,7 +181,7 @@ fn pooled_stages_on(device: &Device) -> (f64, Iteration) {
     let (mut lessons, mut env) = (lessons(rules, &policy, |shown, _| shown), Toy::new(rules, 256).on(device));
     let pupil = policy.pupil(env.contract(), &lessons, 0).unwrap();
     let mut cloner = crate::Cloner::new(
-        (COURSE, &crate::Ranks::default()),
+        (COURSE, 1, &crate::Ranks::default()),
         &policy,
         (&pupil.0, &pupil.1),
         &lessons,

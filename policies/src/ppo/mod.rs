@@ -45,11 +45,8 @@ use crate::jury::Jury;
 use crate::normalizer::Moments;
 use crate::policy::groups;
 use crate::random::stream;
-use crate::trainer::OBSERVATIONS;
+use crate::trainer::{MEMORIES, OBSERVATIONS};
 use crate::{Error, ImageReward, Iteration, Lessons, Policy, Precision, Result, Spent, Trainer};
-
-/// Recurrent states are saved among the worlds' own, since both start again together.
-const MEMORIES: &str = "env.policy_memory";
 
 /// Where the actor that collects ahead is saved.
 const BEHIND: &str = "behind";

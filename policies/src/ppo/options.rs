@@ -9,7 +9,7 @@ use super::PpoConfig;
 use super::config::Schedule;
 use crate::PolicyConfig;
 use crate::expert::{Exploration, Kind, Objective};
-use crate::policy::CRITIC;
+use crate::policy::{CRITIC, check_layers};
 use crate::surrogate::Surrogate;
 
 /// The widest clip range that goes with ReinFlow's ratio.
@@ -156,14 +156,7 @@ impl PpoConfig {
         if flow.range[0] > flow.range[1] {
             return Err(Invalid::new("train.flow.range", "must not fall"));
         }
-        if !(1..=16).contains(&flow.network.len())
-            || flow.network.iter().any(|size| !(1..=8192).contains(size))
-        {
-            return Err(Invalid::new(
-                "train.flow.network",
-                "a network has 1 to 16 hidden layers, each of size 1 to 8192",
-            ));
-        }
+        check_layers("train.flow.network", &flow.network)?;
         let reason = "ReinFlow's ratio is of mean log-densities, and stays close to 1";
         match flow.method {
             Method::Reinflow if self.clip > WIDEST_REINFLOW_CLIP => {

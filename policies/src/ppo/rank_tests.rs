@@ -138,7 +138,7 @@ fn so_do_ranks_that_clone() {
     let clone = |ranks: Ranks| {
         let (mut lessons, cpu) = (lessons(RULES, &policy, |shown, _| shown), Device::cpu(1).unwrap());
         let pupil = policy.pupil(Toy::new(RULES, 1).contract(), &lessons, 0).unwrap();
-        let course = (Course { steps: 10, batch: 50, ..COURSE }, &ranks);
+        let course = (Course { steps: 10, batch: 50, ..COURSE }, 1, &ranks);
         let mut cloner = Cloner::new(course, &policy, (&pupil.0, &pupil.1), &lessons, [&cpu; 2]).unwrap();
         (cloner.learn(&mut lessons, 10).unwrap(), cloner.policy().1)
     };

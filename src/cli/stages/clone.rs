@@ -38,7 +38,7 @@ impl Stages<'_> {
         let seed = settings.seed ^ (round as u64) << 48;
         let course = Course { steps, batch: config.batch, learning_rate: config.learning_rate, seed };
         let ranks = &self.devices.ranks;
-        let mut cloner = Cloner::accumulating(
+        let mut cloner = Cloner::new(
             (course, config.accumulate.unwrap_or(1), ranks),
             &settings.policy,
             (&policy, &weights),
