@@ -65,10 +65,11 @@ impl<'a> Fields<'a> {
             first + size <= self.rows && tiles.end <= self.columns.div_ceil(TILE),
             "`{name}` is not in the buffer"
         );
+        assert!(matches!(kind, Kind::Float | Kind::Int), "a word has four bytes");
         let start = self.address.start + (tiles.start * self.rows + first) * size_of::<[f32; TILE]>();
         let shape = [tiles.len(), TILE, size].map(|length| length as i64);
         let strides = [self.rows * TILE, 1, TILE].map(|stride| stride as i64);
-        // SAFETY: the assertion keeps the view inside the buffer, which is borrowed, and whose words have four bytes.
+        // SAFETY: the assertions keep the view inside the buffer, which is borrowed, and whose words have four bytes.
         Ok(unsafe {
             Tensor::f_from_blob(
                 std::ptr::with_exposed_provenance(start),

@@ -25,7 +25,7 @@ use self::operations::Pass;
 use self::share::Share;
 use crate::engine::{MOST_SHARES, values_per_sample};
 use crate::graph::Learned;
-use crate::{Error, Flat, Graph, Network, Node, Ports, Precision, Ranks, Result};
+use crate::{Error, Flat, Graph, Network, Node, Ports, Precision, Result};
 
 /// A share on the CPU works out about this many values, so that they stay in cache.
 const SHARE_VALUES: u64 = 2 << 20;
@@ -101,20 +101,6 @@ pub(crate) fn resized(bytes: &[u8], shape: [usize; 3], side: usize) -> Result<Te
         None,
         None,
     )?)
-}
-
-impl Ranks {
-    /// Whether NCCL sums rightly over the ranks' GPUs, of which there may be one. `None` if `device` is no GPU.
-    pub fn try_nccl(&self, device: &Device) -> Result<Option<bool>> {
-        let place = open(device)?;
-        if !place.is_cuda() {
-            return Ok(None);
-        }
-        let (count, mut numbers) =
-            (self.count() as f64, Tensor::f_full([4096], 1.0 + self.own() as f64, (Kind::Float, place))?);
-        Nccl::open(self)?.sum(&mut numbers)?;
-        Ok(Some(Flat::Torch(numbers).to_vec() == [(count * (count + 1.0) / 2.0) as f32; 4096]))
-    }
 }
 
 impl Torch {

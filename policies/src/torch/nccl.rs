@@ -5,9 +5,10 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use libloading::Library;
+use rollcage_kernels::Device;
 use tch::{Kind, Tensor};
 
-use crate::{Error, Ranks, Result};
+use crate::{Error, Flat, Ranks, Result};
 
 const LIBRARY: &str = "libnccl.so.2";
 /// `ncclFloat32` and `ncclSum`.
@@ -99,6 +100,20 @@ impl Nccl {
             (self.0.all_reduce)(start, start, tensor.numel(), FLOAT, SUM, self.1, stream)
         })?;
         Ok(tensor.f_double_value(&[0]).map(drop)?)
+    }
+}
+
+impl Ranks {
+    /// Whether NCCL sums rightly over the ranks' GPUs, of which there may be one. `None` if `device` is no GPU.
+    pub fn try_nccl(&self, device: &Device) -> Result<Option<bool>> {
+        let place = super::open(device)?;
+        if !place.is_cuda() {
+            return Ok(None);
+        }
+        let (count, mut numbers) =
+            (self.count() as f64, Tensor::f_full([4096], 1.0 + self.own() as f64, (Kind::Float, place))?);
+        Nccl::open(self)?.sum(&mut numbers)?;
+        Ok(Some(Flat::Torch(numbers).to_vec() == [(count * (count + 1.0) / 2.0) as f32; 4096]))
     }
 }
 
