@@ -5,16 +5,17 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Parser, ValueEnum};
-use miette::{IntoDiagnostic, Result, miette};
+use miette::{GraphicalTheme, IntoDiagnostic, Result, miette};
 use rollcage_contract::VecEnv;
 use rollcage_envs::Terms;
 use rollcage_kernels::Device;
 use rollcage_policies::Ppo;
 pub use rollcage_policies::{Actor, Chunker, Policy};
 
-use super::eval::Trained;
+use super::trained::Trained;
 use super::{Arguments, DeviceKind, Devices, GIVEN, Options, Target};
 use crate::Scenario;
+use crate::advice::in_full;
 use crate::run::{Checkpoint, Run};
 
 static IN_PYTHON: AtomicBool = AtomicBool::new(false);
@@ -28,9 +29,13 @@ pub(super) fn is_in_python() -> bool {
     IN_PYTHON.load(Ordering::Relaxed)
 }
 
-/// Runs the command line on these arguments, once in a process. Returns the exit code.
+/// Runs the command line on these arguments. Returns the exit code.
+///
+/// # Panics
+/// On a second call, since a command takes over the process's signals and may end its part in an MPI job.
 pub fn command(arguments: Vec<OsString>) -> u8 {
-    let line = ["rollcage".into()].into_iter().chain(GIVEN.get_or_init(|| arguments).clone());
+    assert!(GIVEN.set(arguments.clone()).is_ok(), "the command line runs only once in a process");
+    let line = ["rollcage".into()].into_iter().chain(arguments);
     super::conduct(Arguments::parse_from(line), &Terms::default())
 }
 
@@ -84,11 +89,5 @@ impl Pilot {
 
 /// An error with its causes and its advice, as plain text.
 pub fn describe(error: &miette::Report) -> String {
-    let mut text = String::new();
-    let handler =
-        miette::GraphicalReportHandler::new_themed(miette::GraphicalTheme::none()).with_wrap_lines(false);
-    match handler.render_report(&mut text, error.as_ref()) {
-        Ok(()) => text.trim().trim_start_matches("x ").to_owned(),
-        Err(_) => error.to_string(),
-    }
+    in_full(error, GraphicalTheme::none()).trim().trim_start_matches("x ").to_owned()
 }
