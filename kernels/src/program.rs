@@ -6,6 +6,7 @@ use crate::buffer::Storage;
 use crate::cpu::{CHUNK, Chunk, CpuScript, Slot, Target};
 use crate::device::Engine;
 use crate::gpu::{GpuProgram, listing};
+use crate::routine::Script;
 use crate::stage::{Body, Work};
 use crate::{Buffer, Device, Result, SLOTS, Stage, TILE, Table};
 
@@ -77,12 +78,15 @@ impl Program {
         listing::write_if_asked(&stages);
         let code = match device.engine() {
             Engine::Cpu(target, _) => {
-                let compiles = device.instruction_set().is_some_and(|set| set.has_evex().is_some());
-                let prepare = |stage: Stage| match (stage.shortcut.filter(|_| compiles), stage.work) {
-                    (None, Work::Compiled(body)) => Ok(CpuStage::Compiled(body)),
-                    (Some(script), _) | (None, Work::Recorded(script)) => {
-                        CpuScript::new(*target, &stage.name, script).map(CpuStage::Recorded)
-                    }
+                let prepare = |Stage { name, work }| {
+                    let script = match work {
+                        Work::Compiled(body) if body.is_recorded_on(*target) => {
+                            Script::single(&name, body.passes().remove(0).recording)
+                        }
+                        Work::Compiled(body) => return Ok(CpuStage::Compiled(body)),
+                        Work::Recorded(script) => script,
+                    };
+                    CpuScript::new(*target, &name, script).map(CpuStage::Recorded)
                 };
                 Code::Cpu(*target, stages.into_iter().map(prepare).collect::<Result<_>>()?)
             }

@@ -46,8 +46,6 @@ pub trait PacketKernel: Send + Sync + 'static {
 pub struct Stage {
     pub(crate) name: String,
     pub(crate) work: Work,
-    /// What does the same faster, on a CPU that makes machine code of recordings.
-    pub(crate) shortcut: Option<Script>,
 }
 
 pub(crate) enum Work {
@@ -57,7 +55,7 @@ pub(crate) enum Work {
 
 impl Stage {
     fn new(name: &str, work: Work) -> Self {
-        Self { name: name.to_owned(), work, shortcut: None }
+        Self { name: name.to_owned(), work }
     }
 
     /// Runs `kernel` for each world.
@@ -65,14 +63,11 @@ impl Stage {
         Self::new(name, Work::Compiled(Box::new(OverWorlds(kernel))))
     }
 
-    /// [`worlds`](Self::worlds) for a kernel that has many settings. Where the CPU makes machine code of
-    /// recordings it runs one, in which they are constants.
+    /// [`worlds`](Self::worlds) for a kernel that has many settings. The vector lanes of x86 run a recording of
+    /// it, in which they are constants. That is faster, and spares Rust three instruction sets.
     #[doc(hidden)]
     pub fn folded(name: &str, kernel: impl Kernel) -> Self {
-        Self {
-            shortcut: Some(Script::single(name, record_effects(|k| kernel.run(k)))),
-            ..Self::worlds(name, kernel)
-        }
+        Self::new(name, Work::Compiled(Box::new(Folded(OverWorlds(kernel)))))
     }
 
     /// Runs `kernel` for `items` items of each world.
@@ -135,6 +130,10 @@ pub(crate) trait Body: Send + Sync {
     fn run(&self, target: Target, chunk: &Chunk<'_>);
     /// The GPU launches that make up the stage.
     fn passes(&self) -> Vec<Pass>;
+    /// Whether the target is to run the recording of its one pass instead.
+    fn is_recorded_on(&self, _: Target) -> bool {
+        false
+    }
     /// How many worlds a thread should take at once.
     fn chunk(&self) -> usize {
         CHUNK
@@ -174,6 +173,7 @@ struct OverWorlds<K>(K);
 struct OverItems<K>(K, usize);
 struct OverSurvivors<K>(K, usize);
 struct OverPackets<K>(K, usize);
+struct Folded<K>(OverWorlds<K>);
 
 impl<K: Kernel> Body for OverWorlds<K> {
     fn run(&self, target: Target, chunk: &Chunk<'_>) {
@@ -182,6 +182,24 @@ impl<K: Kernel> Body for OverWorlds<K> {
 
     fn passes(&self) -> Vec<Pass> {
         vec![Pass { recording: record_effects(|k| self.0.run(k)), items: 1, role: Role::Plain }]
+    }
+}
+
+impl<K: Kernel> Body for Folded<K> {
+    fn run(&self, target: Target, chunk: &Chunk<'_>) {
+        assert!(!self.is_recorded_on(target), "the target is to run the recording");
+        #[cfg(target_arch = "x86_64")]
+        (&self.0, chunk).run::<f64>();
+        #[cfg(not(target_arch = "x86_64"))]
+        self.0.run(target, chunk);
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        self.0.passes()
+    }
+
+    fn is_recorded_on(&self, target: Target) -> bool {
+        cfg!(target_arch = "x86_64") && target != Target::Reference
     }
 }
 

@@ -31,6 +31,11 @@ enum Task {
         /// Some of physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks, python and kernels [default: all]
         names: Vec<String>,
     },
+    /// Train the shipped scenarios with libtorch, and print each one's result and time
+    Scenarios {
+        /// Their names [default: all, which takes over an hour on two cores]
+        names: Vec<String>,
+    },
     /// Run a check that is too slow for the tests, or needs root
     Check {
         name: Check,
@@ -60,6 +65,7 @@ fn main() -> Result<()> {
         Task::Test => test(),
         Task::Run { arguments } => run_with_torch(&arguments, &caller),
         Task::Bench { names } => bench(&names),
+        Task::Scenarios { names } => scenarios(&names),
         Task::Check { name: Check::Package, .. } => run(Command::new("bash").arg("tests/apart/package.sh")),
         Task::Check { name: Check::Slurm, .. } => {
             setup::system_packages(&[setup::PACKAGES, setup::SLURM].concat())?;
@@ -168,15 +174,26 @@ fn smolvla(parts: &[String]) -> Result<()> {
     run(check.env("LIBTORCH", torch.folder()))
 }
 
-/// Builds `rollcage` with the feature `torch`, and lets it take over this process in the folder `caller`.
-fn run_with_torch(arguments: &[OsString], caller: &Path) -> Result<()> {
+/// Builds `rollcage` with the feature `torch`. Returns the binary, and the variable that it needs with its value.
+fn release_with_torch(caller: &Path) -> Result<(PathBuf, [(&'static str, OsString); 1])> {
     let torch = Torch::find(caller)?;
     run(cargo("build --locked --release --features torch --bin rollcage").env("LIBTORCH", torch.folder()))?;
-    let mut command = Command::new(setup::target()?.join("release/rollcage"));
     // The binary knows where libtorch is, but another version on the library path would come first.
     let libraries = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
-    command.env(libraries, setup::in_front([torch.folder().join("lib")], libraries)?);
-    command.args(arguments).current_dir(caller);
+    let folders = setup::in_front([torch.folder().join("lib")], libraries)?;
+    Ok((setup::target()?.join("release/rollcage"), [(libraries, folders)]))
+}
+
+fn scenarios(names: &[String]) -> Result<()> {
+    let (binary, variables) = release_with_torch(Path::new(""))?;
+    run(Command::new("python3").args(["-u", "benches/scenarios.py"]).arg(binary).args(names).envs(variables))
+}
+
+/// Lets `rollcage` take over this process in the folder `caller`.
+fn run_with_torch(arguments: &[OsString], caller: &Path) -> Result<()> {
+    let (binary, variables) = release_with_torch(caller)?;
+    let mut command = Command::new(binary);
+    command.args(arguments).envs(variables).current_dir(caller);
     #[cfg(unix)]
     return Err(std::os::unix::process::CommandExt::exec(&mut command)).context("cannot start rollcage");
     #[cfg(not(unix))]

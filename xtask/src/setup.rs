@@ -100,7 +100,7 @@ impl Python {
     /// The same with only the packages that are listed. The others come from the folder `lender`, such as PyTorch
     /// and the gigabytes that it needs.
     pub(crate) fn borrowing(requirements: &str, name: &str, lender: &Path) -> Result<Self> {
-        let python = Self::install(requirements, name, &["--no-deps", "--no-compile"])?;
+        let python = Self::install(requirements, name, &["--no-deps"])?;
         fs::write(python.packages()?.join(BORROWED), lender.as_os_str().as_encoded_bytes())?;
         Ok(python)
     }
@@ -112,7 +112,7 @@ impl Python {
             // With another environment's packages in view, pip would pass over those that are there.
             let _ = python.packages().map(|packages| fs::remove_file(packages.join(BORROWED)));
             run(Command::new("python3").args(["-m", "venv"]).arg(&python.0))?;
-            let pip = ["-m", "pip", "install", "--quiet", "--requirement", requirements];
+            let pip = ["-m", "pip", "install", "--quiet", "--no-compile", "--requirement", requirements];
             run(Command::new(python.program()).args(pip).args(options))?;
             fs::write(installed, wanted)?;
         }

@@ -37,12 +37,9 @@ impl InstructionSet {
     }
 
     /// Whether machine code for it is AVX-512 or AVX2. `None` if it is neither.
-    pub(crate) fn has_evex(self) -> Option<bool> {
-        #[cfg(target_arch = "x86_64")]
-        if self.0 != Level::Sse2 && is_x86_feature_detected!("bmi2") {
-            return Some(self.0 == Level::Avx512);
-        }
-        None
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn has_evex(self) -> Option<bool> {
+        (self.0 != Level::Sse2 && is_x86_feature_detected!("bmi2")).then_some(self.0 == Level::Avx512)
     }
 
     /// Runs vector code that is not a kernel, such as a matrix product.

@@ -22,7 +22,7 @@ pub(crate) struct Lines(Vec<Line>);
 impl Lines {
     pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
         let (mut lines, len) = (Vec::new(), bytes.div_ceil(size_of::<Line>()));
-        let refused = |_| Error::Driver(format!("the system refused {bytes} bytes of memory"));
+        let refused = |_| Error::Refused { needed: bytes as u64 };
         lines.try_reserve_exact(len).map_err(refused)?;
         #[cfg(target_os = "linux")]
         ask_for_huge_pages(lines.spare_capacity_mut());

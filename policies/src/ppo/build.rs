@@ -213,7 +213,7 @@ fn critic(
         reflection,
         loss: &|fields| match settings.value_bins {
             Some(bins) => binned_value_loss(records, fields, bins),
-            None => Stage::worlds(
+            None => Stage::folded(
                 "value loss",
                 ValueLoss { records: Arc::clone(records), fields, clip: config.value_clip },
             ),

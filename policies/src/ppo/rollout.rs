@@ -109,7 +109,7 @@ impl Rollout {
         let estimate = Estimate { records: shared(), values, gamma: config.gamma, lambda: config.lambda };
         let estimate = records
             .episode
-            .map_or_else(|| Stage::worlds("estimate", estimate), |episode| episode.spread(records));
+            .map_or_else(|| Stage::folded("estimate", estimate), |episode| episode.spread(records));
         let logits = layout.reals("logits", bins.map_or(0, |bins| bins.count));
         let expect = bins.map(|bins| {
             Stage::recorded("expect", |k| {
@@ -130,7 +130,7 @@ impl Rollout {
         );
         let recall = |series: &Series, state: Reals, has_finals: bool| {
             let recall = Recall { records: shared(), series: series.clone(), state, has_finals };
-            (!state.is_empty()).then(|| device.program(vec![Stage::worlds("recall", recall)])).transpose()
+            (!state.is_empty()).then(|| device.program(vec![Stage::folded("recall", recall)])).transpose()
         };
         let mut keep = Vec::new();
         for film in &records.films {
@@ -161,7 +161,7 @@ impl Rollout {
                 begin: device.program(vec![observe(true)])?,
                 draw: draw?,
                 expect: expect?,
-                note: device.program(vec![Stage::worlds("note", Note(shared())), observe(false)])?,
+                note: device.program(vec![Stage::folded("note", Note(shared())), observe(false)])?,
                 estimate: device.program(vec![estimate])?,
                 keep,
                 recall: [

@@ -36,8 +36,8 @@ struct Stored {
     boxes: Vec<[[f64; 3]; 2]>,
     /// The materials of each mesh's triangles, once each.
     palettes: Vec<Vec<usize>>,
-    /// Whether each texture is less than opaque anywhere.
-    holed: Vec<bool>,
+    /// Whether any texture is less than opaque anywhere.
+    is_holed: bool,
 }
 
 impl Assets {
@@ -63,14 +63,14 @@ impl Assets {
             let distinct: std::collections::BTreeSet<_> = mesh.materials.iter().collect();
             distinct.into_iter().map(|material| *material as usize).collect()
         });
-        let holed =
-            scenery.textures.iter().map(|texture| texture.texels.iter().any(|texel| texel[3] < u8::MAX));
+        let is_holed =
+            scenery.textures.iter().any(|texture| texture.texels.iter().any(|texel| texel[3] < u8::MAX));
         Ok(Self(Arc::new(Stored {
             values: shapes.len() + colors.len(),
             tables: [shapes.finish(device).map_err(about)?, colors.finish(device).map_err(about)?],
             device: device.clone(),
             palettes: palettes.collect(),
-            holed: holed.collect(),
+            is_holed,
             scenery,
             geometry,
             paint,
@@ -137,7 +137,7 @@ impl Assets {
 
     /// Whether a ray may go on through a surface without hitting it. Any texture may be put on any visual.
     pub(crate) fn has_holes(&self) -> bool {
-        self.0.holed.contains(&true)
+        self.0.is_holed
             || self.any_material(|material| {
                 material.opacity <= 0.0 || material.opacity < material.cutoff.unwrap_or(0.0)
             })

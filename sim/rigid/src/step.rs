@@ -31,7 +31,7 @@ impl Physics {
     /// How many values of scratch each world takes on a device, beyond its state.
     pub fn scratch_values(&self, device: &Device) -> usize {
         // The CPU has scratch for each thread, and not for each world.
-        if device.instruction_set().is_some() || device.epsilon() < f64::from(f32::EPSILON) {
+        if !device.is_queued() {
             return 0;
         }
         self.routine(device, 1, None).0.reals(0).start()
@@ -45,7 +45,7 @@ impl Physics {
     ) -> (Routine, Vec<Part>) {
         let (model, epsilon, mut routine) = (self.model(), device.epsilon(), Routine::new());
         let (detector, contacts) = self.contacts(device, &mut routine).unzip();
-        let solver = Solver::new(self, contacts, epsilon, &mut routine);
+        let solver = Solver::new(self, contacts, device, &mut routine);
         let sensors = Sensors::new(self, &mut routine);
         let (smooth, problem, rates) = self.smooth(&solver, detector.as_ref(), &mut routine);
 

@@ -35,6 +35,17 @@ pub(crate) struct Brake {
     pub(crate) most: Real,
 }
 
+impl Brake {
+    /// Allows for its joint's `range` of force, which has turned what was `asked` into what is `given`. Returns how
+    /// much of the motor's force that has taken off already.
+    fn keep_within(&mut self, [low, high]: [f64; 2], [asked, given]: [Real; 2]) -> Real {
+        let arm = self.moment[0].1;
+        let (taken, room) = (((asked - given) / arm).max(0.0), (given - arm.gt(0.0).select(low, high)) / arm);
+        (self.excess, self.most) = (self.excess - taken, (self.most - taken).clamp(0.0, room));
+        taken
+    }
+}
+
 fn within(value: Real, range: Option<[f64; 2]>) -> Real {
     range.map_or(value, |[low, high]| value.clamp(low, high))
 }
@@ -98,7 +109,13 @@ impl Actuation {
             let joint = &model.joints[tree.dofs[dof].joint];
             *force += if joint.actuator_gravcomp { compensation[dof] } else { zero };
             unsaturated.push(is_inside(*force, joint.actuator_force_range));
-            *force = within(*force, joint.actuator_force_range);
+            let asked = std::mem::replace(force, within(*force, joint.actuator_force_range));
+            let Some(range) = joint.actuator_force_range else { continue };
+            for brake in
+                all.brakes.iter_mut().filter(|brake| matches!(brake.moment[..], [(only, _)] if only == dof))
+            {
+                all.forces[brake.actuator] -= brake.keep_within(range, [asked, *force]) * brake.side;
+            }
         }
         for (moment, damping) in
             dampers.into_iter().filter(|(moment, _)| bodies.is_implicit() && tree.is_chain(moment))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rollcage_kernels::{Ints, Reals, Routine, Shared};
+use rollcage_kernels::{Device, Ints, Reals, Routine, Shared};
 
 use crate::Physics;
 use crate::contact::{Links, Spatials};
@@ -46,7 +46,7 @@ fn start(row: usize) -> usize {
 }
 
 impl Coupling {
-    pub(super) fn new(physics: &Physics, epsilon: f64, routine: &mut Routine) -> Option<Self> {
+    pub(super) fn new(physics: &Physics, device: &Device, routine: &mut Routine) -> Option<Self> {
         let path = |[first, second]: [usize; 2]| -> Vec<(usize, f64)> {
             let [a, b] = [first, second].map(|body| physics.tree.movers(body).collect::<BTreeSet<_>>());
             let dofs = a.symmetric_difference(&b).filter(|_| first != 0);
@@ -56,7 +56,8 @@ impl Coupling {
         let longest = paths.iter().map(Vec::len).max().filter(|longest| *longest > 0)?;
         let used: BTreeSet<usize> = paths.iter().flatten().map(|(dof, _)| *dof).collect();
         let size = physics.model().nv();
-        let method = if used.len() <= MOST_UNROLLED {
+        // A GPU's thread has too few registers for a full triangle, and can skip its own world's zeros.
+        let method = if used.len() <= MOST_UNROLLED && !device.is_queued() {
             let pairs = paths
                 .iter()
                 .flat_map(|path| path.iter().flat_map(move |(i, _)| path.iter().map(move |(j, _)| (*i, *j))));
@@ -81,7 +82,7 @@ impl Coupling {
             triangle: routine.reals(start(size)),
             gradient: routine.reals(size),
             method,
-            epsilon,
+            epsilon: device.epsilon(),
         })
     }
 

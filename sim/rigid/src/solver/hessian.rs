@@ -4,7 +4,7 @@
 //! tree like one, and the Hessian keeps the mass matrix's sparsity. Only where two moving
 //! bodies press on each other does it take the slower way of [`Coupling`].
 
-use rollcage_kernels::{Reals, Routine};
+use rollcage_kernels::{Device, Reals, Routine};
 
 use super::coupling::Coupling;
 use crate::Physics;
@@ -25,7 +25,7 @@ pub(super) struct Hessian {
 }
 
 impl Hessian {
-    pub(super) fn new(physics: &Physics, epsilon: f64, routine: &mut Routine) -> Self {
+    pub(super) fn new(physics: &Physics, device: &Device, routine: &mut Routine) -> Self {
         let links = physics.pairs.links.iter();
         let grounded: Vec<usize> =
             links.filter(|link| link.bodies[0] == 0).map(|link| link.bodies[1]).collect();
@@ -33,9 +33,9 @@ impl Hessian {
         Self {
             grounded,
             resistances: std::array::from_fn(|_| routine.reals(bodies | 1)),
-            coupling: Coupling::new(physics, epsilon, routine),
+            coupling: Coupling::new(physics, device, routine),
             result: routine.reals(physics.model().nv() + 1),
-            epsilon,
+            epsilon: device.epsilon(),
         }
     }
 

@@ -5,7 +5,7 @@ mod coupling;
 mod hessian;
 mod search;
 
-use rollcage_kernels::{Reals, Routine};
+use rollcage_kernels::{Device, Reals, Routine};
 
 use self::hessian::Hessian;
 use self::search::Line;
@@ -65,13 +65,14 @@ impl Solver {
     pub(crate) fn new(
         physics: &crate::Physics,
         contacts: Option<Contacts>,
-        epsilon: f64,
+        device: &Device,
         routine: &mut Routine,
     ) -> Self {
+        let epsilon = device.epsilon();
         // The reference is for exact comparisons, so it goes on until rounding stops it.
         let tightening = if epsilon < 1e-10 { 1e-12 } else { 1.0 };
         Self {
-            hessian: Hessian::new(physics, epsilon, routine),
+            hessian: Hessian::new(physics, device, routine),
             contacts,
             excess: routine.reals(physics.model().nv()),
             step: routine.reals(1),

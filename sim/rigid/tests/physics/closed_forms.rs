@@ -204,6 +204,21 @@ fn p10_a_light_finger_keeps_to_its_speed_limit_and_still_grips_with_its_whole_fo
 }
 
 #[test]
+fn a_steep_motor_behind_a_joints_force_limit_gives_the_lesser_of_the_two() {
+    let finger = "<body><joint name='j' type='slide' axis='1 0 0' range='-0.05 0.05' actuatorfrcrange='-2 2'/><geom size='0.01' mass='0.015'/></body>";
+    for gear in [1.0, -1.0] {
+        let mut hand = model("", finger, &format!("<actuator><motor joint='j' gear='{gear}'/></actuator>"));
+        hand.actuators[0].curve = Some(MotorCurve { stall: 5.0, no_load_speed: 0.2 });
+        let mut worlds = Worlds::new(&hand, &cpu(), 2);
+        worlds.set(worlds.state.ctrl, &[10.0 * gear, -10.0 * gear]);
+        worlds.step(50);
+        assert!(difference(&worlds.all(worlds.state.qvel), &[0.2, -0.2]) < 1e-4, "gear {gear}");
+        worlds.step(500);
+        assert!(difference(&worlds.all(worlds.state.joint_force), &[2.0, -2.0]) < 1e-3, "gear {gear}");
+    }
+}
+
+#[test]
 fn time_does_not_drift_in_single_precision() {
     let mut worlds = Worlds::with(
         &model("", "<body><joint/><geom size='1'/></body>", ""),
