@@ -295,7 +295,8 @@ def python(binary: str) -> None:
 
 BENCHMARKS: dict[str, Callable[[str], None]] = {
     each.__name__: each
-    for each in (physics, articulated, cameras, driving, ppo, walking, viewer, learning, scaling, ranks, python, kernels)
+    for each in (physics, articulated, cameras, driving, ppo, walking)
+    + (viewer, learning, scaling, ranks, python, kernels)
 }
 
 if __name__ == "__main__":

@@ -88,7 +88,10 @@ impl Program {
                     };
                     CpuScript::new(*target, &name, script).map(CpuStage::Recorded)
                 };
-                Code::Cpu(*target, stages.into_iter().map(prepare).collect::<Result<_>>()?)
+                Code::Cpu(
+                    *target,
+                    device.install(|| stages.into_par_iter().map(prepare).collect::<Result<_>>())?,
+                )
             }
             Engine::Gpu(gpu) => Code::Gpu(GpuProgram::new(gpu, stages)?),
         };

@@ -15,6 +15,7 @@ use std::cell::RefCell;
 use std::io::Write;
 
 use memmap2::{Mmap, MmapMut};
+use rayon::prelude::*;
 
 use self::assemble::{BELOW, base_place};
 use self::steps::{ARRAYS, BASES, CONSTANTS, Machine, PEEK, SIZES};
@@ -79,10 +80,13 @@ impl Jit {
         let (mut bytes, mut words, mut entries, mut symbols) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut spill_bytes, mut array_rows) = (0, 0);
-        for (name, recording) in &script.parts {
+        let compiled = script.parts.par_iter().map(|(name, recording)| {
             let mut listing = lower::lower(recording, machine);
             simplify::simplify(&mut listing);
             let function = assemble::assemble(&listing, &allocate::allocate(&listing, machine), machine);
+            (name, listing, function)
+        });
+        for (name, listing, function) in compiled.collect::<Vec<_>>() {
             (spill_bytes, array_rows) =
                 (function.frame.max(spill_bytes), array_rows.max(listing.array_rows as usize));
             entries.push(Entry { code: bytes.len(), constants: words.len() });
