@@ -20,6 +20,10 @@ pub(super) fn anchor_all(layer: &mut Map<String, Value>, folder: &Path) -> Vec<S
         let objects = match name {
             "robot" => vec![table],
             "scene" | "textures" => table.values_mut().filter_map(Value::as_object_mut).collect(),
+            "tabletop" => {
+                let objects = table.get_mut("objects").and_then(Value::as_object_mut).into_iter().flatten();
+                objects.filter_map(|(_, object)| object.as_object_mut()).collect()
+            }
             COPIES => {
                 table.values_mut().flat_map(strings).for_each(|path| *path = anchor(folder, Path::new(path)));
                 continue;

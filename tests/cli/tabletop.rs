@@ -87,3 +87,28 @@ fn corpus_arms_do_the_tasks_after_edits_to_the_scenario() {
         }
     }
 }
+
+#[test]
+#[cfg(feature = "torch")]
+fn a_run_keeps_the_meshes_of_its_catalogue() {
+    let folder = Folder::new();
+    let scenario = r#"
+        extends = "put-in"
+        remove = ["tabletop.objects", "cameras.wrist"]
+        tabletop.objects.cube = { shape = "box", size = [0.02, 0.02, 0.02], color = [0.9, 0.1, 0.1] }
+        tabletop.objects.stone = { file = "assets/stone.obj", size = [0.025] }
+        episode.duration = 0.4
+        eval.episodes = 4
+        train = { steps = 64, worlds = 16, horizon = 4, minibatch = 64, epochs = 1 }
+    "#;
+    folder.write("project/task.toml", scenario);
+    folder.write(
+        "project/assets/stone.obj",
+        "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n",
+    );
+    let trained = folder.json("train project/task.toml --out run");
+    std::fs::remove_dir_all(folder.path("project")).unwrap();
+    std::fs::rename(folder.path("run"), folder.path("moved")).unwrap();
+    assert_eq!(folder.json("eval moved")["mean_return"], trained["eval"]["mean_return"]);
+    assert_eq!(folder.json("train moved --resume --set train.steps=128")["env_steps"], 128);
+}

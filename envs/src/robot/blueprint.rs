@@ -59,7 +59,10 @@ impl Blueprint {
                 let scene = Composed::furnished(&tables.scene_config(), shelves, |scene| {
                     let terrain = config.terrain.iter().try_for_each(|terrain| terrain.furnish(scene));
                     terrain.map_err(|fault| fault.within("terrain"))?;
-                    config.tabletop.iter().try_for_each(|tabletop| tabletop.furnish(scene))
+                    config
+                        .tabletop
+                        .as_ref()
+                        .map_or(Ok(Vec::new()), |tabletop| tabletop.furnish(scene, shelves))
                 })?;
                 Ok(Self::Articulated(tables, scene.into()))
             }

@@ -1,10 +1,13 @@
 //! The few bodies that stand for a whole catalogue. Each world gives them its own shapes, sizes and masses.
 
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
 use indexmap::IndexSet;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Int, Quat, Real, Trace, Vec3};
 use rollcage_sim::Names;
-use rollcage_sim::articulated::Articulated;
+use rollcage_sim::articulated::{Articulated, Shelf, centered_mesh};
 use rollcage_sim::rigid::{Property, Varied};
 use rollcage_sim::scene::model::{Inertial, Pose, Shape, Vector};
 use rollcage_sim::scene::scene::{Body, Form, Geom, Joint};
@@ -23,6 +26,8 @@ const MASS: f64 = 0.05;
 const MOMENT: f64 = 1e-5;
 /// It stops a ball of 50 g and 2 cm from rolling within about a second, in N·m·s/rad.
 const DAMPING: f64 = 1e-4;
+/// The lengths that are believed of a mesh with no `size`, in m.
+const LENGTHS: RangeInclusive<f64> = 0.002..=0.9;
 
 /// The first is the one that the instruction names.
 fn name(noun: &str, role: usize) -> String {
@@ -43,7 +48,28 @@ fn parts([x, y, height]: [f64; 3]) -> [[[f64; 3]; 2]; 5] {
     [[[0.0; 3], [x + WALL, y + WALL, DEPTH]], front, back, left, right]
 }
 
+/// One of the geoms that an object's body can have. Entries of one solid share it, each with its own sizes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Alternative<'a> {
+    Solid(Solid),
+    /// With the bits of its `size`.
+    Mesh(Option<&'a PathBuf>, Option<u64>),
+}
+
 impl Object {
+    fn alternative(&self) -> Alternative<'_> {
+        let mesh = Alternative::Mesh(self.file.as_ref(), self.size.first().map(|size| size.to_bits()));
+        self.shape.map_or(mesh, Alternative::Solid)
+    }
+
+    fn geom(&self, shelves: &[Shelf]) -> Result<Geom, Invalid> {
+        match (self.shape, &self.file) {
+            (Some(solid), _) => Ok(Geom::new(Form::Primitive(solid.shape(), self.sizes().into()))),
+            (None, Some(file)) => centered_mesh(file, self.size.first().copied(), shelves),
+            (None, None) => unreachable!("it was checked"),
+        }
+    }
+
     /// As a geom has them.
     fn sizes(&self) -> [f64; 3] {
         std::array::from_fn(|at| self.size.get(at).copied().unwrap_or(0.0))
@@ -51,13 +77,50 @@ impl Object {
 }
 
 impl TabletopConfig {
-    fn shapes(&self) -> IndexSet<Solid> {
-        self.objects.values().map(|object| object.shape).collect()
+    fn alternatives(&self) -> IndexSet<Alternative<'_>> {
+        self.objects.values().map(Object::alternative).collect()
     }
 
-    /// Checks the settings, and adds the bodies, in rows until an episode places them.
-    pub(crate) fn furnish(&self, scene: &mut Scene) -> Result<(), Invalid> {
+    /// The geoms of an object's body that are solids, with their shapes.
+    fn solids(&self, model: &Model, body: usize) -> impl Iterator<Item = (usize, Solid)> {
+        let all = model.geoms_of(body, false).into_iter().zip(self.alternatives());
+        all.filter_map(
+            |(geom, one)| if let Alternative::Solid(solid) = one { Some((geom, solid)) } else { None },
+        )
+    }
+
+    /// The same with the boxes of its meshes, as an object's `body` has them.
+    pub(super) fn measured(&self, model: &Model, body: usize) -> Result<Self, Invalid> {
+        let (mut measured, alternatives, geoms) =
+            (self.clone(), self.alternatives(), model.geoms_of(body, false));
+        for ((name, object), own) in self.objects.iter().zip(measured.objects.values_mut()) {
+            let geom = &model.geoms[geoms[alternatives.get_index_of(&object.alternative()).unwrap_or(0)]];
+            if let Shape::Convex(mesh) = geom.shape {
+                let corners =
+                    model.meshes[mesh].vertices.iter().map(|at| geom.pose.transform_point(&(*at).into()));
+                own.measured = corners.fold(Vector::zeros(), |most, at| most.sup(&at.coords.abs())).into();
+                let length = 2.0 * Vector::from(own.measured).max();
+                if object.size.is_empty() && !LENGTHS.contains(&length) {
+                    return Err(Invalid::new(
+                        &format!("objects.{name}.file"),
+                        format!("the mesh is {length:.4} m long"),
+                    )
+                    .help("its file may have other units than metres; give it a `size`"));
+                }
+            }
+        }
+        Ok(measured)
+    }
+
+    /// Checks the settings, and adds the bodies, in rows until an episode places them. Returns the meshes' files.
+    pub(crate) fn furnish(&self, scene: &mut Scene, shelves: &[Shelf]) -> Result<Vec<PathBuf>, Invalid> {
         self.pools().map_err(|fault| fault.within("tabletop"))?;
+        let (mut seen, mut geoms) = (IndexSet::new(), Vec::new());
+        for (name, object) in self.objects.iter().filter(|(_, object)| seen.insert(object.alternative())) {
+            geoms.push(
+                object.geom(shelves).map_err(|fault| fault.within(&format!("tabletop.objects.{name}")))?,
+            );
+        }
         let mut add = |name: &str, place: Vector, geoms: Vec<Geom>, is_free: bool| {
             if scene.find::<Body>(name).is_some() || scene.find::<Geom>(name).is_some() {
                 return Err(Invalid::new(
@@ -80,13 +143,8 @@ impl TabletopConfig {
             Vector::new(side * x, y * ((2 * role + 1) as f64 / count as f64 - 1.0), 0.0)
         };
         for role in 0..self.count.objects {
-            let examples = self
-                .shapes()
-                .into_iter()
-                .filter_map(|shape| self.objects.values().find(|one| one.shape == shape));
-            let geoms = examples.map(|one| Geom::new(Form::Primitive(one.shape.shape(), one.sizes().into())));
             let place = in_row(-1.0, role, self.count.objects) + Vector::z() * self.objects[0].extent()[2];
-            add(&name("object", role), place, geoms.collect(), true)?;
+            add(&name("object", role), place, geoms.clone(), true)?;
         }
         for role in 0..self.count.receptacles {
             let floor = in_row(1.0, role, self.count.receptacles) + Vector::z() * FLOOR;
@@ -98,7 +156,7 @@ impl TabletopConfig {
                 add(name, floor + Vector::from(origin), vec![geom], false)?;
             }
         }
-        Ok(())
+        Ok(self.objects.values().filter_map(|object| object.file.clone()).collect())
     }
 }
 
@@ -127,8 +185,8 @@ impl Bodies {
         for body in self.objects.iter().copied() {
             let masses = [Property::Mass(body), Property::Inertia(body)];
             all.extend(masses.map(|property| Varied { property, greatest: property.nominal(model) }));
-            for (geom, shape) in model.geoms_of(body, false).into_iter().zip(config.shapes()) {
-                let sizes = config.objects.values().filter(|one| one.shape == shape).map(Object::sizes);
+            for (geom, shape) in config.solids(model, body) {
+                let sizes = config.objects.values().filter(|one| one.shape == Some(shape)).map(Object::sizes);
                 all.push(Varied { property: Property::Size(geom), greatest: greatest(sizes) });
             }
         }
@@ -160,19 +218,22 @@ impl Stagehand<'_> {
     pub(super) fn object(&self, body: usize, number: Int<Trace>, spot: Vec3<Trace>, yaw: Real<Trace>) {
         let (model, state, objects) =
             (&self.robot.scene.model, self.robot.physics.state(), &self.config.objects);
-        let shapes = self.config.shapes();
+        let alternatives = self.config.alternatives();
         self.set(Property::Mass(body), &pick(number, objects, |one| [one.mass]));
         self.set(
             Property::Inertia(body),
             &pick(number, objects, |one| one.gyration().map(|share| share * MASS)),
         );
-        for (geom, shape) in model.geoms_of(body, false).into_iter().zip(&shapes) {
-            let sizes =
-                |one: &Object| if one.shape == *shape { one.sizes() } else { model.geoms[geom].size.into() };
+        for (geom, shape) in self.config.solids(model, body) {
+            let sizes = |one: &Object| {
+                if one.shape == Some(shape) { one.sizes() } else { model.geoms[geom].size.into() }
+            };
             self.set(Property::Size(geom), &pick(number, objects, sizes));
         }
         if let Some(choice) = model.choices.iter().position(|choice| choice.body == body) {
-            let [shape] = pick(number, objects, |one| [shapes.get_index_of(&one.shape).unwrap_or(0) as f64]);
+            let [shape] = pick(number, objects, |one| {
+                [alternatives.get_index_of(&one.alternative()).unwrap_or(0) as f64]
+            });
             self.k.set(state.choices[choice], 0, shape.to_int());
         }
         let qpos = state.qpos.slice(model.joints[model.bodies[body].joints.start].qpos, 7);

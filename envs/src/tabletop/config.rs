@@ -1,5 +1,7 @@
 //! The catalogue of a tabletop task, and which of it is in use.
 
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_sim::scene::model::Shape;
@@ -116,15 +118,21 @@ macro_rules! entry {
 }
 
 entry!(Object {
-    /// Its shape.
-    shape: Solid,
-    /// Its sizes, in m.
+    /// Its shape, unless it has a `file`.
+    shape: Option<Solid>,
+    /// A glTF, OBJ, STL or DAE mesh. It collides as its convex hull, and weighs as its box.
+    file: Option<PathBuf>,
+    /// Its sizes, in m. For a mesh it is half the longest side, and without it the file's own.
+    #[serde(default)]
     size: Vec<f64>,
-    /// Red, green and blue in sRGB, from 0 to 1.
-    color: [f64; 3],
+    /// Red, green and blue in sRGB, from 0 to 1. Without it a mesh looks as its file says.
+    color: Option<[f64; 3]>,
     /// In kg.
     #[serde(default = "thousandths::<50>")]
     mass: f64,
+    /// Half the sides of a mesh's box, once that has been read, in m.
+    #[serde(skip)]
+    measured: [f64; 3],
 });
 
 entry!(Receptacle {
@@ -168,9 +176,10 @@ impl Object {
     /// Half its extent along each of its axes, in m.
     pub(super) fn extent(&self) -> [f64; 3] {
         match self.shape {
-            Solid::Box => [0, 1, 2],
-            Solid::Sphere => [0; 3],
-            Solid::Cylinder => [0, 0, 1],
+            None => return self.measured,
+            Some(Solid::Box) => [0, 1, 2],
+            Some(Solid::Sphere) => [0; 3],
+            Some(Solid::Cylinder) => [0, 0, 1],
         }
         .map(|at| self.size[at])
     }
@@ -178,25 +187,30 @@ impl Object {
     /// Its principal moments of inertia for each kg, in m².
     pub(super) fn gyration(&self) -> [f64; 3] {
         let shares = match self.shape {
-            Solid::Box => [3.0; 3],
-            Solid::Sphere => [5.0; 3],
-            Solid::Cylinder => [4.0, 4.0, 3.0],
+            None | Some(Solid::Box) => [3.0; 3],
+            Some(Solid::Sphere) => [5.0; 3],
+            Some(Solid::Cylinder) => [4.0, 4.0, 3.0],
         };
         let [x, y, z] = [0, 1, 2].map(|axis| self.extent()[axis].powi(2) / shares[axis]);
         [y + z, x + z, x + y]
     }
 
     fn check(&self) -> Result<(), Invalid> {
-        let (count, wanted) = match self.shape {
-            Solid::Box => (3, "three half widths"),
-            Solid::Sphere => (1, "a radius"),
-            Solid::Cylinder => (2, "a radius and a half height"),
+        let (counts, wanted) = match (self.shape, &self.file) {
+            (Some(Solid::Box), None) => (3..=3, "three half widths"),
+            (Some(Solid::Sphere), None) => (1..=1, "a radius"),
+            (Some(Solid::Cylinder), None) => (2..=2, "a radius and a half height"),
+            (None, Some(_)) => (0..=1, "half the mesh's longest side"),
+            _ => return Err(Invalid::new("", "give exactly one of `shape` and `file`")),
         };
-        if self.size.len() != count {
+        if self.shape.is_some() && self.color.is_none() {
+            return Err(Invalid::new("color", "is needed with a `shape`"));
+        }
+        if !counts.contains(&self.size.len()) {
             return Err(Invalid::new("size", format!("must be {wanted}, in m")));
         }
         Bound::Positive.check("mass", self.mass)?;
-        check_solid(&self.size, &self.color)
+        check_solid(&self.size, &self.color.unwrap_or_default())
     }
 }
 

@@ -86,16 +86,18 @@ impl Tabletop {
         clock: Clock,
         state: &mut Layout,
     ) -> Result<Self, Invalid> {
+        let bodies = Bodies::new(config, model);
+        let config = config.measured(model, bodies.objects[0])?;
         let pools = config.pools()?;
         config.check_room(&pools)?;
         Ok(Self {
             table: Names::surfaces(model).matching(&config.table).map_err(|fault| fault.within("table"))?,
-            bodies: Bodies::new(config, model),
+            bodies,
             objects: state.ints("tabletop.objects", config.count.objects),
             receptacles: state.ints("tabletop.receptacles", config.count.receptacles),
             background: state.ints("tabletop.background", 1),
             phrasing: state.ints("tabletop.phrasing", 1),
-            config: config.clone(),
+            config,
             pools,
             clock,
         })
@@ -195,8 +197,11 @@ impl Tabletop {
         for (visual, look) in scenery.visuals.iter().zip(&mut world.visuals) {
             let object = self.bodies.objects.iter().position(|body| *body == visual.frame);
             let receptacle = self.bodies.receptacles.iter().position(|parts| parts.contains(&visual.frame));
+            let mut recolor = Real::from(1.0);
             let [red, green, blue] = if let Some(role) = object {
-                pick(k.get(self.objects, role), &config.objects, |one| one.color.map(linear))
+                let number = k.get(self.objects, role);
+                [recolor] = pick(number, &config.objects, |one| [one.color.is_some().into()]);
+                pick(number, &config.objects, |one| one.color.unwrap_or_default().map(linear))
             } else if let Some(role) = receptacle {
                 pick(k.get(self.receptacles, role), &config.receptacles, |one| one.color.map(linear))
             } else if visual.geom.is_some_and(|geom| self.table.contains(&geom)) {
@@ -211,7 +216,7 @@ impl Tabletop {
             } else {
                 continue;
             };
-            (look.recolor, look.color) = (1.0.into(), Vec3::new(red, green, blue));
+            (look.recolor, look.color) = (recolor, Vec3::new(red, green, blue));
         }
     }
 }

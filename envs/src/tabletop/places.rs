@@ -20,7 +20,7 @@ impl Object {
     /// Whichever way it faces.
     pub(super) fn footprint(&self) -> [f64; 2] {
         let [x, y, _] = self.extent();
-        [if self.shape == Solid::Box { x.hypot(y) } else { x }; 2]
+        [if matches!(self.shape, None | Some(Solid::Box)) { x.hypot(y) } else { x }; 2]
     }
 }
 

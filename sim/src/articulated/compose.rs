@@ -40,14 +40,14 @@ pub struct Composed {
 impl Composed {
     /// Reads the files, each from the first of `shelves` that has it, or else from the disk.
     pub fn new(config: &SceneConfig, shelves: &[Shelf]) -> Result<Self, Invalid> {
-        Self::furnished(config, shelves, |_| Ok(()))
+        Self::furnished(config, shelves, |_| Ok(Vec::new()))
     }
 
-    /// The same with all that `furnish` then adds.
+    /// The same with all that `furnish` then adds. That returns the files that it names.
     pub fn furnished(
         config: &SceneConfig,
         shelves: &[Shelf],
-        furnish: impl FnOnce(&mut Scene) -> Result<(), Invalid>,
+        furnish: impl FnOnce(&mut Scene) -> Result<Vec<PathBuf>, Invalid>,
     ) -> Result<Self, Invalid> {
         let robot = config.robot.as_object();
         let mut scene = place_robot(&robot, config, shelves).map_err(|fault| fault.within("robot"))?;
@@ -58,7 +58,7 @@ impl Composed {
             add(&mut scene, &table, name, object, shelves).map_err(|fault| fault.within(&table))?;
             tables.push((table, object));
         }
-        furnish(&mut scene)?;
+        let furniture = furnish(&mut scene)?;
         config.simulation.apply(&mut scene.options).map_err(|fault| fault.within("simulation"))?;
 
         let model = scene.compile().map_err(|error| {
@@ -88,7 +88,7 @@ impl Composed {
         // The disk may have a file that a shelf has too, so only the shelves that were used count.
         let objects = || tables.iter().flat_map(|(_, object)| object.paths().map(move |path| (object, path)));
         let textures = tables.iter().filter_map(|(_, object)| object.texture.as_ref());
-        let named = objects().map(|(_, path)| path).chain(textures);
+        let named = objects().map(|(_, path)| path).chain(textures).chain(&furniture);
         let used: Vec<Shelf> = named.map(|path| Shelf::with(path, shelves)).collect();
         let files =
             scene.files().into_iter().map(|path| (path.clone(), Shelf::with(&path, &used).source)).collect();

@@ -33,7 +33,7 @@ pub use self::compose::{Composed, collides};
 pub use self::config::{ObjectConfig, RobotConfig, SceneConfig};
 pub use self::control::{Aim, Carry, Control};
 use self::delay::Delay;
-pub use self::objects::is_mesh;
+pub use self::objects::{centered_mesh, is_mesh};
 pub use self::posing::body_poses;
 use self::randomize::Randomizer;
 pub use self::randomize::{Draw, PARAMETERS};

@@ -117,6 +117,49 @@ fn the_instruction_names_what_is_seen_and_what_is_weighed() {
     }
 }
 
+/// A frustum of 60 × 40 × 30 mm, written in millimetres and far from its file's origin.
+const FRUSTUM: &str = "v 100 200 300\nv 160 200 300\nv 160 240 300\nv 100 240 300\n\
+    v 110 205 330\nv 150 205 330\nv 150 235 330\nv 110 235 330\n\
+    f 4 3 2 1\nf 5 6 7 8\nf 1 2 6 5\nf 2 3 7 6\nf 3 4 8 7\nf 4 1 5 8\n";
+
+#[test]
+fn a_mesh_in_the_catalogue_is_sized_stood_on_the_table_and_weighed() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("frustum.obj");
+    std::fs::write(&file, FRUSTUM).unwrap();
+    let with = |keys: &str| {
+        let entry = format!("tabletop.objects.ingot = {{ file = '{}', mass = 0.1 {keys} }}", file.display());
+        shipped(PUT_IN, &["tabletop", "cameras"], &[OWN, &entry])
+    };
+    let mut rig = rig(with(", size = [0.024], color = [1, 1, 0]"), 32);
+    rig.hold(&rig.neutral(), 3);
+    let facts = rig.get("[tabletop.object_size, body.object.position, body.object.contact_force.z]");
+    let mut ingots = 0;
+    for ((facts, image), instruction) in facts.chunks(7).zip(rig.pixels(false)).zip(rig.instructions()) {
+        assert_near(&facts[5..6], &facts[2..3], 1e-3);
+        if instruction.ends_with("ingot") {
+            assert_near(&facts[..3], &[0.024, 0.016, 0.012], 1e-6);
+            assert_near(&facts[6..], &[0.981], 0.01);
+            let [row, column] =
+                [facts[3] - 0.5, facts[4]].map(|offset| (31.5 - 100.0 * offset).round() as usize);
+            let bytes: Vec<u8> = image.iter().flat_map(|word| word.to_le_bytes()).collect();
+            assert_eq!(
+                [0, 1, 2].map(|channel| bytes[3 * (64 * row + column) + channel] > 120),
+                [true, true, false]
+            );
+            ingots += 1;
+        }
+    }
+    assert!(ingots > 3);
+
+    for (keys, words) in
+        [("", "60.0000 m long"), (", shape = 'box'", "exactly one"), (", size = [1, 2]", "longest")]
+    {
+        let fault = with(keys).err().unwrap().to_string();
+        assert!(fault.contains("tabletop.objects.ingot") && fault.contains(words), "{fault}");
+    }
+}
+
 #[test]
 fn another_target_changes_the_instruction_and_not_the_scene() {
     let [first, second] = ["", "tabletop = { target = 1, destination = 1 }"]

@@ -163,6 +163,12 @@ impl MeshAsset {
         self.origin.error(format!("the mesh {}: {cause}", self.label()))
     }
 
+    /// The least and the greatest corner of its box, before its reference frame and its scale apply.
+    pub fn bounds(&self) -> Result<[Vector; 2], Error> {
+        let widen = |[low, high]: [Vector; 2], vertex: &Vector| [low.inf(vertex), high.sup(vertex)];
+        Ok(self.load()?.vertices.iter().fold([f64::MAX, f64::MIN].map(Vector::repeat), widen))
+    }
+
     /// Its triangles as they are written, before its reference frame and its scale apply.
     pub(crate) fn load(&self) -> Result<Mesh, Error> {
         match &self.data {
