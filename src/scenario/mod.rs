@@ -60,6 +60,7 @@ pub(crate) struct Settings {
     pub(crate) teacher: Option<Map<String, Value>>,
     pub(crate) distill: Option<DistillConfig>,
     pub(crate) demonstrations: Option<DemonstrationsConfig>,
+    /// [Scores of cameras' images](image-rewards.md) that training adds to the reward. Give each a `goal` or a `classifier`.
     pub(crate) image_rewards: Option<IndexMap<String, ImageRewardConfig>>,
     pub(crate) train: PpoConfig,
     pub(crate) eval: EvalConfig,

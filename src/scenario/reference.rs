@@ -220,3 +220,14 @@ fn the_reference_is_up_to_date() {
         "docs/scenario.md is stale; run `cargo xtask docs`"
     );
 }
+
+#[test]
+fn the_reference_has_every_table() {
+    let page = page();
+    for schema in [schema::<TaskConfig>(), schema::<Settings>()] {
+        for (name, _) in properties(&schema) {
+            let forms = [format!("### `{name}`"), format!("### `{name}."), format!("| `{name}` |")];
+            assert!(forms.iter().any(|form| page.contains(form)), "`{name}` needs a description");
+        }
+    }
+}
