@@ -87,7 +87,8 @@ impl Product<'_> {
         LINES
     }
 
-    /// Does a block that stays in registers, and returns its number of rows.
+    /// Does a block that stays in registers, and returns its number of rows. It uses no `zip`, which the dev
+    /// profile may leave as a call, and a call puts every sum in memory.
     fn block<L: Vector, const ROWS: usize, const LINES: usize>(
         &mut self,
         depth: usize,
@@ -102,8 +103,8 @@ impl Product<'_> {
                 Onto::Bias(bias) => &bias[line..][..LINES],
                 Onto::Result => &self.result[(row + offset) * width + line..][..LINES],
             };
-            for (sum, start) in sums.iter_mut().zip(start) {
-                *sum = Real::load(&start.0);
+            for (across, sum) in sums.iter_mut().enumerate() {
+                *sum = Real::load(&start[across].0);
             }
         }
 
@@ -123,8 +124,9 @@ impl Product<'_> {
         }
 
         for (offset, sums) in sums.iter().enumerate() {
-            for (sum, target) in sums.iter().zip(&mut self.result[(row + offset) * width + line..][..LINES]) {
-                sum.store(&mut target.0);
+            let targets = &mut self.result[(row + offset) * width + line..][..LINES];
+            for (across, sum) in sums.iter().enumerate() {
+                sum.store(&mut targets[across].0);
             }
         }
         ROWS
