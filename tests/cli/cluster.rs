@@ -118,14 +118,21 @@ fn ranks_go_through_every_stage() {
     folder.write("cloned.toml", crate::off_policy::RESIDUAL);
     // Both start from one clone, since contacts magnify the rounding between two.
     folder.write("residual.toml", "extends = 'cloned.toml'\nremove = ['collect', 'clone']");
-    for (name, settings) in [
-        ("staged", "--set clone.steps=20 --set correct.steps=10"),
-        ("residual", "--set start_from=staged-1/clone --set train.steps=100"),
-        ("school", "--set teacher.train.steps=500 --set distill.steps=500 --set train.steps=500"),
+    // A flow's noise in its own episodes follows from the bits of what it observes, so rounding changes them wholly.
+    folder.write("anchored.toml", "extends = 'staged.toml'\nremove = ['correct']");
+    folder.write(
+        "corrected.toml",
+        "extends = 'staged.toml'\nremove = ['policy.head', 'train.flow', 'train.anchor', 'splits']\npolicy.head.kind = 'gaussian'",
+    );
+    for (name, stage, settings) in [
+        ("anchored", "", "--set clone.steps=20"),
+        ("corrected", "/correct-1", "--set clone.steps=20 --set correct.steps=10"),
+        ("residual", "", "--set start_from=anchored-1/clone --set train.steps=100"),
+        ("school", "", "--set teacher.train.steps=500 --set distill.steps=500 --set train.steps=500"),
     ] {
         folder.run(&format!("train {name}.toml --out {name}-1 {settings}"));
         on_ranks(&folder, 2, &format!("train {name}.toml --out {name}-2 {settings}"));
-        let found = gap(&folder, [&format!("{name}-1"), &format!("{name}-2")], "actor.network");
+        let found = gap(&folder, [&format!("{name}-1{stage}"), &format!("{name}-2{stage}")], "actor.network");
         assert!(found < 1e-3, "{name}: {found}");
     }
 }

@@ -18,7 +18,7 @@ fn agrees_with_mj_ray(file: &str) -> f64 {
     let python =
         std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
     let mut oracle = Command::new(python);
-    oracle.arg("-B").args([folder.join("tests/rays/oracle.py"), folder.join(file)]);
+    oracle.args([folder.join("tests/rays/oracle.py"), folder.join(file)]);
     let output = oracle.args([SIDE.to_string(), lens.fx.to_string()]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let answer: Value = serde_json::from_slice(&output.stdout).unwrap();

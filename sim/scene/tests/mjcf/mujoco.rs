@@ -13,7 +13,7 @@ use crate::support::{in_crate, models_in};
 pub(crate) fn python(arguments: &[&str], input: Stdio) -> String {
     let python =
         std::env::var_os("ROLLCAGE_TEST_PYTHON").expect("ROLLCAGE_TEST_PYTHON names a Python with MuJoCo");
-    let output = Command::new(python).arg("-B").args(arguments).stdin(input).output().unwrap();
+    let output = Command::new(python).args(arguments).stdin(input).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
