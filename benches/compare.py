@@ -214,16 +214,15 @@ def walking(binary: str) -> None:
 
 
 def kernels(binary: str) -> None:
-    jobs = ["quadrotor-hover", "quadruped-walk", "arm-pick", "drive-town", "lidar-nav"]
     print("Scenario         Kernel                   Lines  Registers  Stack (B)  Spilled (B)  NVRTC (s)")
-    for scenario in [*jobs, str(Path(__file__).with_name("scenes") / "table.toml")]:
+    for scenario in ["quadrotor-hover", "quadruped-walk", "arm-pick", "drive-town", "lidar-nav"]:
         with tempfile.TemporaryDirectory() as folder:
             short = ["--set", "train.steps=1", "--set", "eval.episodes=1", "--out", f"{folder}/run", "--json"]
             run(["env", f"ROLLCAGE_CUDA_SOURCE={folder}", binary, "train", scenario, *short])
             found = run([sys.executable, str(Path(__file__).with_name("kernels.py")), folder])["kernels"]
         for each in sorted(found, key=lambda each: -each["seconds"]):
             figures = "{name:22} {lines:7} {registers:10} {stack:10} {spilled:12} {seconds:10.2f}".format(**each)
-            print(f"{Path(scenario).stem:16} {figures}")
+            print(f"{scenario:16} {figures}")
         print(f"  {len(found)} kernels in {sum(each['seconds'] for each in found):.1f} s")
 
 

@@ -1,4 +1,4 @@
-"""Trains each shipped scenario as it stands, with seed 0, and prints the table of docs/scenarios.md."""
+"""Trains each shipped scenario as it stands, with seed 0, and prints a table of the results."""
 
 import argparse
 import tempfile
