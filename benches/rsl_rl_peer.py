@@ -9,20 +9,20 @@ from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
-WORLDS, HORIZON, EPOCHS, MINIBATCH, ITERATIONS = 1024, 32, 2, 2048, 10
+HORIZON, EPOCHS, MINIBATCHES, ITERATIONS = 32, 2, 16, 10
 
 
 class FreeEnv(VecEnv):
     """Gives back the same tensors at every step."""
 
-    def __init__(self, actor: int, critic: int, actions: int) -> None:
-        self.num_envs, self.num_actions, self.max_episode_length = WORLDS, actions, 500
-        self.episode_length_buf = torch.zeros(WORLDS, dtype=torch.long)
-        self.device = "cpu"
+    def __init__(self, actor: int, critic: int, actions: int, worlds: int, device: str) -> None:
+        self.num_envs, self.num_actions, self.max_episode_length, self.device = worlds, actions, 500, device
         self.cfg: dict[str, object] = {}
-        groups = {"actor": torch.randn(WORLDS, actor), "critic": torch.randn(WORLDS, critic)}
-        self.observations = TensorDict(groups, batch_size=[WORLDS])
-        self.rewards, self.dones = torch.rand(WORLDS), torch.zeros(WORLDS, dtype=torch.long)
+        with torch.device(device):
+            self.episode_length_buf = torch.zeros(worlds, dtype=torch.long)
+            groups = {"actor": torch.randn(worlds, actor), "critic": torch.randn(worlds, critic)}
+            self.rewards, self.dones = torch.rand(worlds), torch.zeros(worlds, dtype=torch.long)
+        self.observations = TensorDict(groups, batch_size=[worlds])
 
     def get_observations(self) -> TensorDict:
         return self.observations
@@ -54,7 +54,7 @@ def measure(env: VecEnv, policy: tuple[int, str, float], batch: tuple[int, int, 
             "num_mini_batches": steps // minibatch,
         },
     }
-    runner = OnPolicyRunner(env, settings)
+    runner = OnPolicyRunner(env, settings, device=env.device)
     runner.learn(2)
     started = time.perf_counter()
     runner.learn(iterations)
@@ -64,8 +64,12 @@ def measure(env: VecEnv, policy: tuple[int, str, float], batch: tuple[int, int, 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs=3, required=True, metavar=("ACTOR", "CRITIC", "ACTIONS"))
-    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--worlds", type=int, default=1024)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
-    speed = measure(FreeEnv(*arguments.sizes), (64, "tanh", 1.0), (HORIZON, EPOCHS, MINIBATCH), ITERATIONS)
+    actor, critic, actions = arguments.sizes
+    env = FreeEnv(actor, critic, actions, arguments.worlds, arguments.device)
+    speed = measure(env, (64, "tanh", 1.0), (HORIZON, EPOCHS, arguments.worlds * HORIZON // MINIBATCHES), ITERATIONS)
     print(json.dumps({"steps_per_s": speed}))

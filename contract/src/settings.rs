@@ -66,6 +66,12 @@ impl Invalid {
         Self { help: Some(help.to_string()), ..self }
     }
 
+    /// Adds the help for an angle that is out of range, since it may have been given in degrees.
+    #[doc(hidden)]
+    pub fn in_radians(self) -> Self {
+        self.help("angles are in radians")
+    }
+
     /// Adds the bytes at fault.
     pub fn at(self, range: Range<usize>) -> Self {
         Self { range: Some(range), ..self }

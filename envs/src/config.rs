@@ -325,8 +325,3 @@ pub(crate) fn whole_steps(key: &str, duration: f64, rate: f64) -> Result<usize, 
     }
     Ok(steps.round() as usize)
 }
-
-/// Adds the help for an angle that is out of range, and so is likely to be in degrees.
-pub(crate) fn in_radians(fault: Invalid) -> Invalid {
-    fault.help("angles are in radians")
-}

@@ -58,6 +58,18 @@ impl Stage {
         Self { name: name.to_owned(), work }
     }
 
+    /// Its different GPU launches, by name.
+    pub(crate) fn passes(&self) -> Vec<(String, Pass)> {
+        match &self.work {
+            Work::Compiled(body) => body.passes().into_iter().map(|pass| (self.name.clone(), pass)).collect(),
+            Work::Recorded(script) => script
+                .parts
+                .iter()
+                .map(|(name, part)| (name.clone(), Pass::over_worlds(part.clone())))
+                .collect(),
+        }
+    }
+
     /// Runs `kernel` for each world.
     pub fn worlds(name: &str, kernel: impl Kernel) -> Self {
         Self::new(name, Work::Compiled(Box::new(OverWorlds(kernel))))
@@ -156,6 +168,17 @@ pub(crate) enum Role {
     Survivors,
     /// Gives the members of a packet, which are consecutive items, to consecutive threads.
     Packets,
+    /// Shares the rounds of its parallel loops among as many of a world's items as the launch has threads for.
+    Parallel,
+}
+
+impl Pass {
+    /// The launch of a kernel that is written for whole worlds.
+    pub(crate) fn over_worlds(recording: Recording) -> Self {
+        let (items, role) =
+            recording.parallel_rounds().map_or((1, Role::Plain), |rounds| (rounds, Role::Parallel));
+        Self { recording, items, role }
+    }
 }
 
 pub(crate) fn record_effects(body: impl FnOnce(&Context<Trace>)) -> Recording {
@@ -181,7 +204,7 @@ impl<K: Kernel> Body for OverWorlds<K> {
     }
 
     fn passes(&self) -> Vec<Pass> {
-        vec![Pass { recording: record_effects(|k| self.0.run(k)), items: 1, role: Role::Plain }]
+        vec![Pass::over_worlds(record_effects(|k| self.0.run(k)))]
     }
 }
 

@@ -82,21 +82,25 @@ mod tests {
 
     use super::*;
     use crate::engine::Placement;
-    use crate::{Activation, Engine, Graph};
+    use crate::{Activation, Engine, Graph, NativeOnGpu};
 
     #[test]
     fn steps_follow_the_published_rule_after_clipping() {
-        follows_the_rule(Engine::Native);
+        let with = |engine| {
+            move |graph: &Graph, weights: &Snapshot, device: &Device| {
+                Placement::new(false, device, device)?.with(Some(engine), None).network(graph, weights, 1)
+            }
+        };
+        follows_the_rule(with(Engine::Native));
+        follows_the_rule(|graph, weights, device| Ok(Box::new(NativeOnGpu::new(graph, weights, device)?)));
         #[cfg(feature = "torch")]
-        follows_the_rule(Engine::Torch);
+        follows_the_rule(with(Engine::Torch));
     }
 
-    fn follows_the_rule(engine: Engine) {
+    fn follows_the_rule(make: impl Fn(&Graph, &Snapshot, &Device) -> Result<Box<dyn Network>>) {
         let (device, mut layout) = (Device::cpu(1).unwrap(), Layout::new(0));
         let graph = Graph::mlp(("in", 1), &[1], Activation::Tanh, ("out", 1)).with_parameter("free", 1);
-        let placement = Placement::new(false, &device, &device).unwrap().with(Some(engine), None);
-        let mut network =
-            placement.network(&graph, &graph.initial_weights(Stream::of_seed(0), 1.0), 1).unwrap();
+        let mut network = make(&graph, &graph.initial_weights(Stream::of_seed(0), 1.0), &device).unwrap();
         let ports = ["in", "out", "free"].map(|name| (name, layout.reals(name, 1)));
         let (mut given, mut outputs) =
             (device.buffer(&layout, 1).unwrap(), device.buffer(&layout, 1).unwrap());

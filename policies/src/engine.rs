@@ -4,15 +4,15 @@ use rollcage_kernels::{Device, Layout, Snapshot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Graph, Native, Network, Result};
+use crate::{Graph, Native, NativeOnGpu, Network, Result};
 
 /// What runs a network.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Engine {
-    /// Rollcage's own, which runs perceptrons on the CPU and is in every build.
+    /// Rollcage's own, which runs perceptrons and is in every build.
     Native,
-    /// libtorch, which runs any network, and does so on the GPU with `--device cuda`.
+    /// libtorch, which runs any network.
     Torch,
 }
 
@@ -44,12 +44,12 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// With the worlds, if they are on CUDA and the policy `needs_torch`; and else on the CPU.
+    /// With the worlds, if they are on CUDA, where libtorch runs all of a policy that `needs_torch`; and else on the CPU.
     pub(crate) fn new(needs_torch: bool, worlds: &Device, cpu: &Device) -> Result<Self> {
-        let cuda = if needs_torch { worlds.buffer(&Layout::new(0), 1)?.cuda_address() } else { None };
+        let cuda = worlds.buffer(&Layout::new(0), 1)?.cuda_address();
         Ok(Self {
             device: if cuda.is_some() { worlds } else { cpu }.clone(),
-            all_torch: cuda.is_some(),
+            all_torch: needs_torch && cuda.is_some(),
             precision: Precision::F32,
             has_bf16: cuda
                 .and_then(|cuda| cuda.gpu)
@@ -80,6 +80,9 @@ impl Placement {
         weights: &Snapshot,
         sequence: usize,
     ) -> Result<Box<dyn Network>> {
+        if self.is_native(graph) && self.device.is_queued() {
+            return Ok(Box::new(NativeOnGpu::new(graph, weights, &self.device)?));
+        }
         if self.is_native(graph) {
             return Ok(Box::new(Native::new(graph, weights, &self.device)?));
         }

@@ -44,7 +44,7 @@ pub use graph::{Activation, Cell, Graph, Node};
 #[cfg(feature = "torch")]
 pub use jury::{Classifier, Examples};
 pub use jury::{ImageReward, Scorer};
-pub use native::Native;
+pub use native::{Native, NativeOnGpu};
 pub use network::{Network, Ports};
 pub use off_policy::{Demonstrations, OffPolicy, Transition};
 pub use plan::{Move, Numbers, Plan};

@@ -1,7 +1,7 @@
 //! The native engine, against the graph worked out plainly in double precision.
 
 use rollcage_kernels::{Device, InstructionSet, Layout, Snapshot, Stream, Values};
-use rollcage_policies::{Activation, Graph, Native, Network, Node};
+use rollcage_policies::{Activation, Graph, Native, NativeOnGpu, Network, Node};
 
 fn numbers(purpose: i32, count: usize) -> Vec<f64> {
     (0..count as i32)
@@ -89,8 +89,12 @@ impl Case {
         }
     }
 
-    /// The outputs, the parameters' gradients and the inputs' gradients.
     fn native(&self, device: &Device) -> (Vec<f64>, Snapshot, Vec<f64>) {
+        self.through(&mut Native::new(&self.graph, &self.weights, device).unwrap(), device)
+    }
+
+    /// The outputs, the parameters' gradients and the inputs' gradients.
+    fn through(&self, network: &mut dyn Network, device: &Device) -> (Vec<f64>, Snapshot, Vec<f64>) {
         let (size, mut before, mut after) = (self.graph.size(0), Layout::new(0), Layout::new(0));
         let (_, input) = (before.reals("other", 1), before.reals("in", size));
         let ports = [
@@ -103,8 +107,7 @@ impl Case {
         inputs.write(input, &self.inputs).unwrap();
         pulls.write(after.all(), &self.pulls).unwrap();
 
-        let (mut network, input_port) =
-            (Native::new(&self.graph, &self.weights, device).unwrap(), [("in", input)]);
+        let input_port = [("in", input)];
         network.forward((&inputs, &input_port), (&mut outputs, &ports), true).unwrap();
         network.backward((&inputs, &input_port), (&pulls, &ports), Some((&mut back, &input_port))).unwrap();
         (outputs.read(after.all()).unwrap(), network.unpack(&network.gradients()), back.read(input).unwrap())
@@ -115,41 +118,66 @@ impl Case {
     }
 }
 
-#[test]
-fn outputs_and_gradients_are_right_for_odd_sizes_on_every_instruction_set() {
-    const STEP: f64 = 1e-7;
-    for case in [
+fn odd_cases() -> [Case; 4] {
+    [
         Case::new(22, &[64, 64], 4, Activation::Tanh, 300),
         Case::new(1, &[1], 1, Activation::Tanh, 1),
         Case::new(70, &[37, 113, 5], 19, Activation::Elu, 77),
         Case::new(3, &[20], 1, Activation::Relu, 1030),
-    ] {
-        for set in InstructionSet::available() {
-            let (outputs, gradients, input_gradients) = case.native(&Device::cpu_with(set, 2).unwrap());
-            let expected = plain(&case.graph, &case.weights, &case.inputs);
-            assert!(outputs.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 5e-6));
+    ]
+}
 
-            // Each slope sums thousands of single-precision products of size 1 or so.
-            let agree = |slope: f64, ends: [f64; 2], what: &str| {
-                let expected = (ends[0] - ends[1]) / (2.0 * STEP);
-                assert!(
-                    (slope - expected).abs() < 2e-4 + 1e-5 * expected.abs(),
-                    "{set}, {what}: {slope} for {expected}"
-                );
-            };
-            for (name, _) in case.weights.iter() {
-                let [ahead, behind] =
-                    [STEP, -STEP].map(|by| moved(&case.weights, Some(name), by, &gradients));
-                agree(ahead.1, [&ahead.0, &behind.0].map(|weights| case.loss(weights, &case.inputs)), name);
-            }
-            let direction = numbers(3, case.inputs.len());
-            let shifted = |by: f64| {
-                case.inputs.iter().zip(&direction).map(|(input, step)| input + by * step).collect::<Vec<_>>()
-            };
-            let slope = input_gradients.iter().zip(&direction).map(|(a, b)| a * b).sum();
-            agree(slope, [STEP, -STEP].map(|by| case.loss(&case.weights, &shifted(by))), "the input");
+fn assert_right(case: &Case, (outputs, gradients, input_gradients): (Vec<f64>, Snapshot, Vec<f64>)) {
+    const STEP: f64 = 1e-7;
+    let expected = plain(&case.graph, &case.weights, &case.inputs);
+    assert!(outputs.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 5e-6));
+
+    // Each slope sums thousands of single-precision products of size 1 or so.
+    let agree = |slope: f64, ends: [f64; 2], what: &str| {
+        let expected = (ends[0] - ends[1]) / (2.0 * STEP);
+        assert!((slope - expected).abs() < 2e-4 + 1e-5 * expected.abs(), "{what}: {slope} for {expected}");
+    };
+    for (name, _) in case.weights.iter() {
+        let [ahead, behind] = [STEP, -STEP].map(|by| moved(&case.weights, Some(name), by, &gradients));
+        agree(ahead.1, [&ahead.0, &behind.0].map(|weights| case.loss(weights, &case.inputs)), name);
+    }
+    let direction = numbers(3, case.inputs.len());
+    let shifted = |by: f64| {
+        case.inputs.iter().zip(&direction).map(|(input, step)| input + by * step).collect::<Vec<_>>()
+    };
+    let slope = input_gradients.iter().zip(&direction).map(|(a, b)| a * b).sum();
+    agree(slope, [STEP, -STEP].map(|by| case.loss(&case.weights, &shifted(by))), "the input");
+}
+
+#[test]
+fn outputs_and_gradients_are_right_for_odd_sizes_on_every_instruction_set() {
+    for case in odd_cases() {
+        for set in InstructionSet::available() {
+            assert_right(&case, case.native(&Device::cpu_with(set, 2).unwrap()));
         }
     }
+}
+
+/// One network takes a larger batch first, whose values are then still in its buffers.
+fn the_kernels_are_right_on(device: &Device, cases: &[Case]) {
+    for case in cases {
+        let mut network = NativeOnGpu::new(&case.graph, &case.weights, device).unwrap();
+        let (graph, weights) = (case.graph.clone(), case.weights.clone());
+        let larger = Case { graph, weights, inputs: case.inputs.repeat(3), pulls: case.pulls.repeat(3) };
+        larger.through(&mut network, device);
+        assert_right(case, case.through(&mut network, device));
+    }
+}
+
+#[test]
+fn the_kernels_for_a_gpu_are_right_on_the_cpu() {
+    the_kernels_are_right_on(&Device::cpu(2).unwrap(), &odd_cases());
+}
+
+#[test]
+#[ignore = "needs NVRTC and a C++ compiler"]
+fn the_kernels_for_a_gpu_are_right_on_cuda() {
+    the_kernels_are_right_on(&Device::cuda_on_host().unwrap(), &odd_cases()[2..]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::resume::Earlier;
 use super::signals::Signals;
 use super::stages::{self, Stages};
 use super::trained::Trained;
-use super::{DeviceKind, Options, Outcome, Target, grid, tell, torch, verdict, view, warn};
+use super::{Options, Outcome, Target, grid, tell, torch, verdict, view, warn};
 use crate::Scenario;
 use crate::report::count;
 use crate::run::{Copies, Run};
@@ -155,12 +155,6 @@ pub(super) fn follow(
     };
     if scenario.settings.policy.precision == Some(Precision::Bf16) && trainer.precision() != Precision::Bf16 {
         warn("this hardware has no bfloat16, so the networks are trained in f32");
-    }
-    if target.device == DeviceKind::Cuda && !scenario.settings.policy.needs_torch(scenario.model().contract())
-    {
-        tell(
-            "The networks are on the CPU, so observations leave the GPU. With libtorch, --set policy.engine=torch keeps them there.",
-        );
     }
 
     let seconds = train(

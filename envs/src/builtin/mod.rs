@@ -10,7 +10,6 @@ use rollcage_kernels::{Real, Trace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::config::in_radians;
 use crate::{Scope, Term, Terms, Value};
 
 macro_rules! builtin {
@@ -116,7 +115,7 @@ struct Tilted {
 
 impl Term for Tilted {
     fn evaluate(&self, world: &Scope<'_>) -> Result<Value, Invalid> {
-        Bound::Between(0.0, PI).check("params.angle", self.angle).map_err(in_radians)?;
+        Bound::Between(0.0, PI).check("params.angle", self.angle).map_err(Invalid::in_radians)?;
         Ok(world.get("-base.down.z")?.number()?.lt(self.angle.cos()).into())
     }
 }

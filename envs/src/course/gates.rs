@@ -14,7 +14,6 @@ use super::{
     Point, add_frame, add_paint, check_color, check_spread, facing, position_of, seen_along, spread,
     visual_named,
 };
-use crate::config::in_radians;
 use crate::quantity::{Quantities, read_rows};
 use crate::{Quantity, Scope, Value};
 
@@ -76,7 +75,7 @@ impl GatesConfig {
         .into_iter()
         .try_for_each(|(key, bound, value)| bound.check(key, value))?;
         check_spread("distance_range", self.distance_range, self.distance)?;
-        Bound::Between(0.0, 1.57).check("yaw_range", self.yaw_range).map_err(in_radians)?;
+        Bound::Between(0.0, 1.57).check("yaw_range", self.yaw_range).map_err(Invalid::in_radians)?;
         check_color(&self.color)?;
         if self.opening.iter().any(|side| *side <= 2.0 * self.robot_radius) {
             return Err(Invalid::new("opening", "is too small for a robot of this `robot_radius` to pass"));

@@ -13,7 +13,6 @@ use rollcage_sim::scene::scenery::{self, Follow};
 use super::config::{CameraConfig, Output};
 use super::latch::Latch;
 use super::view::{Place, Setting, View, pose};
-use crate::config::in_radians;
 
 /// The most pixels that one world's image can be cast with.
 const MOST_PIXELS: f64 = (1 << 24) as f64;
@@ -172,7 +171,7 @@ fn lens(config: &CameraConfig, own: Option<&scenery::Camera>, size: [usize; 2]) 
         {
             return Err(Invalid::new(key, "would do nothing without `fx`"));
         }
-        Bound::Between(0.001, 3.1).check_all("fovy", fovy.as_slice()).map_err(in_radians)?;
+        Bound::Between(0.001, 3.1).check_all("fovy", fovy.as_slice()).map_err(Invalid::in_radians)?;
         return Ok(match (fovy, own) {
             (None, Some(own)) => Lens::of(own, size),
             _ => Lens::with_fovy(fovy.unwrap_or(FRAC_PI_3), size),

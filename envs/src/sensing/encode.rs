@@ -47,10 +47,8 @@ impl Camera {
             }
         };
         let pixels = self.size[0] * self.size[1];
-        if pixels >= GROUP {
-            k.repeat(pixels / GROUP, |group| write(group, GROUP));
-        }
-        write((pixels / GROUP).into(), pixels % GROUP);
+        k.repeat_parallel(pixels / GROUP, |group| write(group, GROUP));
+        k.repeat_parallel((pixels % GROUP).min(1), |_| write((pixels / GROUP).into(), pixels % GROUP));
     }
 }
 

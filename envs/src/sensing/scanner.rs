@@ -12,7 +12,6 @@ use rollcage_sim::scene::model::Pose;
 use super::config::{HeightScanConfig, LidarConfig};
 use super::view::{Setting, View, pose};
 use crate::Quantity;
-use crate::config::in_radians;
 
 /// Terms are unrolled over a quantity's values, so there cannot be very many.
 const MOST_VALUES: usize = 16_384;
@@ -41,9 +40,9 @@ impl Scanner {
     ) -> Result<Self, Invalid> {
         let LidarConfig { beams, fov, min_range, max_range, noise, pool, .. } = *config;
         Bound::Between(1.0, MOST_BEAMS).check("beams", beams as f64)?;
-        Bound::Between(1e-6, 6.29).check("fov", fov).map_err(in_radians)?;
+        Bound::Between(1e-6, 6.29).check("fov", fov).map_err(Invalid::in_radians)?;
         let upright = Bound::Between(-FRAC_PI_2 - 1e-3, FRAC_PI_2 + 1e-3);
-        upright.check_all("elevations", &config.elevations).map_err(in_radians)?;
+        upright.check_all("elevations", &config.elevations).map_err(Invalid::in_radians)?;
         if config.elevations.is_empty() {
             return Err(Invalid::new("elevations", "must have at least one angle"));
         }
@@ -148,7 +147,7 @@ impl Scanner {
     pub(super) fn read(&self, k: &Context<Trace>, lengths: Reals, loudness: Real<Trace>) {
         let (clock, [least, most]) = (self.view.clock, self.limits);
         let stream = clock.stream(k).derive(clock.steps(k), purpose(&self.view.key));
-        k.repeat(self.values.len(), |row: Index<Trace>| {
+        k.repeat_parallel(self.values.len(), |row: Index<Trace>| {
             let beams = (0..self.pool).map(|beam| {
                 let truth = k.get(lengths, row * self.pool + beam);
                 truth.lt(most).select(stream.normal(row, 0, beam).mul_add(loudness * self.noise, truth), most)

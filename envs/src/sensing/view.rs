@@ -8,7 +8,7 @@ use rollcage_sim::scene::scenery::Follow;
 use rollcage_sim::{Clock, Names, link_of, whole_of};
 
 use super::config::Common;
-use crate::config::{in_radians, whole_steps};
+use crate::config::whole_steps;
 use crate::robot::Robot;
 
 /// What sensors are set up in.
@@ -68,7 +68,7 @@ pub(super) struct Place {
 /// The pose that the keys `position` and `rpy` give.
 pub(super) fn pose(position: [f64; 3], rpy: [f64; 3]) -> Result<Pose, Invalid> {
     Bound::Any.check_all("position", &position)?;
-    Bound::Between(-6.3, 6.3).check_all("rpy", &rpy).map_err(in_radians)?;
+    Bound::Between(-6.3, 6.3).check_all("rpy", &rpy).map_err(Invalid::in_radians)?;
     Ok(Pose::from_parts(Vector::from(position).into(), Rotation::from_euler_angles(rpy[0], rpy[1], rpy[2])))
 }
 

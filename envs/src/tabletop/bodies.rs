@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use rollcage_contract::settings::Invalid;
 use rollcage_kernels::{Context, Int, Quat, Real, Trace, Vec3};
 use rollcage_sim::Names;
@@ -77,13 +77,23 @@ impl Object {
 }
 
 impl TabletopConfig {
-    fn alternatives(&self) -> IndexSet<Alternative<'_>> {
-        self.objects.values().map(Object::alternative).collect()
+    /// Each with the first entry that has it, and that entry's name.
+    fn alternatives(&self) -> IndexMap<Alternative<'_>, (&String, &Object)> {
+        let mut all = IndexMap::new();
+        for entry in &self.objects {
+            all.entry(entry.1.alternative()).or_insert(entry);
+        }
+        all
+    }
+
+    /// Which of its body's geoms an entry has.
+    fn choice(&self, object: &Object) -> usize {
+        self.alternatives().get_index_of(&object.alternative()).expect("the entry is the catalogue's")
     }
 
     /// The geoms of an object's body that are solids, with their shapes.
     fn solids(&self, model: &Model, body: usize) -> impl Iterator<Item = (usize, Solid)> {
-        let all = model.geoms_of(body, false).into_iter().zip(self.alternatives());
+        let all = model.geoms_of(body, false).into_iter().zip(self.alternatives().into_keys());
         all.filter_map(
             |(geom, one)| if let Alternative::Solid(solid) = one { Some((geom, solid)) } else { None },
         )
@@ -91,10 +101,9 @@ impl TabletopConfig {
 
     /// The same with the boxes of its meshes, as an object's `body` has them.
     pub(super) fn measured(&self, model: &Model, body: usize) -> Result<Self, Invalid> {
-        let (mut measured, alternatives, geoms) =
-            (self.clone(), self.alternatives(), model.geoms_of(body, false));
+        let (mut measured, geoms) = (self.clone(), model.geoms_of(body, false));
         for ((name, object), own) in self.objects.iter().zip(measured.objects.values_mut()) {
-            let geom = &model.geoms[geoms[alternatives.get_index_of(&object.alternative()).unwrap_or(0)]];
+            let geom = &model.geoms[geoms[self.choice(object)]];
             if let Shape::Convex(mesh) = geom.shape {
                 let corners =
                     model.meshes[mesh].vertices.iter().map(|at| geom.pose.transform_point(&(*at).into()));
@@ -115,8 +124,8 @@ impl TabletopConfig {
     /// Checks the settings, and adds the bodies, in rows until an episode places them. Returns the meshes' files.
     pub(crate) fn furnish(&self, scene: &mut Scene, shelves: &[Shelf]) -> Result<Vec<PathBuf>, Invalid> {
         self.pools().map_err(|fault| fault.within("tabletop"))?;
-        let (mut seen, mut geoms) = (IndexSet::new(), Vec::new());
-        for (name, object) in self.objects.iter().filter(|(_, object)| seen.insert(object.alternative())) {
+        let mut geoms = Vec::new();
+        for (name, object) in self.alternatives().into_values() {
             geoms.push(
                 object.geom(shelves).map_err(|fault| fault.within(&format!("tabletop.objects.{name}")))?,
             );
@@ -218,7 +227,6 @@ impl Stagehand<'_> {
     pub(super) fn object(&self, body: usize, number: Int<Trace>, spot: Vec3<Trace>, yaw: Real<Trace>) {
         let (model, state, objects) =
             (&self.robot.scene.model, self.robot.physics.state(), &self.config.objects);
-        let alternatives = self.config.alternatives();
         self.set(Property::Mass(body), &pick(number, objects, |one| [one.mass]));
         self.set(
             Property::Inertia(body),
@@ -231,9 +239,7 @@ impl Stagehand<'_> {
             self.set(Property::Size(geom), &pick(number, objects, sizes));
         }
         if let Some(choice) = model.choices.iter().position(|choice| choice.body == body) {
-            let [shape] = pick(number, objects, |one| {
-                [alternatives.get_index_of(&one.alternative()).unwrap_or(0) as f64]
-            });
+            let [shape] = pick(number, objects, |one| [self.config.choice(one) as f64]);
             self.k.set(state.choices[choice], 0, shape.to_int());
         }
         let qpos = state.qpos.slice(model.joints[model.bodies[body].joints.start].qpos, 7);

@@ -71,8 +71,10 @@ impl Copier {
         let (source, target) = (all.at_slot(2), all.at_slot(0));
         let stage = Stage::recorded("copy worlds", |k| {
             let other = k.window(source, k.get(request, 0), 0, shared);
-            k.repeat(shared, |row| k.set(target, row, other.get(row)));
-            k.repeat(source.len() - shared, |row| k.set(target, row + shared, k.get(source, row + shared)));
+            k.repeat_parallel(shared, |row| k.set(target, row, other.get(row)));
+            k.repeat_parallel(source.len() - shared, |row| {
+                k.set(target, row + shared, k.get(source, row + shared))
+            });
         });
         device.check_room((source.len() * buffer.worlds()) as u64)?;
         Ok(Self { program: device.program(vec![stage])?, spare: device.buffer(layout, buffer.worlds())? })

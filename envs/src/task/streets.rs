@@ -51,11 +51,9 @@ impl Streets {
         let raster = |_| -> Result<_, EnvError> {
             let layout = &model.step_layout;
             let ([image, last], truncated) = (layout.image_fields(layout.images.len() - 1), layout.truncated);
-            let image = Stage::recorded("draw a raster", |k| car.draw_raster(k, image));
-            let last = Stage::recorded("draw a final raster", |k| {
-                k.when(k.get(truncated.at_slot(RESULTS), 0).gt(0.0), || car.draw_raster(k, last));
-            });
-            Ok([device.program(vec![image.heavy()])?, device.program(vec![last.heavy()])?])
+            let image = car.draw_raster(image, |_| true.into());
+            let last = car.draw_raster(last, |k| k.get(truncated.at_slot(RESULTS), 0).gt(0.0));
+            Ok([device.program(image)?, device.program(last)?])
         };
         Ok(Self {
             buffer: device.buffer(car.street_layout(), worlds)?,

@@ -302,6 +302,10 @@ impl<L: Eager> Execution for L {
         frame.exited.set(exited);
     }
 
+    fn repeat_parallel(frame: &Frame<L>, count: i32, body: impl Fn(i32)) {
+        Self::repeat(frame, count, body);
+    }
+
     fn exit_when(frame: &Frame<L>, mask: L::Bits) {
         let active = frame.active.get();
         frame.exited.set(L::either(frame.exited.get(), L::both(active, mask)));

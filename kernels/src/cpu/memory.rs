@@ -176,6 +176,7 @@ pub(super) unsafe fn gather<L: Eager>(base: *const L::Word, offsets: L) -> L {
 /// The word at each lane's offset from `base` is writable, and no other thread touches it.
 #[kernel]
 pub(super) unsafe fn scatter<L: Eager>(base: *mut L::Word, offsets: L, value: L, lanes: u32) {
+    /// It stays out of line to keep kernels small, so it takes words and not the vectors of one instruction set.
     #[inline(never)]
     unsafe fn one_by_one<L: Eager>(base: *mut L::Word, [offsets, words]: &[[L::Word; TILE]; 2], lanes: u32) {
         // SAFETY: the promise of `scatter`'s caller.

@@ -8,7 +8,6 @@ use super::nvrtc::symbol;
 use super::program::bindings_of;
 use super::source::{CudaC, print};
 use crate::Stage;
-use crate::stage::{Pass, Role, Work};
 
 /// If the variable names a folder, gives it a file for each of the stages' kernels.
 pub(crate) fn write_if_asked(stages: &[Stage]) {
@@ -20,16 +19,8 @@ pub(crate) fn write_if_asked(stages: &[Stage]) {
 }
 
 fn write(stage: &Stage, folder: &Path) -> std::io::Result<()> {
-    let passes: Vec<(&String, Pass)> = match &stage.work {
-        Work::Compiled(body) => body.passes().into_iter().map(|pass| (&stage.name, pass)).collect(),
-        Work::Recorded(script) => (script.parts.iter())
-            .map(|(name, recording)| {
-                (name, Pass { recording: recording.clone(), items: 1, role: Role::Plain })
-            })
-            .collect(),
-    };
     std::fs::create_dir_all(folder)?;
-    passes.iter().try_for_each(|(name, pass)| {
+    stage.passes().iter().try_for_each(|(name, pass)| {
         // Several kernels may have one name.
         let source = print(&CudaC, pass, &bindings_of(pass));
         let digest = format!("{:x}", Sha256::digest(&source));

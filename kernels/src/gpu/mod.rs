@@ -38,7 +38,7 @@ const SURVIVORS: usize = SLOTS;
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Shape {
-    /// The worlds launched, the same rounded up to whole tiles, and two zeros.
+    /// The worlds launched, the same rounded up to whole tiles, the threads of a world that share a parallel loop, and zero.
     launch: [i32; 4],
     /// The rows and the worlds of each slot's buffer.
     rows: [i32; SLOTS + 1],

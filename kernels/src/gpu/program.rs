@@ -12,6 +12,9 @@ use crate::stage::{Pass, Role, Work};
 use crate::trace::Usage;
 use crate::{Bind, Error, Result, SLOTS, Stage, TILE};
 
+/// Parallel loops are shared among about this many threads in all, which is enough to fill any GPU.
+const PARALLEL_THREADS: usize = 1 << 19;
+
 struct CompiledPass {
     name: String,
     kernel: Handle,
@@ -54,16 +57,10 @@ impl GpuProgram {
     pub(crate) fn new(gpu: &Arc<dyn Gpu>, stages: Vec<Stage>) -> Result<Self> {
         let mut sequences: Vec<Sequence> = Vec::new();
         for stage in stages {
-            let (passes, order, private): (Vec<_>, _, _) = match stage.work {
-                Work::Compiled(body) => {
-                    let passes = body.passes();
-                    let order = (0..passes.len()).collect();
-                    (passes.into_iter().map(|pass| (stage.name.clone(), pass)).collect(), order, None)
-                }
-                Work::Recorded(script) => {
-                    let plain = |(name, recording)| (name, Pass { recording, items: 1, role: Role::Plain });
-                    (script.parts.into_iter().map(plain).collect(), script.order, script.private)
-                }
+            let passes = stage.passes();
+            let (order, private) = match stage.work {
+                Work::Compiled(_) => ((0..passes.len()).collect(), None),
+                Work::Recorded(script) => (script.order, script.private),
             };
             let mut sequence = match private {
                 Some(private) => {
@@ -89,7 +86,7 @@ impl GpuProgram {
         for sequence in &mut self.sequences {
             for pass in &sequence.passes {
                 check_usage(&pass.name, &pass.usage, &sequence.slots(slots));
-                let threads = padded * pass.items;
+                let threads = pass.threads(padded);
                 if threads >= i32::MAX as usize {
                     return Err(Error::Driver(format!(
                         "`{}` needs {threads} threads; the most is 2^31",
@@ -108,7 +105,7 @@ impl GpuProgram {
         for sequence in &mut self.sequences {
             let slots = sequence.slots(slots);
             let shape = Shape {
-                launch: [worlds as i32, padded as i32, 0, 0],
+                launch: [worlds as i32, padded as i32, sharers(padded) as i32, 0],
                 rows: slots.map(|slot| slot.rows as i32),
                 worlds: slots.map(|slot| slot.worlds as i32),
             };
@@ -120,7 +117,7 @@ impl GpuProgram {
             let launches: Vec<Launch<'_>> = (sequence.order.iter().map(|&number| &sequence.passes[number]))
                 .map(|pass| Launch {
                     kernel: &pass.kernel,
-                    threads: (padded * pass.items) as u32,
+                    threads: pass.threads(padded) as u32,
                     bindings: &pass.bindings,
                     clears_survivors: pass.role == Role::Select,
                 })
@@ -130,6 +127,11 @@ impl GpuProgram {
         }
         Ok(())
     }
+}
+
+/// How many threads of one world may share a parallel loop.
+fn sharers(worlds: usize) -> usize {
+    PARALLEL_THREADS.div_ceil(worlds.max(1))
 }
 
 /// The slots that a launch uses, in order.
@@ -144,6 +146,10 @@ impl CompiledPass {
         let (usage, bindings) = (pass.recording.usage(), bindings_of(pass));
         let kernel = gpu.compile(&name, &source::print(gpu.dialect(), pass, &bindings))?;
         Ok(Self { name, kernel, items: pass.items, role: pass.role, usage, bindings })
+    }
+
+    fn threads(&self, worlds: usize) -> usize {
+        worlds * if self.role == Role::Parallel { self.items.min(sharers(worlds)) } else { self.items }
     }
 }
 

@@ -124,6 +124,7 @@ pub trait Execution: Arithmetic {
     /// A body is an `Fn`, since the shim that calls one as an `FnOnce` cannot be forced inline.
     fn when(frame: &Self::Frame, mask: Self::Bits, body: impl Fn());
     fn repeat(frame: &Self::Frame, count: Self::Uniform, body: impl Fn(Self::Uniform));
+    fn repeat_parallel(frame: &Self::Frame, count: Self::Uniform, body: impl Fn(Self::Uniform));
     fn exit_when(frame: &Self::Frame, mask: Self::Bits);
 
     fn run(frame: &Self::Frame, span: Span, is_table: bool, first: Self::Uniform, len: usize) -> Self::Run;

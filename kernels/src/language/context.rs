@@ -138,6 +138,15 @@ impl<L: Lanes> Context<L> {
         L::repeat(&self.0, count.into().0, |counter| body(Index(counter)));
     }
 
+    /// [`repeat`](Self::repeat) for rounds that may run in any order, which a GPU shares among threads.
+    ///
+    /// No round may touch a value that another writes. Each of those threads runs the rest of the kernel too, so that
+    /// must store nothing, and read nothing that a round writes.
+    #[doc(hidden)]
+    pub fn repeat_parallel(&self, count: usize, body: impl Fn(Index<L>)) {
+        L::repeat_parallel(&self.0, Index::<L>::from(count).0, |counter| body(Index(counter)));
+    }
+
     /// [`repeat`](Self::repeat), which a world also leaves as soon as `condition` fails for it.
     pub fn repeat_while(
         &self,

@@ -252,7 +252,7 @@ impl<'a> Unroller<'a> {
                     *entry = choose(active, arguments[2], *entry);
                 }
                 Op::If => at = self.run(at + 1, both(taken, arguments[0]))?,
-                Op::Loop => at = self.repeat(at, arguments[0], taken)?,
+                Op::Loop { .. } => at = self.repeat(at, arguments[0], taken)?,
                 Op::Exit => {
                     let stays = emit(Op::Pure(Pure::Not), Kind::Mask, &[both(taken, arguments[0])]);
                     self.looping.last_mut().into_iter().for_each(|goes_on| *goes_on = both(*goes_on, stays));

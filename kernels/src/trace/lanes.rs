@@ -245,10 +245,11 @@ impl Execution for Trace {
     }
 
     fn repeat((): &(), count: Self, body: impl Fn(Self)) {
-        if !matches!(count.0, Value::Int(..=0)) {
-            body(Self(emit(Op::Loop, Kind::Int, &[count.0])));
-            emit(Op::End, Kind::Mask, &[]);
-        }
+        record_loop(false, count, body);
+    }
+
+    fn repeat_parallel((): &(), count: Self, body: impl Fn(Self)) {
+        record_loop(true, count, body);
     }
 
     fn exit_when((): &(), mask: Self) {
@@ -312,5 +313,12 @@ impl Execution for Trace {
             Self::exit_when(&(), Self::int_less(value, Self::int(0)));
             body(value);
         });
+    }
+}
+
+fn record_loop(is_parallel: bool, count: Trace, body: impl Fn(Trace)) {
+    if !matches!(count.0, Value::Int(..=0)) {
+        body(Trace(emit(Op::Loop { is_parallel }, Kind::Int, &[count.0])));
+        emit(Op::End, Kind::Mask, &[]);
     }
 }

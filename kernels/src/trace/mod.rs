@@ -7,6 +7,7 @@ mod clock;
 mod functions;
 mod lanes;
 mod operation;
+mod parallel;
 mod recorder;
 mod recording;
 

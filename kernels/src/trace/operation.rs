@@ -166,7 +166,10 @@ pub(crate) enum Op {
     /// Opens a branch. Argument: the condition.
     If,
     /// Opens a loop; its result is the counter. Argument: the count.
-    Loop,
+    Loop {
+        /// Whether a GPU shares its rounds among threads.
+        is_parallel: bool,
+    },
     /// Leaves the innermost loop. Argument: the condition.
     Exit,
     /// Closes the innermost branch or loop.
@@ -256,5 +259,11 @@ impl Pure {
         }
         self.visit(Fold(constants, &mut results));
         Some(results)
+    }
+}
+
+impl Op {
+    pub(crate) fn is_loop(self) -> bool {
+        matches!(self, Self::Loop { .. })
     }
 }

@@ -168,7 +168,7 @@ impl Recorder {
                 self.known.extend(load_of(&instruction).map(|load| (FxBuildHasher.hash_one(load), index)));
             }
             Op::If => self.open.push(index),
-            Op::Loop => {
+            Op::Loop { .. } => {
                 self.open.push(index);
                 self.loops.push(index);
             }
@@ -190,7 +190,7 @@ impl Recorder {
             }
         }
         self.scopes.push(self.open.last().copied());
-        self.is_open.push(matches!(instruction.op, Op::If | Op::Loop));
+        self.is_open.push(matches!(instruction.op, Op::If | Op::Loop { .. }));
         self.instructions.push(instruction);
         Value::Result(index)
     }

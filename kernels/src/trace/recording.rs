@@ -49,7 +49,7 @@ impl Recording {
                     | Op::BlockStore { .. }
                     | Op::LocalStore { .. }
                     | Op::If
-                    | Op::Loop
+                    | Op::Loop { .. }
                     | Op::Exit
                     | Op::End
             );

@@ -6,6 +6,7 @@ use crate::support::{Dice, run};
 on_every_target!(
     a_contact_pipeline_with_compaction,
     every_item_of_every_world_runs_once,
+    every_round_of_a_parallel_loop_runs_once,
     sums_have_one_order
 );
 
@@ -111,6 +112,22 @@ fn every_item_of_every_world_runs_once(device: &Device) {
         let mut buffer = device.buffer(&layout, worlds).unwrap();
         run(Stage::items("stamp", items, Stamp(stamps)), &mut buffer);
         assert!(buffer.read(stamps).unwrap().into_iter().eq(0..(worlds * items) as i32));
+    }
+}
+
+/// In the larger launch a GPU has fewer threads for a world than the first loop has rounds, and more than the second.
+fn every_round_of_a_parallel_loop_runs_once(device: &Device) {
+    for (worlds, rounds) in [(5, 3), (2100, 701)] {
+        let mut layout = Layout::new(0);
+        let (stamps, few) = (layout.ints("stamps", rounds), layout.ints("few", 2));
+        let mut buffer = device.buffer(&layout, worlds).unwrap();
+        let stage = Stage::recorded("stamp", |k| {
+            k.repeat_parallel(rounds, |round| Stamp(stamps).run(k, round));
+            k.when(k.world().gt(0), || k.repeat_parallel(2, |round| Stamp(few).run(k, round)));
+        });
+        run(stage, &mut buffer);
+        assert!(buffer.read(stamps).unwrap().into_iter().eq(0..(worlds * rounds) as i32));
+        assert!(buffer.read(few).unwrap().into_iter().eq([0, 0].into_iter().chain(2..2 * worlds as i32)));
     }
 }
 

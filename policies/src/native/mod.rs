@@ -1,13 +1,16 @@
-//! The native engine: perceptrons on the CPU's vector lanes.
+//! The native engine: perceptrons on the CPU's vector lanes, and in `gpu` on a GPU.
 
+mod activation;
+mod gpu;
 mod passes;
 mod shape;
 mod vector;
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
-use rollcage_kernels::{Buffer, Device, InstructionSet, Reals, Snapshot, TILE, Values};
+use rollcage_kernels::{Buffer, Device, InstructionSet, Reals, Snapshot, TILE};
 
+pub use self::gpu::NativeOnGpu;
 use self::passes::{BLOCK, Passes, Tiles, TilesMut};
 use self::shape::{Shape, lines};
 use self::vector::{Accumulate, Line, numbers, numbers_mut};
@@ -240,21 +243,10 @@ impl Network for Native {
     }
 
     fn unpack(&self, packed: &Flat) -> Snapshot {
-        let (packed, mut tensors) = (packed.to_vec(), Snapshot::default());
-        for (name, shape, positions) in self.shape.tensors() {
-            tensors.insert(&name, &shape, Values::F32(positions.into_iter().map(|at| packed[at]).collect()));
-        }
-        tensors
+        self.shape.unpack(&packed.to_vec())
     }
 
     fn pack(&self, tensors: &Snapshot) -> Result<Flat> {
-        let mut packed = vec![0.0; self.parameters.len() * TILE];
-        for (name, shape, positions) in self.shape.tensors() {
-            positions
-                .into_iter()
-                .zip(tensors.reals(&name, &shape)?)
-                .for_each(|(at, value)| packed[at] = value as f32);
-        }
-        Ok(Flat::Host(packed))
+        Ok(Flat::Host(self.shape.pack(tensors)?))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rollcage_kernels::TILE;
+use rollcage_kernels::{Snapshot, TILE, Values};
 
 use crate::{Activation, Error, Graph, Node, Result};
 
@@ -116,8 +116,27 @@ impl Shape {
         &self.layers[self.layers.len() - 1]
     }
 
+    pub(super) fn unpack(&self, packed: &[f32]) -> Snapshot {
+        let mut tensors = Snapshot::default();
+        for (name, shape, positions) in self.tensors() {
+            tensors.insert(&name, &shape, Values::F32(positions.into_iter().map(|at| packed[at]).collect()));
+        }
+        tensors
+    }
+
+    pub(super) fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>> {
+        let mut packed = vec![0.0; self.parameter_lines * TILE];
+        for (name, shape, positions) in self.tensors() {
+            positions
+                .into_iter()
+                .zip(tensors.reals(&name, &shape)?)
+                .for_each(|(at, value)| packed[at] = value as f32);
+        }
+        Ok(packed)
+    }
+
     /// Each tensor's name and shape, and the position of each of its entries in the parameters.
-    pub(super) fn tensors(&self) -> Vec<(String, Vec<usize>, Vec<usize>)> {
+    fn tensors(&self) -> Vec<(String, Vec<usize>, Vec<usize>)> {
         let vector = |name: String, size: usize, place: &Range<usize>| {
             (name, vec![size], (place.start * TILE..).take(size).collect())
         };

@@ -180,13 +180,7 @@ impl VectorJob for Activate<'_> {
 
     fn run<L: Vector>(self) {
         for line in self.1 {
-            let x = Real::<L>::load(&line.0);
-            let y = match self.0 {
-                Activation::Tanh => x.tanh(),
-                Activation::Elu => x.gt(0.0).select(x, x.exp() - 1.0),
-                Activation::Relu => x.lt(0.0).select(0.0, x),
-            };
-            y.store(&mut line.0);
+            self.0.of(Real::<L>::load(&line.0)).store(&mut line.0);
         }
     }
 }
@@ -204,10 +198,11 @@ impl VectorJob for Deactivate<'_> {
     type Output = ();
 
     fn run<L: Vector>(self) {
+        // Each has a loop of its own, with no choice left in it.
         match self.function {
-            Activation::Tanh => self.with_slope(|y: Real<L>| y.mul_add(-y, 1.0)),
-            Activation::Elu => self.with_slope(|y: Real<L>| y.min(0.0) + 1.0),
-            Activation::Relu => self.with_slope(|y: Real<L>| y.gt(0.0).to_real()),
+            Activation::Tanh => self.with_slope(|y: Real<L>| Activation::Tanh.slope_at(y)),
+            Activation::Elu => self.with_slope(|y: Real<L>| Activation::Elu.slope_at(y)),
+            Activation::Relu => self.with_slope(|y: Real<L>| Activation::Relu.slope_at(y)),
         }
     }
 }

@@ -49,7 +49,7 @@ struct Plain {
 
 impl Actor {
     /// Fails, with the differences, unless `env` has what the actor was trained for. `cpu` runs the
-    /// network, unless libtorch can run it on the environment's GPU.
+    /// network, unless the environment is on CUDA.
     pub fn new(policy: &Policy, weights: &Snapshot, env: &dyn VecEnv, cpu: &Device) -> Result<Self> {
         policy.check_fit(env.contract())?;
         let placement = Placement::new(policy.needs_torch(), env.device(), cpu)?;
@@ -178,8 +178,9 @@ impl Plain {
             (vec![(ACTOR.to_owned(), input), (MEMORY.to_owned(), memory)], Vec::new());
         for Seen { name, number, now, .. } in Seen::by(graph, contract, layout) {
             let image = inputs.ints(&format!("image.{name}"), now.len());
-            let copy =
-                Stage::recorded("look", |k| k.repeat(now.len(), |word| k.set(image, word, k.get(now, word))));
+            let copy = Stage::recorded("look", |k| {
+                k.repeat_parallel(now.len(), |word| k.set(image, word, k.get(now, word)))
+            });
             images.push((number, device.program(vec![copy])?));
             ports.push((name, images::port(&inputs, image)));
         }

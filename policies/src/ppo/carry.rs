@@ -21,12 +21,12 @@ impl Kernel for Keep {
             (&*self.records, &self.film);
         let (time, words) = (k.lookup_index(*cursor, 0), seen.now.len());
         let frame = if self.first { Index::from(0) } else { time + 1 };
-        k.repeat(words, |word| k.set(*frames, frame * words + word, k.get(seen.now, word)));
+        k.repeat_parallel(words, |word| k.set(*frames, frame * words + word, k.get(seen.now, word)));
         if *has_finals && !self.first {
             let successor = k.get(*successors, time);
             k.when(successor.gt(*horizon as i32), || {
                 let first = successor * words as i32;
-                k.repeat(words, |word| k.set(*frames, first + word, k.get(seen.last, word)));
+                k.repeat_parallel(words, |word| k.set(*frames, first + word, k.get(seen.last, word)));
             });
         }
     }

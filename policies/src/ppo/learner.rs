@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rollcage_kernels::{Bind, Buffer, Layout, Program, Reals, Snapshot, Stage, Sum};
 
-use super::loss::{Gather, LossFields};
+use super::loss::{Gather, GatherImages, LossFields};
 use super::records::{OUTPUTS, Records, Series};
 use super::rollout::Rollout;
 use super::symmetry::Reflection;
@@ -38,10 +38,14 @@ impl Minibatch {
     ) -> Result<Self> {
         let (device, columns) = (rollout.samples.device(), rollout.samples.worlds());
         let gather = Gather { records: Arc::clone(records), series: series.clone(), columns };
+        let images =
+            (!series.images.is_empty()).then(|| Stage::worlds("gather images", GatherImages(gather.clone())));
         let mirror = reflection.map(|reflection| reflection.mirror(records, series));
         Ok(Self {
             buffer: device.buffer(&series.minibatch, records.minibatches.pass * (1 + mirror.iter().len()))?,
-            gather: device.program([Stage::worlds("gather", gather)].into_iter().chain(mirror).collect())?,
+            gather: device.program(
+                [Stage::worlds("gather", gather)].into_iter().chain(images).chain(mirror).collect(),
+            )?,
         })
     }
 

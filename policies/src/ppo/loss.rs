@@ -10,6 +10,7 @@ use crate::policy::ValueBins;
 use crate::surrogate::Surrogate;
 
 /// Copies the records of the minibatch at the cursor.
+#[derive(Clone)]
 pub(super) struct Gather {
     pub(super) records: Arc<Records>,
     pub(super) series: Series,
@@ -17,33 +18,54 @@ pub(super) struct Gather {
 }
 
 #[kernel]
-impl Kernel for Gather {
-    fn run<L: Lanes>(&self, k: &Context<L>) {
-        let (Records { order, cursor, .. }, series) = (&*self.records, &self.series);
+impl Gather {
+    /// The place of this column's sample in the order, and the lane that it has in the tile there.
+    fn entry<L: Lanes>(&self, k: &Context<L>) -> (Int<L>, Int<L>) {
         // A minibatch with mirror images has every sample twice.
         let size = self.records.minibatches.pass as i32;
         let sample = k.world().ge(size).select_int(k.world() - size, k.world());
-        let (first, lane) = (k.lookup(*cursor, 0), sample & (TILE as i32 - 1));
-        let (entry, lane) = if self.records.episode.is_some() {
+        let first = k.lookup(self.records.cursor, 0);
+        if self.records.episode.is_some() {
             ((sample + first * TILE as i32) * 2, Int::from(0))
         } else {
-            (((sample >> TILE.ilog2()) + first) * 2, lane)
-        };
-        let (column, time) = (k.lookup(*order, entry) + lane, k.lookup(*order, entry + 1));
-        let record: Reals = series.record.all();
+            (((sample >> TILE.ilog2()) + first) * 2, sample & (TILE as i32 - 1))
+        }
+    }
+
+    /// The rollout's column and step that the order has there.
+    fn sample<L: Lanes>(&self, k: &Context<L>, (entry, lane): (Int<L>, Int<L>)) -> (Int<L>, Int<L>) {
+        (k.lookup(self.records.order, entry) + lane, k.lookup(self.records.order, entry + 1))
+    }
+}
+
+#[kernel]
+impl Kernel for Gather {
+    fn run<L: Lanes>(&self, k: &Context<L>) {
+        let (series, (entry, lane)) = (&self.series, self.entry(k));
+        let (record, (column, time)): (Reals, _) = (series.record.all(), self.sample(k, (entry, lane)));
         let source = k.window(series.all, column, time * record.len() as i32, record.len());
         // The records are far from the cache and in no order, so those of two tiles on are asked for meanwhile.
-        let (later, then) = (k.lookup(*order, entry + 4) + lane, k.lookup(*order, entry + 5));
+        let (later, then) = self.sample(k, (entry + 4, lane));
         let coming = k.window(series.all, later, then * record.len() as i32, record.len());
         k.repeat(record.len(), |row| {
             coming.prefetch(row);
             k.set(record, row, source.get(row));
         });
-        for (film, image) in &series.images {
-            let source = k.window(film.frames, column, time * image.len() as i32, image.len());
-            k.repeat(image.len(), |word| k.set(*image, word, source.get(word)));
-        }
         k.when(time.lt(0) | column.ge(self.columns as i32), || k.set(series.weight, 0, 0.0));
+    }
+}
+
+/// Copies the images that go with those records.
+pub(super) struct GatherImages(pub(super) Gather);
+
+#[kernel]
+impl Kernel for GatherImages {
+    fn run<L: Lanes>(&self, k: &Context<L>) {
+        let (column, time) = self.0.sample(k, self.0.entry(k));
+        for (film, image) in &self.0.series.images {
+            let source = k.window(film.frames, column, time * image.len() as i32, image.len());
+            k.repeat_parallel(image.len(), |word| k.set(*image, word, source.get(word)));
+        }
     }
 }
 

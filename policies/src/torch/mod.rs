@@ -14,6 +14,7 @@ mod share;
 mod tests;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use rollcage_kernels::{Buffer, Device, Layout, Snapshot, TILE, Values};
@@ -63,17 +64,28 @@ impl From<TchError> for Error {
     }
 }
 
-/// OpenMP keeps its number of threads for each thread that calls it.
+/// Comes before any other use of libtorch on a thread. OpenMP keeps its number of threads for each that calls it.
 pub(crate) fn keep_to_this_thread() {
-    thread_local!(static ALONE: () = tch::set_num_threads(1));
+    thread_local!(static ALONE: () = {
+        LazyLock::force(&CUDA_HALF);
+        tch::set_num_threads(1);
+    });
     ALONE.with(|()| {});
 }
 
-/// Loads libtorch's CUDA half, which is not linked, so that a run on the CPU never waits for it.
-fn load_cuda() -> Result<()> {
+/// libtorch's CUDA half is not linked, so that a machine with no GPU never waits for it. One that has a GPU loads it
+/// first, since libtorch looks for it only once, and may do so in work on the CPU.
+static CUDA_HALF: LazyLock<std::result::Result<(), String>> = LazyLock::new(|| {
+    if Device::cuda_count() == 0 {
+        return Err("there is no GPU".to_owned());
+    }
     // SAFETY: this is libtorch's own library, whose initialisers only register its operations.
     let library = unsafe { libloading::Library::new(libloading::library_filename("torch_cuda")) };
-    std::mem::forget(library.map_err(|error| Error::Torch(format!("this PyTorch has no CUDA: {error}")))?);
+    library.map(std::mem::forget).map_err(|error| format!("this PyTorch has no CUDA: {error}"))
+});
+
+fn check_cuda() -> Result<()> {
+    CUDA_HALF.clone().map_err(Error::Torch)?;
     if tch::Cuda::is_available() {
         Ok(())
     } else {
@@ -85,7 +97,7 @@ fn load_cuda() -> Result<()> {
 pub(crate) fn open(device: &Device) -> Result<tch::Device> {
     let place = memory::place(memory::address(&device.buffer(&Layout::new(0), 1)?)?);
     if place.is_cuda() {
-        load_cuda()?;
+        check_cuda()?;
     }
     keep_to_this_thread();
     Ok(place)

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::solid::Solid;
-use crate::config::{in_radians, one};
+use crate::config::one;
 use crate::course::{check_color, check_spread};
 
 const MOST: usize = 256;
@@ -73,7 +73,7 @@ impl ObstacleConfig {
         }
         Bound::Any.check_all("position", &self.position)?;
         Bound::NonNegative.check_all("position_range", &self.position_range)?;
-        Bound::Between(0.0, 3.15).check("yaw_range", self.yaw_range).map_err(in_radians)?;
+        Bound::Between(0.0, 3.15).check("yaw_range", self.yaw_range).map_err(Invalid::in_radians)?;
         if self.yaw_range > 0.0 && self.shape != Solid::Box {
             return Err(Invalid::new("yaw_range", "would do nothing for a round shape"));
         }

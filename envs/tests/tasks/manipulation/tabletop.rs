@@ -12,6 +12,13 @@ fn blind(layer: &str, worlds: usize) -> Rig {
     rig(shipped(PUT_IN, &["cameras"], &[layer]).map(|model| model.unchunked()), worlds)
 }
 
+/// Of the pixel in which the camera above the table sees a point.
+fn bright_channels(image: &[i32], point: &[f64]) -> [bool; 3] {
+    let bytes: Vec<u8> = image.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let [row, column] = [point[0] - 0.5, point[1]].map(|offset| (31.5 - 100.0 * offset).round() as usize);
+    [0, 1, 2].map(|channel| bytes[3 * (64 * row + column) + channel] > 120)
+}
+
 impl Rig {
     fn instructions(&self) -> Vec<String> {
         let sentences = &self.task.contract().texts[0].sentences;
@@ -101,12 +108,7 @@ fn the_instruction_names_what_is_seen_and_what_is_weighed() {
     let instructions = rig.instructions();
     assert_eq!(instructions.iter().collect::<BTreeSet<_>>().len(), 4);
     for ((facts, image), instruction) in facts.chunks(7).zip(images).zip(instructions) {
-        let bytes: Vec<u8> = image.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let color = |point: &[f64]| {
-            let [row, column] =
-                [point[0] - 0.5, point[1]].map(|offset| (31.5 - 100.0 * offset).round() as usize);
-            [0, 1, 2].map(|channel| bytes[3 * (64 * row + column) + channel] > 120)
-        };
+        let color = |point: &[f64]| bright_channels(&image, point);
         let (is_cherry, is_pool) =
             (instruction.ends_with("gets cherry"), instruction.starts_with("pool gets"));
         assert_eq!(
@@ -140,13 +142,7 @@ fn a_mesh_in_the_catalogue_is_sized_stood_on_the_table_and_weighed() {
         if instruction.ends_with("ingot") {
             assert_near(&facts[..3], &[0.024, 0.016, 0.012], 1e-6);
             assert_near(&facts[6..], &[0.981], 0.01);
-            let [row, column] =
-                [facts[3] - 0.5, facts[4]].map(|offset| (31.5 - 100.0 * offset).round() as usize);
-            let bytes: Vec<u8> = image.iter().flat_map(|word| word.to_le_bytes()).collect();
-            assert_eq!(
-                [0, 1, 2].map(|channel| bytes[3 * (64 * row + column) + channel] > 120),
-                [true, true, false]
-            );
+            assert_eq!(bright_channels(&image, &facts[3..]), [true, true, false]);
             ingots += 1;
         }
     }

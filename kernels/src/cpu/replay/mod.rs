@@ -119,7 +119,7 @@ impl<'a, L: Eager> Batch<'a, L> {
             Action::Other(Op::Second) => self.fill_quickly(step.result, |block| self.get(SPARE, block)),
             Action::Other(Op::If) => return self.open_branch(step),
             Action::EndIf => self.close_branch(step),
-            Action::Other(Op::Loop) => return self.open_loop(step),
+            Action::Other(Op::Loop { .. }) => return self.open_loop(step),
             Action::EndLoop => return self.end_round(step),
             Action::Other(Op::Exit) => {
                 self.each(|block| {

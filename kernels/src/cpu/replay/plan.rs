@@ -89,14 +89,14 @@ impl Plan {
             match instruction.op {
                 Op::Store { .. } | Op::BlockStore { .. } | Op::LocalStore { .. } | Op::Exit => {}
                 Op::Local { len } => step.result = plan.take_for_good(len),
-                Op::If | Op::Loop => {
+                Op::If | Op::Loop { .. } => {
                     step.result =
                         plan.take_for_good(if instruction.op == Op::If { 1 } else { LOOP_REGISTERS });
                     open.push(index);
                 }
                 Op::End => {
                     let opening: usize = open.pop().expect("a recording closes only what it opened");
-                    let is_loop = recording.instructions[opening].op == Op::Loop;
+                    let is_loop = recording.instructions[opening].op.is_loop();
                     step.action = if is_loop { Action::EndLoop } else { Action::EndIf };
                     (step.result, step.partner) = (plan.steps[opening].result, opening as u32);
                     plan.steps[opening].partner = index as u32;
@@ -137,10 +137,10 @@ fn expiry(recording: &Recording) -> HashMap<usize, Vec<usize>> {
             }
         }
         match instruction.op {
-            Op::If | Op::Loop => open.push(index),
+            Op::If | Op::Loop { .. } => open.push(index),
             // What a loop reads from outside itself is needed again in every round.
             Op::End => match open.pop() {
-                Some(start) if instructions[start].op == Op::Loop => {
+                Some(start) if instructions[start].op.is_loop() => {
                     last_use[..start].iter_mut().filter(|last| **last > start).for_each(|last| *last = index);
                 }
                 _ => {}
@@ -151,7 +151,7 @@ fn expiry(recording: &Recording) -> HashMap<usize, Vec<usize>> {
 
     let mut expiring: HashMap<usize, Vec<usize>> = HashMap::default();
     for (source, last) in last_use.into_iter().enumerate() {
-        if last > source && !matches!(instructions[source].op, Op::Local { .. } | Op::Loop) {
+        if last > source && !matches!(instructions[source].op, Op::Local { .. } | Op::Loop { .. }) {
             expiring.entry(last).or_default().push(source);
         }
     }

@@ -47,8 +47,8 @@ impl Dialect for CudaC {
         format!("{type_name} {name}[{len}];")
     }
 
-    fn counter(&self, name: &str) -> String {
-        format!("int {name} = 0")
+    fn counter(&self, name: &str, first: &str) -> String {
+        format!("int {name} = {first}")
     }
 
     fn select(&self, condition: &str, yes: &str, no: &str) -> String {

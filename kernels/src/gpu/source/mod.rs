@@ -25,7 +25,7 @@ pub(crate) trait Dialect: Sync {
     fn type_name(&self, kind: Kind, pair: bool) -> &'static str;
     fn constant(&self, type_name: &str, name: &str, value: &str) -> String;
     fn variables(&self, type_name: &str, name: &str, len: usize) -> String;
-    fn counter(&self, name: &str) -> String;
+    fn counter(&self, name: &str, first: &str) -> String;
     fn select(&self, condition: &str, yes: &str, no: &str) -> String;
     fn pair(&self, kind: Kind, values: &str) -> String;
     fn int(&self, value: i32) -> String;
@@ -97,7 +97,11 @@ impl Printer<'_> {
         };
         self.define(Kind::Int, "world", &world);
         self.define(Kind::Int, "item", &item);
-        self.line(&format!("if (world >= {worlds} || item >= {}) {{ return; }}", pass.items));
+        let items = match pass.role {
+            Role::Parallel => format!("rc_int_min({}, {})", dialect.shape("launch", 2), pass.items),
+            _ => pass.items.to_string(),
+        };
+        self.line(&format!("if (world >= {worlds} || item >= {items}) {{ return; }}"));
         for (slot, usage) in pass.recording.usage().iter().enumerate() {
             if usage.read > 0 || usage.written > 0 {
                 self.define(
@@ -193,12 +197,12 @@ impl Printer<'_> {
                 return (0..len).for_each(|index| self.line(&format!("{name}[{index}] = {};", arguments[0])));
             }
             Op::If => return self.open(&format!("if ({}) {{", arguments[0])),
-            Op::Loop => {
+            Op::Loop { is_parallel } => {
                 let (counter, count) = (format!("{name}_counter"), &arguments[0]);
-                self.open(&format!(
-                    "for ({}; {counter} < {count}; {counter}++) {{",
-                    dialect.counter(&counter)
-                ));
+                let (first, stride) =
+                    if is_parallel { ("item", dialect.shape("launch", 2)) } else { ("0", "1".to_owned()) };
+                let start = dialect.counter(&counter, first);
+                self.open(&format!("for ({start}; {counter} < {count}; {counter} += {stride}) {{"));
                 counter
             }
             Op::Exit => return self.line(&format!("if ({}) {{ break; }}", arguments[0])),

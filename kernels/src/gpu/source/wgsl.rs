@@ -59,8 +59,8 @@ impl Dialect for Wgsl {
         format!("var {name}: array<{type_name}, {len}>;")
     }
 
-    fn counter(&self, name: &str) -> String {
-        format!("var {name}: i32 = 0")
+    fn counter(&self, name: &str, first: &str) -> String {
+        format!("var {name}: i32 = {first}")
     }
 
     fn select(&self, condition: &str, yes: &str, no: &str) -> String {

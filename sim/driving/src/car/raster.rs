@@ -1,7 +1,7 @@
 //! The bird's-eye raster: the ground is sampled from a bitmap, and the rest is stamped on it as boxes.
 
 use rollcage_contract::{Encoding, Image, ImageKind};
-use rollcage_kernels::{Context, Ints, Shared, Trace};
+use rollcage_kernels::{Context, Ints, Mask, Shared, Stage, Trace};
 
 use super::Car;
 use crate::chart::{Link, OfNode, Way};
@@ -37,15 +37,27 @@ impl Car {
         Some(image)
     }
 
-    /// Draws it into `image`, at four bytes an integer. This reads the street.
-    pub fn draw_raster(&self, k: &Context<Trace>, image: Ints) {
+    /// The stages that draw it into `image`, at four bytes an integer, where that is `wanted`. They read the street.
+    pub fn draw_raster(&self, image: Ints, wanted: impl Fn(&Context<Trace>) -> Mask<Trace>) -> Vec<Stage> {
         let (Some(config), Some(paint), Some(words)) =
             (&self.roads.config.raster, &self.roads.paint, self.paint)
         else {
-            return;
+            return Vec::new();
         };
-        let canvas = Canvas { k, car: self, config, image, own: self.body(k) };
-        canvas.ground(paint, words);
+        let stage = |name: &str, draw: &dyn Fn(&Canvas<'_>)| {
+            Stage::recorded(name, |k| {
+                k.when(wanted(k), || draw(&Canvas { k, car: self, config, image, own: self.body(k) }))
+            })
+            .heavy()
+        };
+        vec![
+            stage("raster: ground", &|canvas| canvas.ground(paint, words)),
+            stage("raster: things", &|canvas| self.draw_things(canvas)),
+        ]
+    }
+
+    fn draw_things(&self, canvas: &Canvas<'_>) {
+        let Canvas { k, config, .. } = *canvas;
         for (at, layer) in config.layers.iter().enumerate() {
             match layer {
                 Layer::Road | Layer::Markings | Layer::Shoulder => (),
@@ -94,7 +106,7 @@ impl Canvas<'_> {
             let halve = |word: Whole, bit: i32| (at & bit).eq(0).select_int(word, word >> (4 * bit as u32));
             [4, 2, 1].into_iter().fold(k.lookup(words, at >> 3), halve)
         };
-        k.repeat(height, |row| {
+        k.repeat_parallel(height, |row| {
             k.repeat(width / 4, |group| {
                 let bytes = (0..4).flat_map(|at| {
                     let place = self.place(row.to_int().to_real(), (group * 4 + at).to_int().to_real());

@@ -28,8 +28,9 @@ impl CarConfig {
         ];
         check("robot", Bound::Positive, &positive)?;
         Bound::NonNegative.check("robot.mass_height", self.mass_height)?;
-        let steering = Bound::Between(0.001, 1.4).check("robot.max_steering", self.max_steering);
-        steering.map_err(|fault| fault.help("angles are in radians"))?;
+        Bound::Between(0.001, 1.4)
+            .check("robot.max_steering", self.max_steering)
+            .map_err(Invalid::in_radians)?;
         Bound::Between(1.0, 512.0).check("robot.count", self.count as f64)?;
         let comfort = self.comfort;
         let limits: [(&str, &[f64]); 5] = [

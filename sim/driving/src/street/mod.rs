@@ -129,7 +129,7 @@ impl Street {
                 self.come_and_go(k);
             });
         });
-        vec![moving.heavy(), self.look()]
+        vec![moving.heavy(), self.give_way(), self.look()]
     }
 
     /// The stages that begin a street anew. `choose` says where, and gives the episode's stream.
@@ -143,12 +143,12 @@ impl Street {
                 self.populate(k);
             });
         });
-        vec![placing, self.look()]
+        vec![placing, self.give_way(), self.look()]
     }
 
-    /// Each driver takes in where the others now are.
-    fn look(&self) -> Stage {
-        Stage::recorded("street: look", |k| {
+    /// The drivers settle their right of way one after another, so that each knows of the permits before its own.
+    fn give_way(&self) -> Stage {
+        Stage::recorded("street: give way", |k| {
             k.when(k.get(self.has_changed, 0).gt(0.0), || {
                 self.sort_into_buckets(k);
                 self.each(k, 0..self.traffic().end, |who| {
@@ -156,11 +156,28 @@ impl Street {
                     let stands = body.speed.lt(STANDING) & k.get(self.steps, 0).gt(0);
                     who.set(k, self.of.standing, stands.select(who.get(k, self.of.standing) + self.dt, 0.0));
                     self.negotiate(k, who, &body, way);
+                });
+            });
+        })
+    }
+
+    /// Each driver takes in where the others now are. None reads what another notes.
+    fn look(&self) -> Stage {
+        Stage::recorded("street: look", |k| {
+            let each = |actors: Range<usize>, body: &dyn Fn(Who)| {
+                k.repeat_parallel(actors.len(), |number| {
+                    let who = Who::Same(number + actors.start);
+                    k.when(who.is(k, self.of.present), || body(who));
+                });
+            };
+            k.when(k.get(self.has_changed, 0).gt(0.0), || {
+                each(0..self.traffic().end, &|who| {
+                    let (body, way) = (self.of.body(k, who), self.of.way(k, who));
                     self.find_leader(k, who, &body, way);
                     self.decide(k, who, &body, way);
                 });
                 let witnesses = if self.entrants.is_some() { 0..self.learners() } else { self.traffic() };
-                self.each(k, witnesses, |who| self.witness(k, who));
+                each(witnesses, &|who| self.witness(k, who));
             });
         })
     }

@@ -56,8 +56,8 @@ impl Coupling {
         let longest = paths.iter().map(Vec::len).max().filter(|longest| *longest > 0)?;
         let used: BTreeSet<usize> = paths.iter().flatten().map(|(dof, _)| *dof).collect();
         let size = physics.model().nv();
-        // A GPU's thread has too few registers for a full triangle, and can skip its own world's zeros.
-        let method = if used.len() <= MOST_UNROLLED && !device.is_queued() {
+        // On a GPU the unrolled one spills registers, and is still up to twice as fast as the loops.
+        let method = if used.len() <= MOST_UNROLLED {
             let pairs = paths
                 .iter()
                 .flat_map(|path| path.iter().flat_map(move |(i, _)| path.iter().map(move |(j, _)| (*i, *j))));

@@ -37,16 +37,16 @@ pub(super) fn survey(recording: &Recording) -> Vec<bool> {
         let is_uniform = match instruction.op {
             Op::Pure(pure) => keeps_uniform(pure) && all_uniform(),
             Op::Lookup { .. } => instruction.kind == Kind::Int && all_uniform(),
-            Op::BlockLoad { .. } | Op::Loop => true,
+            Op::BlockLoad { .. } | Op::Loop { .. } => true,
             Op::If | Op::Exit => all_uniform(),
             _ => false,
         };
         uniform.push(is_uniform);
         match (instruction.op, &instruction.arguments[..]) {
-            (Op::If | Op::Loop, _) => open.push(index),
+            (Op::If | Op::Loop { .. }, _) => open.push(index),
             (Op::End, _) => drop(open.pop()),
             (Op::Exit, _) => {
-                let depth = open.iter().rposition(|scope| instructions[*scope].op == Op::Loop);
+                let depth = open.iter().rposition(|scope| instructions[*scope].op.is_loop());
                 let scopes = &open[depth.expect("an exit is inside a loop")..];
                 special[scopes[0]] |= !is_uniform || scopes.iter().any(|scope| !uniform[*scope]);
             }

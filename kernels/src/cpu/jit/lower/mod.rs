@@ -139,7 +139,7 @@ impl Lowering {
                 Op::LocalLoad { .. } => result = self.load_local(b, a),
                 Op::LocalStore { .. } => self.store_local(b, a, c),
                 Op::If => self.open_branch(a),
-                Op::Loop => result = self.open_loop(a, special),
+                Op::Loop { .. } => result = self.open_loop(a, special),
                 Op::Exit => self.exit(a),
                 Op::End => self.close(),
             }

@@ -1,13 +1,18 @@
 //! One number for each of a network's parameters, kept where the network's engine keeps those.
 
+mod resident;
+
 use rollcage_kernels::TILE;
 
+pub(crate) use self::resident::Resident;
 use crate::{Ranks, Result};
 
 /// Parameters, a gradient, or one of an optimiser's moments.
 pub enum Flat {
     /// In the host's memory.
     Host(Vec<f32>),
+    /// In a GPU's, for the native engine.
+    Resident(Resident),
     /// With libtorch, on the CPU or on CUDA. A network may share it, so a change makes a new tensor.
     #[cfg(feature = "torch")]
     Torch(tch::Tensor),
@@ -26,7 +31,7 @@ pub(crate) struct Stride {
     pub(crate) epsilon: f32,
 }
 
-#[cfg(feature = "torch")]
+const READABLE: &str = "a GPU that has finished its work can be read";
 const MIXED: &str = "one network's numbers are all of one kind";
 
 impl Flat {
@@ -34,18 +39,18 @@ impl Flat {
     pub fn to_vec(&self) -> Vec<f32> {
         match self {
             Self::Host(numbers) => numbers.clone(),
+            Self::Resident(vector) => vector.read().expect(READABLE),
             #[cfg(feature = "torch")]
-            Self::Torch(tensor) => {
-                Vec::try_from(tensor).expect("a GPU that has finished its work can be read")
-            }
+            Self::Torch(tensor) => Vec::try_from(tensor).expect(READABLE),
         }
     }
 
     /// Other numbers, kept where these are.
-    #[cfg(feature = "torch")]
     pub(crate) fn beside(&self, numbers: Vec<f32>) -> Result<Self> {
         Ok(match self {
             Self::Host(_) => Self::Host(numbers),
+            Self::Resident(vector) => Self::Resident(vector.beside(&numbers)?),
+            #[cfg(feature = "torch")]
             Self::Torch(tensor) => {
                 Self::Torch(tch::Tensor::f_from_slice(&numbers)?.f_to_device(tensor.device())?)
             }
@@ -55,6 +60,7 @@ impl Flat {
     pub(crate) fn zeros_beside(&self) -> Result<Self> {
         Ok(match self {
             Self::Host(numbers) => Self::Host(vec![0.0; numbers.len()]),
+            Self::Resident(vector) => Self::Resident(vector.zeros_beside()?),
             #[cfg(feature = "torch")]
             Self::Torch(tensor) => Self::Torch(tensor.f_zeros_like()?),
         })
@@ -65,9 +71,9 @@ impl Flat {
             (Self::Host(sum), Self::Host(more)) => {
                 sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
             }
+            (Self::Resident(sum), Self::Resident(more)) => *sum = sum.blended(more, [1.0; 2])?,
             #[cfg(feature = "torch")]
             (Self::Torch(sum), Self::Torch(more)) => *sum = sum.f_add(more)?,
-            #[cfg(feature = "torch")]
             _ => unreachable!("{MIXED}"),
         }
         Ok(())
@@ -79,9 +85,11 @@ impl Flat {
             (Self::Host(own), Self::Host(other)) => {
                 own.iter_mut().zip(other).for_each(|(own, other)| *own += (other - *own) * share as f32);
             }
+            (Self::Resident(own), Self::Resident(other)) => {
+                *own = own.blended(other, [1.0 - share, share])?
+            }
             #[cfg(feature = "torch")]
             (Self::Torch(own), Self::Torch(other)) => *own = own.f_lerp(other, share)?,
-            #[cfg(feature = "torch")]
             _ => unreachable!("{MIXED}"),
         }
         Ok(())
@@ -97,8 +105,7 @@ impl Flat {
                 *tensor = tensor.f_mul_scalar(1.0)?;
                 ranks.sum_on_gpu(tensor)?;
             }
-            #[cfg(feature = "torch")]
-            Self::Torch(_) => {
+            _ => {
                 let mut numbers = self.to_vec();
                 ranks.sum_singles(&mut numbers);
                 *self = self.beside(numbers)?;
@@ -117,6 +124,7 @@ impl Flat {
                 }
                 lanes.iter().map(|lane| f64::from(*lane)).sum::<f64>().sqrt()
             }
+            Self::Resident(vector) => vector.length()?,
             #[cfg(feature = "torch")]
             Self::Torch(tensor) => {
                 crate::torch::keep_to_this_thread();
@@ -139,12 +147,18 @@ impl Flat {
                     *parameter -= pace * *mean / ((*square * second_debias).sqrt() + epsilon);
                 }
             }
+            (
+                Self::Resident(parameters),
+                Self::Resident(gradient),
+                [Self::Resident(mean), Self::Resident(square)],
+            ) => {
+                *parameters = parameters.descended(gradient, [mean, square], stride)?;
+            }
             // The moments are the optimiser's alone, and so change in place.
             #[cfg(feature = "torch")]
             (Self::Torch(parameters), Self::Torch(gradient), [Self::Torch(mean), Self::Torch(square)]) => {
                 *parameters = descended([parameters, gradient, mean, square], stride)?;
             }
-            #[cfg(feature = "torch")]
             _ => unreachable!("{MIXED}"),
         }
         Ok(())
