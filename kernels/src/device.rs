@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::cpu::Target;
@@ -50,6 +51,12 @@ impl Device {
     /// An NVIDIA GPU, by its number. The driver and NVRTC are loaded now, not at build time.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Ok(Self::on_gpu(gpu::Cuda::open(ordinal)?))
+    }
+
+    /// Whether its buffers have a [`cuda_address`](Buffer::cuda_address).
+    #[doc(hidden)]
+    pub fn is_cuda(&self) -> bool {
+        self.buffer(&Layout::new(0), 1).is_ok_and(|buffer| buffer.cuda_address().is_some())
     }
 
     /// How many NVIDIA GPUs this process can see.
@@ -262,6 +269,14 @@ impl Device {
     /// Prepares stages to run here. On a GPU this compiles them.
     pub fn program(&self, stages: Vec<Stage>) -> Result<Program> {
         Program::new(self, stages)
+    }
+
+    /// Prepares several programs side by side.
+    #[doc(hidden)]
+    pub fn programs<const N: usize>(&self, stages: [Vec<Stage>; N]) -> Result<[Program; N]> {
+        let all: Vec<_> = self
+            .install(|| stages.into_par_iter().map(|stages| self.program(stages)).collect::<Result<_>>())?;
+        Ok(all.try_into().unwrap_or_else(|_| unreachable!("each list of stages is a program")))
     }
 }
 

@@ -5,6 +5,8 @@ use crate::{Shared, Stage, TILE, Table, TableLayout, kernel};
 
 /// Tiles that one pass adds into one.
 const FAN_IN: usize = 32;
+/// Tiles that are loaded with no branch between them, so that a GPU waits for them together.
+const AT_ONCE: usize = 8;
 
 /// Adds up each value of a field over all the worlds of a buffer.
 ///
@@ -69,10 +71,13 @@ impl ItemKernel for Pass {
     fn run<L: Lanes>(&self, k: &Context<L>, row: Index<L>) {
         let first = (k.world() >> 4) * (FAN_IN * TILE) as i32 + (k.world() & 15);
         let (count, total) = (k.lookup(self.count, 0), k.cell(0.0));
-        k.repeat(FAN_IN, |tile| {
-            let world = first + tile * TILE;
-            k.exit_when(world.ge(count));
-            total.set(total.get() + k.window(self.source, world, row, 1).get(0));
+        k.repeat(FAN_IN / AT_ONCE, |round| {
+            k.exit_when((first + round * (AT_ONCE * TILE)).ge(count));
+            for tile in 0..AT_ONCE {
+                let world = first + (round * AT_ONCE + tile) * TILE;
+                let sum = total.get() + k.window(self.source, world, row, 1).get(0);
+                total.set(world.lt(count).select(sum, total.get()));
+            }
         });
         k.set(self.partial, row, total.get());
     }

@@ -37,6 +37,8 @@ pub(super) fn prepare(
     let (policy, contract, cpu) = (&settings.policy, model.contract(), &devices.networks);
     let trainer = match config.off_policy {
         Some(_) => OffPolicy::values_needed(config, policy, contract),
+        // There it is all in the GPU's memory, which the trainer checks.
+        None if devices.worlds.is_cuda() => 0,
         None => Ppo::values_needed(config, policy, contract, model.step_layout(), model.chunk_limit()),
     };
     // The first rank also gathers all the others' for that.

@@ -104,6 +104,8 @@ impl Task {
         let sensed =
             model.is_staged().then(|| Sensed::new(model, (senses, streets), (device, columns), request));
         let reset = if sensed.is_some() { model.restart(request) } else { model.reset(request) };
+        let step = [model.act(), model.robot.stage(device)].into_iter().chain(model.after_physics());
+        let [step, reset] = device.programs([step.collect(), vec![reset]])?;
         let mut task = Self {
             model: Arc::clone(model),
             first,
@@ -112,10 +114,8 @@ impl Task {
             requests: device.buffer(&layout, columns)?,
             request,
             carried: model.chunk.as_ref().map(|chunk| device.buffer(&chunk.layout, columns)).transpose()?,
-            step: device.program(
-                [model.act(), model.robot.stage(device)].into_iter().chain(model.after_physics()).collect(),
-            )?,
-            reset: device.program(vec![reset])?,
+            step,
+            reset,
             sensed: sensed.transpose()?,
             inlet: model.step_layout.actions.clone(),
             engine: None,

@@ -54,6 +54,12 @@ impl Sensed {
         (device, columns): (&Device, usize),
         request: Ints,
     ) -> Result<Self, EnvError> {
+        let [judge, renew, greet, arrive] = device.programs([
+            vec![model.judge_alone()],
+            model.renew(),
+            vec![model.greet()],
+            vec![model.arrive(request)],
+        ])?;
         Ok(Self {
             senses,
             streets,
@@ -62,10 +68,10 @@ impl Sensed {
                 .swarm()
                 .map(|swarm| Flock::new((model, swarm), device, columns))
                 .transpose()?,
-            judge: device.program(vec![model.judge_alone()])?,
-            renew: device.program(model.renew())?,
-            greet: device.program(vec![model.greet()])?,
-            arrive: device.program(vec![model.arrive(request)])?,
+            judge,
+            renew,
+            greet,
+            arrive,
             rendering: Duration::ZERO,
         })
     }

@@ -53,14 +53,16 @@ impl Streets {
             let ([image, last], truncated) = (layout.image_fields(layout.images.len() - 1), layout.truncated);
             let image = car.draw_raster(image, |_| true.into());
             let last = car.draw_raster(last, |k| k.get(truncated.at_slot(RESULTS), 0).gt(0.0));
-            Ok([device.program(image)?, device.program(last)?])
+            Ok(device.programs([image, last])?)
         };
+        let [step, renew, restart, survey] =
+            device.programs([car.step_streets(), renew, restart, vec![survey]])?;
         Ok(Self {
             buffer: device.buffer(car.street_layout(), worlds)?,
-            step: device.program(car.step_streets())?,
-            renew: device.program(renew)?,
-            restart: device.program(restart)?,
-            survey: device.program(vec![survey])?,
+            step,
+            renew,
+            restart,
+            survey,
             raster: car.raster().map(raster).transpose()?,
         })
     }

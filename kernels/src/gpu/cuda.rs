@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::sys::{self, CUDA_MEMCPY2D, CUdeviceptr, CUmemorytype};
 use cudarc::driver::{self, CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr, DeviceRepr};
 use cudarc::driver::{DriverError, LaunchConfig, PushKernelArg};
@@ -19,12 +20,18 @@ unsafe impl DeviceRepr for Shape {}
 /// Fewer launches than this gain nothing from a graph.
 const LEAST_REPLAYED: usize = 3;
 
+/// A small launch has narrow blocks, about this many for each multiprocessor. A warp runs every branch that any of its
+/// worlds takes, so fewer worlds make it quicker; but many warps on one multiprocessor crowd its caches.
+const BLOCKS_EACH: u32 = 2;
+
 /// All work goes to the default stream, in order.
 pub(crate) struct Cuda {
     stream: Arc<CudaStream>,
     nvrtc: Nvrtc,
     name: String,
     capability: (i32, i32),
+    /// The fewest blocks that a launch is cut into, if it has that many threads.
+    blocks: u32,
     /// Whether launches are replayed as graphs.
     replays: bool,
 }
@@ -50,7 +57,9 @@ impl Cuda {
             CudaContext::new(ordinal).map_err(|error| unavailable(format!("GPU {ordinal}: {error}")))?;
         // SAFETY: all work runs on one stream, so there is nothing for events to order.
         unsafe { context.disable_event_tracking() };
+        let processors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).map_err(fault)?;
         Ok(Self {
+            blocks: processors as u32 * BLOCKS_EACH,
             nvrtc: Nvrtc::load()?,
             name: context.name().map_err(fault)?,
             capability: context.compute_capability().map_err(fault)?,
@@ -108,7 +117,7 @@ fn open_mut(memory: &mut Handle) -> &mut CudaSlice<f32> {
 }
 
 fn queue(
-    stream: &CudaStream,
+    (stream, blocks): (&CudaStream, u32),
     launches: &[Launch<'_>],
     shape: &Shape,
     addresses: &[CUdeviceptr; SLOTS + 1],
@@ -125,9 +134,10 @@ fn queue(
         for &slot in launch.bindings {
             call.arg(&addresses[slot]);
         }
-        let grid_dim = (launch.threads.div_ceil(GROUP), 1, 1);
+        let width = launch.threads.div_ceil(blocks).next_power_of_two().min(GROUP);
+        let grid_dim = (launch.threads.div_ceil(width), 1, 1);
         // SAFETY: the arguments are those that the source declares, and it clamps every index.
-        unsafe { call.launch(LaunchConfig { grid_dim, block_dim: (GROUP, 1, 1), shared_mem_bytes: 0 }) }?;
+        unsafe { call.launch(LaunchConfig { grid_dim, block_dim: (width, 1, 1), shared_mem_bytes: 0 }) }?;
     }
     Ok(())
 }
@@ -201,7 +211,7 @@ impl Gpu for Cuda {
         self.stream.context().bind_to_thread().map_err(fault)?;
         let address = |memory: &Handle| open::<CudaSlice<f32>>(memory).device_ptr(&self.stream).0;
         let addresses = memory.map(|memory| memory.map_or(0, address));
-        let queue = |stream: &CudaStream| queue(stream, launches, shape, &addresses);
+        let queue = |stream: &CudaStream| queue((stream, self.blocks), launches, shape, &addresses);
         if launches.len() < LEAST_REPLAYED || !self.replays {
             return queue(&self.stream).map_err(fault);
         }

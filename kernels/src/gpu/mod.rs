@@ -28,7 +28,7 @@ fn open<T: 'static>(handle: &Handle) -> &T {
     handle.downcast_ref().expect("a backend is given only its own handles")
 }
 
-/// Threads in a workgroup.
+/// Threads in a workgroup, at most.
 const GROUP: u32 = 64;
 
 /// The binding of the list of survivors: a count, and then their thread numbers.

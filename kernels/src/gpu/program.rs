@@ -55,9 +55,16 @@ pub(crate) struct GpuProgram {
 
 impl GpuProgram {
     pub(crate) fn new(gpu: &Arc<dyn Gpu>, stages: Vec<Stage>) -> Result<Self> {
+        let compile = |stage: &Stage| -> Result<Vec<_>> {
+            stage
+                .passes()
+                .into_par_iter()
+                .map(|(name, pass)| CompiledPass::new(&**gpu, name, &pass))
+                .collect()
+        };
+        let compiled: Vec<_> = stages.par_iter().map(compile).collect::<Result<_>>()?;
         let mut sequences: Vec<Sequence> = Vec::new();
-        for stage in stages {
-            let passes = stage.passes();
+        for (stage, passes) in stages.into_iter().zip(compiled) {
             let (order, private) = match stage.work {
                 Work::Compiled(_) => ((0..passes.len()).collect(), None),
                 Work::Recorded(script) => (script.order, script.private),
@@ -69,8 +76,7 @@ impl GpuProgram {
                 None => sequences.pop_if(|last| last.owned.is_none()).unwrap_or_default(),
             };
             sequence.order.extend(order.iter().map(|number| number + sequence.passes.len()));
-            let compiled = passes.into_par_iter().map(|(name, pass)| CompiledPass::new(&**gpu, name, &pass));
-            sequence.passes.extend(compiled.collect::<Result<Vec<_>>>()?);
+            sequence.passes.extend(passes);
             sequences.push(sequence);
         }
         Ok(Self { gpu: Arc::clone(gpu), sequences, survivors: Growing::default() })

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rollcage_kernels::Bind::{Nothing, Read, Write};
+use rollcage_kernels::Bind::{Read, Write};
 use rollcage_kernels::{Bind, Buffer, Context, Device, Index, Layout, Program, Real, Reals, Shared, Stage};
 use rollcage_kernels::{Sum, TILE, Table, TableLayout, Trace};
 
@@ -153,7 +153,7 @@ impl Resident {
 
     pub(crate) fn length(&self) -> Result<f64> {
         let sums = self.with_programs(|Programs { square, squares, sum, .. }| {
-            square.run(squares.worlds(), [Write(squares), Read(&self.buffer), Nothing])?;
+            square.run(squares.worlds(), [Write(squares), Read(&self.buffer)])?;
             sum.of(squares)
         });
         Ok(sums?[0].sqrt())

@@ -10,33 +10,35 @@ use crate::Scenario;
 use crate::cli::Devices;
 use crate::cli::learning::prepare;
 
-/// Two gradient steps an iteration, with a camera and a convolutional network.
-const SETTINGS: [&str; 6] = [
-    "train.worlds=32",
-    "train.horizon=8",
-    "train.minibatch=128",
-    "train.epochs=1",
-    "train.schedule=\"constant\"",
-    "train.learning_rate=1e-4",
+/// Each scenario with its worlds: a perceptron on the native engine, and a convolutional network with a camera on libtorch.
+const SCENARIOS: &[(&str, usize)] = &[
+    ("quadrotor-hover", 512),
+    #[cfg(feature = "torch")]
+    ("quadrotor-gates", 32),
 ];
+const SETTINGS: [&str; 4] =
+    ["train.horizon=8", "train.epochs=1", "train.schedule=\"constant\"", "train.learning_rate=1e-4"];
 const ITERATIONS: usize = 3;
 const COMPARED: [&str; 3] = ["reward", "value_loss", "entropy"];
 /// On |difference| / (1 + |the CPU's|). libtorch may run a GPU's convolutions with ten bits of mantissa.
 const TOLERANCE: f64 = 1e-2;
 
 /// How a device's training compares with the CPU's.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, Default, serde::Serialize)]
 pub(super) struct Trial {
     error: f64,
     /// Of the last iteration: the bytes that came to the host, and those that its observations took.
     fetched_bytes: u64,
     observed_bytes: u64,
-    /// Whether NCCL's sum over the ranks was right, on a real GPU.
+    /// Whether NCCL's sum over the ranks was right, on a real GPU and with libtorch.
     nccl: Option<bool>,
 }
 
-/// Each iteration's statistics, and the last one's bytes.
-fn train(scenario: &Scenario, [worlds, cpu]: [&Device; 2]) -> Result<(Vec<f64>, [u64; 2])> {
+/// Each iteration's statistics, and the last one's bytes. An iteration has two gradient steps.
+fn train((name, count): (&str, usize), [worlds, cpu]: [&Device; 2]) -> Result<(Vec<f64>, [u64; 2])> {
+    let sizes = [format!("train.worlds={count}"), format!("train.minibatch={}", 4 * count)];
+    let settings: Vec<&str> = sizes.iter().map(String::as_str).chain(SETTINGS).collect();
+    let scenario = &Scenario::load(name, &settings, &Terms::default())?;
     let devices = Devices { worlds: worlds.clone(), networks: cpu.clone(), ranks: Ranks::default() };
     let ((mut task, mut trainer), mut statistics, mut before) =
         (prepare(scenario, None, None, &devices)?, Vec::new(), 0);
@@ -55,14 +57,21 @@ fn train(scenario: &Scenario, [worlds, cpu]: [&Device; 2]) -> Result<(Vec<f64>, 
 
 impl Trial {
     pub(super) fn run(device: &Device, cpu: &Device, ranks: &Ranks) -> Result<Self> {
-        let scenario = Scenario::load("quadrotor-gates", &SETTINGS, &Terms::default())?;
-        let trained =
-            train(&scenario, [cpu, cpu]).and_then(|on_cpu| Ok((on_cpu.0, train(&scenario, [device, cpu])?)));
+        let mut trial = Self::default();
+        let trained = SCENARIOS.iter().try_for_each(|scenario| -> Result<()> {
+            let (expected, (found, [fetched, observed])) =
+                (train(*scenario, [cpu, cpu])?.0, train(*scenario, [device, cpu])?);
+            trial.error = trial.error.max(super::largest_error(&expected, &found));
+            trial.fetched_bytes += fetched;
+            trial.observed_bytes += observed;
+            Ok(())
+        });
         let failed = ranks.all(trained.is_ok()).into_iter().position(|is_ok| !is_ok);
-        let (expected, (found, [fetched_bytes, observed_bytes])) = trained?;
+        trained?;
         failed.map_or(Ok(()), |rank| Err(miette!("rank {rank} could not train")))?;
-        let nccl = ranks.try_nccl(device).into_diagnostic()?;
-        Ok(Self { error: super::largest_error(&expected, &found), fetched_bytes, observed_bytes, nccl })
+        #[cfg(feature = "torch")]
+        let trial = Self { nccl: ranks.try_nccl(device).into_diagnostic()?, ..trial };
+        Ok(trial)
     }
 
     /// Only sums of statistics may come to the host.
@@ -91,9 +100,8 @@ mod tests {
         let trial = run(Device::cuda_on_host().unwrap()).unwrap();
         assert!(trial.passes() && trial.fetched_bytes > 0, "{trial:?}");
 
-        let scenario = Scenario::load("quadrotor-hover", &SETTINGS, &Terms::default()).unwrap();
         let [fetched, observed] =
-            train(&scenario, [&Device::wgpu().unwrap(), &Device::cpu(1).unwrap()]).unwrap().1;
+            train(SCENARIOS[0], [&Device::wgpu().unwrap(), &Device::cpu(1).unwrap()]).unwrap().1;
         assert!(!Trial { fetched_bytes: fetched, observed_bytes: observed, ..trial }.passes());
     }
 }

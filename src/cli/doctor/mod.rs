@@ -1,6 +1,5 @@
 //! `rollcage doctor`.
 
-#[cfg(feature = "torch")]
 mod learning;
 
 use std::sync::Arc;
@@ -124,18 +123,12 @@ pub(super) fn run(options: &Options) -> Result<Outcome> {
 }
 
 /// Whether training on a GPU passes, what to say of it, and its figures.
-#[cfg(feature = "torch")]
 fn train(device: &Device, options: &Options) -> (bool, String, serde_json::Value) {
     let cpu = Device::cpu(options.threads()).into_diagnostic();
     match cpu.and_then(|cpu| learning::Trial::run(device, &cpu, &options.place.ranks)) {
         Ok(trial) => (trial.passes(), trial.describe(), json!(trial)),
         Err(error) => (false, one_line(&error), json!(null)),
     }
-}
-
-#[cfg(not(feature = "torch"))]
-fn train(_: &Device, _: &Options) -> (bool, String, serde_json::Value) {
-    (true, "training on it needs the feature `torch`, and was not tried".to_owned(), json!(null))
 }
 
 fn fly(scenario: &Scenario, device: &Device, seed: u64) -> std::result::Result<Trajectory, EnvError> {

@@ -1,4 +1,4 @@
-//! The native engine on a GPU. It keeps its parameters in the order that the CPU does.
+//! The native engine on a GPU.
 
 mod products;
 
@@ -16,7 +16,7 @@ use crate::{Flat, Graph, Network, Ports, Result};
 /// The samples are dealt to columns of partial sums: a column for this many, within a limit on the columns and on all
 /// their values. The deal depends on the sizes alone, so a gradient is the same in every run.
 const LEAST_DEALT: usize = 16;
-const MOST_PARTIALS: usize = 256;
+const MOST_PARTIALS: usize = 128;
 const MOST_PARTIAL_VALUES: usize = 1 << 23;
 
 /// Runs the graphs that [`Native`](super::Native) does, in kernels.
@@ -52,11 +52,7 @@ fn ready<'a, K, const N: usize>(
     let pass = match entry {
         Entry::Occupied(known) => known.into_mut(),
         Entry::Vacant(place) => {
-            let programs = stages()
-                .into_iter()
-                .map(|stages| device.program(stages))
-                .collect::<std::result::Result<Vec<_>, _>>()?;
-            let Ok(programs) = programs.try_into() else { unreachable!("each list of stages is a program") };
+            let programs = device.programs(stages())?;
             place.insert(Pass {
                 programs,
                 table: device.table(&products.table)?,
@@ -85,7 +81,7 @@ impl NativeOnGpu {
     /// A network with these weights. It is right on any device, and fast only on a GPU.
     pub fn new(graph: &Graph, weights: &Snapshot, device: &Device) -> Result<Self> {
         let (products, mut partials) = (Products::new(Shape::new(graph)?), Layout::new(0));
-        let parameters = Resident::new(device, &products.shape.pack(weights)?)?;
+        let parameters = Resident::new(device, &products.pack(weights)?)?;
         partials.reals("gradients", products.shape.parameter_lines * TILE);
         Ok(Self {
             device: device.clone(),
@@ -187,10 +183,10 @@ impl Network for NativeOnGpu {
     }
 
     fn unpack(&self, packed: &Flat) -> Snapshot {
-        self.products.shape.unpack(&packed.to_vec())
+        self.products.unpack(&packed.to_vec())
     }
 
     fn pack(&self, tensors: &Snapshot) -> Result<Flat> {
-        Ok(Flat::Resident(self.parameters.beside(&self.products.shape.pack(tensors)?)?))
+        Ok(Flat::Resident(self.parameters.beside(&self.products.pack(tensors)?)?))
     }
 }

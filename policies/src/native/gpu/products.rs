@@ -1,9 +1,11 @@
 //! A perceptron's passes as kernels. A thread works out sixteen or more sums, so that it uses each value that it loads many times.
 
-use rollcage_kernels::{Cell, Context, Int, Layout, Real, Reals, Shared, Stage, TILE, TableLayout, Trace};
+use rollcage_kernels::{
+    Cell, Context, Int, Layout, Real, Reals, Shared, Snapshot, Stage, TILE, TableLayout, Trace,
+};
 
-use crate::Activation;
 use crate::native::shape::{Layer, Shape, lines};
+use crate::{Activation, Result};
 
 type K = Context<Trace>;
 type Number = Real<Trace>;
@@ -19,8 +21,9 @@ const ARGUMENTS: usize = 4;
 const FOUND: usize = 5;
 
 /// The rows of a weight's gradient, and of the last layer, that one thread takes.
-const GRADIENT_ROWS: usize = 8;
-const OUTPUT_ROWS: usize = 4;
+const THREAD_ROWS: usize = 4;
+/// A loop takes this many rows in a round, so that their loads are waited for together.
+const ROWS_AT_ONCE: usize = 4;
 
 /// What differs from one pass to the next, with the same kernels.
 #[derive(Default, PartialEq)]
@@ -62,6 +65,17 @@ fn whole(slot: usize, rows: usize) -> Reals {
     Layout::new(slot).reals("all", rows)
 }
 
+/// The rows of a layer's weights as they are kept, and the lines of each.
+fn extent(layer: &Layer) -> (usize, usize) {
+    (layer.kept_as().0, lines(layer.kept_as().1))
+}
+
+/// The line that has one part of a row of weights. Neighbouring lines share their place in a GPU's cache, and a thread
+/// goes down the rows, so here those are neighbours and on the CPU the parts are.
+fn place(layer: &Layer, row: Whole, part: Whole) -> Whole {
+    part * extent(layer).0 as i32 + row + layer.weights.start as i32
+}
+
 /// A line of the parameters.
 fn line(k: &K, number: Whole) -> [Number; TILE] {
     let window = k.window(whole(WEIGHTS, TILE), number, 0, TILE);
@@ -85,29 +99,35 @@ fn combine(
     left: impl Fn(Whole) -> Number,
     finish: impl Fn(Whole, Number),
 ) {
-    let (rows, width) = (layer.kept_as().0, lines(layer.kept_as().1));
+    let (rows, width) = extent(layer);
     k.repeat_parallel(width, |part| {
         let part = part.to_int();
         let bias = if biased { line(k, part + layer.bias.start as i32) } else { [0.0.into(); TILE] };
         let sums = bias.map(|bias| k.cell(bias));
-        k.repeat(rows, |row| {
-            let (factor, first) = (left(row.to_int()), row * width + layer.weights.start);
-            sums.iter().zip(line(k, part + first)).for_each(|(sum, weight)| add_product(sum, factor, weight));
+        let add = |row: Whole| {
+            let factor = left(row);
+            sums.iter()
+                .zip(line(k, place(layer, row, part)))
+                .for_each(|(sum, weight)| add_product(sum, factor, weight));
+        };
+        k.repeat(rows / ROWS_AT_ONCE, |group| {
+            (0..ROWS_AT_ONCE).for_each(|at| add((group * ROWS_AT_ONCE + at).to_int()))
         });
+        (rows - rows % ROWS_AT_ONCE..rows).for_each(|row| add((row as i32).into()));
         (0..).zip(&sums).for_each(|(at, sum)| finish(part * TILE as i32 + at, sum.get()));
     });
 }
 
 /// Gives `finish` the product of `right` with each row of a layer's weights as they are kept. A thread takes `each` rows.
 fn dots(k: &K, layer: &Layer, each: usize, right: Reals, finish: impl Fn(Whole, Number)) {
-    let (rows, width) = (layer.kept_as().0, lines(layer.kept_as().1));
+    let (rows, width) = extent(layer);
     let each = each.min(rows);
     k.repeat_parallel(rows.div_ceil(each), |group| {
         let sums: Vec<_> = (0..each).map(|at| ((group * each + at).to_int(), k.cell(0.0))).collect();
         k.repeat(width, |part| {
             let values: [Number; TILE] = std::array::from_fn(|at| k.get(right, part * TILE + at));
             for (row, sum) in &sums {
-                let weights = line(k, *row * width as i32 + part + layer.weights.start as i32);
+                let weights = line(k, place(layer, *row, part.to_int()));
                 values.iter().zip(weights).for_each(|(value, weight)| add_product(sum, *value, weight));
             }
         });
@@ -125,6 +145,34 @@ impl Products {
         });
         let arguments = table.ints(Arguments::OUTPUTS + 1 + shape.free.len());
         Self { shape, hidden, values, slopes, table, arguments }
+    }
+
+    /// For each line of the parameters here, its place on the CPU.
+    fn lines_on_the_cpu(&self) -> Vec<usize> {
+        let mut all: Vec<usize> = (0..self.shape.parameter_lines).collect();
+        for layer in &self.shape.layers {
+            let ((rows, width), first) = (extent(layer), layer.weights.start);
+            (0..rows * width).for_each(|at| all[first + at] = first + at % rows * width + at / rows);
+        }
+        all
+    }
+
+    pub(super) fn pack(&self, tensors: &Snapshot) -> Result<Vec<f32>> {
+        let packed = self.shape.pack(tensors)?;
+        Ok(self
+            .lines_on_the_cpu()
+            .into_iter()
+            .flat_map(|line| &packed[line * TILE..][..TILE])
+            .copied()
+            .collect())
+    }
+
+    pub(super) fn unpack(&self, numbers: &[f32]) -> Snapshot {
+        let mut packed = vec![0.0; numbers.len()];
+        for (line, numbers) in self.lines_on_the_cpu().into_iter().zip(numbers.chunks(TILE)) {
+            packed[line * TILE..][..TILE].copy_from_slice(numbers);
+        }
+        self.shape.unpack(&packed)
     }
 
     fn argument(&self, k: &K, which: usize) -> Whole {
@@ -150,7 +198,7 @@ impl Products {
         });
         let end = Stage::recorded("last layer", |k| {
             let first = |output: usize| self.argument(k, Arguments::OUTPUTS + output);
-            dots(k, last, OUTPUT_ROWS, self.values[self.values.len() - 1], |row, sum| {
+            dots(k, last, THREAD_ROWS, self.values[self.values.len() - 1], |row, sum| {
                 k.set(outputs, first(0) + row, sum + entry(k, last.bias.start, row));
             });
             for (output, (_, _, size, place)) in (1..).zip(&self.shape.free) {
@@ -204,20 +252,19 @@ impl Products {
                 read(whole(OUTPUTS, pulls), sample, self.argument(k, Arguments::OUTPUTS + output) + row)
             };
 
-            // A hidden layer's bias follows its weights, as the row of an input that is always 1.
-            let extent = |layer: &Layer| {
-                (layer.kept_as().0 + usize::from(layer.function.is_some()), lines(layer.kept_as().1))
-            };
+            // A hidden layer's bias is taken as the row of an input that is always 1.
+            let extent =
+                |layer: &Layer| (extent(layer).0 + usize::from(layer.function.is_some()), extent(layer).1);
             let block = |depth: usize, number: Whole| {
                 let (layer, (rows, width)) = (&shape.layers[depth], extent(&shape.layers[depth]));
-                let (top, part) = (number / width as i32 * GRADIENT_ROWS as i32, number % width as i32);
+                let (top, part) = (number / width as i32 * THREAD_ROWS as i32, number % width as i32);
                 let left = |sample: Whole, row: Whole| match depth {
                     _ if layer.function.is_none() => pull(0, sample, row),
                     0 => read(whole(INPUTS, inputs), sample, self.argument(k, Arguments::INPUT) + row),
                     _ => read(self.values[depth - 1], sample, row),
                 };
                 let right = *self.slopes.get(depth).unwrap_or_else(|| &self.values[depth - 1]);
-                let sums: Vec<(Whole, [_; TILE])> = (0..GRADIENT_ROWS.min(rows) as i32)
+                let sums: Vec<(Whole, [_; TILE])> = (0..THREAD_ROWS.min(rows) as i32)
                     .map(|row| (top + row, std::array::from_fn(|_| k.cell(0.0))))
                     .collect();
                 each_sample(&|sample| {
@@ -230,7 +277,10 @@ impl Products {
                     }
                 });
                 for (row, sums) in &sums {
-                    let first = (*row * width as i32 + part + layer.weights.start as i32) * TILE as i32;
+                    let is_weight = row.lt(layer.kept_as().0 as i32);
+                    let first = is_weight
+                        .select_int(place(layer, *row, part), part + layer.bias.start as i32)
+                        * TILE as i32;
                     k.when(row.lt(rows as i32), || {
                         (0..).zip(sums).for_each(|(at, sum)| k.set(found, first + at, sum.get()))
                     });
@@ -245,10 +295,7 @@ impl Products {
             // All are rounds of one loop, so that no thread has one of each to do.
             let mut jobs: Vec<(usize, Box<dyn Fn(Whole)>)> = Vec::new();
             for (depth, (rows, width)) in shape.layers.iter().map(extent).enumerate() {
-                jobs.push((
-                    rows.div_ceil(GRADIENT_ROWS) * width,
-                    Box::new(move |number| block(depth, number)),
-                ));
+                jobs.push((rows.div_ceil(THREAD_ROWS) * width, Box::new(move |number| block(depth, number))));
             }
             let free = shape.free.iter().map(|(_, _, size, place)| (*size, place.start));
             for (output, (size, start)) in
