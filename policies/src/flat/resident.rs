@@ -35,6 +35,9 @@ struct Programs {
     sum: Sum,
 }
 
+/// What a kernel does for one number of a line, given the factors.
+type Elementwise<'a> = &'a dyn Fn(&Context<Trace>, Index<Trace>, [Real<Trace>; 6]);
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -44,7 +47,7 @@ impl Programs {
         let (device, mut table, mut squares) = (like.device(), TableLayout::new(3), Layout::new(0));
         let (factors, square) = (table.reals(6), squares.reals("square", 1));
         let [target, first, second, means, spreads] = [0, 1, 2, 4, 5].map(|slot| line.at_slot(slot));
-        let each = |name: &str, body: &dyn Fn(&Context<Trace>, Index<Trace>, [Real<Trace>; 6])| {
+        let each = |name: &str, body: Elementwise<'_>| {
             device.program(vec![Stage::recorded(name, |k| {
                 k.repeat_parallel(TILE, |at| {
                     body(k, at, std::array::from_fn(|which| k.lookup(factors, which)))
@@ -174,5 +177,28 @@ impl Resident {
                 descend.run(lines, [Write(next), now, gradient, Bind::Table(table), means, spreads])
             })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Flat;
+
+    #[test]
+    fn it_reckons_as_the_host_does_and_a_change_leaves_its_sharers_alone() {
+        let [first, second] =
+            [0.7, 1.3].map(|pace| (0..37 * TILE).map(|at| (pace * at as f32).sin()).collect::<Vec<_>>());
+        let reckon = |mut own: Flat| {
+            let other = own.beside(second.clone()).unwrap();
+            own.add(&other).unwrap();
+            (0..3).for_each(|_| own.approach(&other, 0.25).unwrap());
+            (own.to_vec(), own.length().unwrap())
+        };
+        let start = Resident::new(&Device::cpu(1).unwrap(), &first).unwrap();
+        let shared = start.blended(&start, [1.0, 0.0]).unwrap();
+        let [expected, found] = [Flat::Host(first.clone()), Flat::Resident(shared.clone())].map(reckon);
+        assert!(expected.0.iter().zip(found.0).all(|(expected, found)| (expected - found).abs() < 1e-6));
+        assert!((expected.1 - found.1).abs() < 1e-4 && shared.read().unwrap() == first);
     }
 }

@@ -75,11 +75,12 @@ impl Dialect for CudaC {
     }
 }
 
-/// A buffer that is written is bound only once, so no two of these pointers alias in a way that matters.
+/// A buffer that is written is bound only once, so nothing changes what the others point to. Saying as much of the
+/// written ones too makes NVRTC up to four times slower, and the code no better.
 fn declaration(bindings: &[Binding]) -> String {
     let parameter = |binding: &Binding| match (binding.slot, binding.written) {
         (SURVIVORS, _) => ", int* survivors".to_owned(),
-        (slot, true) => format!(", int* __restrict__ b{slot}"),
+        (slot, true) => format!(", int* b{slot}"),
         (slot, false) => format!(", const int* __restrict__ b{slot}"),
     };
     format!("RC_KERNEL void stage(const Shape shape{})", bindings.iter().map(parameter).collect::<String>())

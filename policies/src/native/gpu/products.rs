@@ -10,6 +10,8 @@ use crate::{Activation, Result};
 type K = Context<Trace>;
 type Number = Real<Trace>;
 type Whole = Int<Trace>;
+/// One thread's work, by its number.
+type Job<'a> = Box<dyn Fn(Whole) + 'a>;
 
 /// The slots: the caller's inputs, its outputs or their gradients, the hidden layers' values, the parameters or the
 /// partial sums of their gradients, the arguments, and the gradients that a program finds.
@@ -293,7 +295,7 @@ impl Products {
             };
 
             // All are rounds of one loop, so that no thread has one of each to do.
-            let mut jobs: Vec<(usize, Box<dyn Fn(Whole)>)> = Vec::new();
+            let mut jobs: Vec<(usize, Job<'_>)> = Vec::new();
             for (depth, (rows, width)) in shape.layers.iter().map(extent).enumerate() {
                 jobs.push((rows.div_ceil(THREAD_ROWS) * width, Box::new(move |number| block(depth, number))));
             }
@@ -307,7 +309,7 @@ impl Products {
                 let mut number = round.to_int();
                 for (count, job) in &jobs {
                     k.when(number.ge(0) & number.lt(*count as i32), || job(number));
-                    number = number - *count as i32;
+                    number -= *count as i32;
                 }
             });
         })
