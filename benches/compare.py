@@ -83,7 +83,7 @@ def compare(
 
 
 def spread(speeds: list[float]) -> str:
-    unit, size = ("M", 1e6) if median(speeds) > 1e6 else ("k", 1e3)
+    unit, size = next((each for each in [("G", 1e9), ("M", 1e6)] if median(speeds) > each[1]), ("k", 1e3))
     return f"{median(speeds) / size:.3g} {unit}/s ({min(speeds) / size:.3g} to {max(speeds) / size:.3g})"
 
 

@@ -23,7 +23,8 @@ Measure = Callable[[], float]
 
 
 def bench(binary: str, job: list[str], worlds: int, key: str, settings: list[str]) -> Measure:
-    arguments = [*job, "--device", "cuda", "--worlds", str(worlds), "--seconds", "0.3"]
+    length = ["--steps", EPISODE[-1]] if "--episode" in job else ["--seconds", "0.3"]
+    arguments = [*job, "--device", "cuda", "--worlds", str(worlds), *length]
     return lambda: float(ours(binary, "bench", arguments, settings)[f"{key}_per_s"])
 
 
@@ -39,7 +40,7 @@ def report(rows: list[tuple[str, Measure, list[str]]]) -> None:
             if tuple(peer) not in peers:
                 peers[tuple(peer)] = run([sys.executable, str(HERE / peer[0]), *peer[1:]])["steps_per_s"]
             theirs = peers[tuple(peer)]
-            print(f"  {peer[0].removesuffix('_peer.py')} {theirs / 1e6:.3g} M/s, ratio {median(speeds) / theirs:.1f}")
+            print(f"  {peer[0].removesuffix('_peer.py')} {theirs / 1e6:,.2f} M/s, ratio {median(speeds) / theirs:.1f}")
 
 
 def physics(binary: str) -> None:

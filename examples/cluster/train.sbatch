@@ -2,7 +2,7 @@
 # Trains one run on all the job's tasks, and carries on after a pre-emption or its time limit.
 #
 #   sbatch --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 --cpus-per-task=8 \
-#     train.sbatch SCENARIO RUN --device cuda --set policy.engine=torch
+#     train.sbatch SCENARIO RUN --device cuda
 #
 # RUN must be on a file system that every node sees. `rollcage` must have the feature `mpi`. To name it, or to run it in
 # a container, set ROLLCAGE: ROLLCAGE="apptainer exec --nv rollcage.sif rollcage" sbatch ...

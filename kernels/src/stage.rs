@@ -106,7 +106,10 @@ impl Stage {
     /// shared and unused work is dropped. A GPU compiles the result like any kernel. With AVX-512 or
     /// AVX2 it becomes machine code; other CPUs interpret it, which is many times slower.
     pub fn recorded(name: &str, body: impl FnOnce(&Context<Trace>)) -> Self {
-        Self::new(name, Work::Recorded(Script::single(name, record_effects(body))))
+        let recording = record_effects(body);
+        // It would be right on the CPU, so what would race on a GPU is refused on every device.
+        recording.parallel_rounds();
+        Self::new(name, Work::Recorded(Script::single(name, recording)))
     }
 
     /// Runs the routine's parts for each world, in the given order. A part may come more than once.

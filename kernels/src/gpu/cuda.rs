@@ -30,7 +30,7 @@ pub(crate) struct Cuda {
     nvrtc: Nvrtc,
     name: String,
     capability: (i32, i32),
-    /// The fewest blocks that a launch is cut into, if it has that many threads.
+    /// About how many blocks a small launch is cut into.
     blocks: u32,
     /// Whether launches are replayed as graphs.
     replays: bool,

@@ -71,8 +71,8 @@ impl PolicyConfig {
 }
 
 impl Cloner {
-    /// Goes on from a policy that has an action expert. `cpu` runs the networks, unless they need
-    /// libtorch and `worlds` is CUDA. The ranks share each batch.
+    /// Goes on from a policy that has an action expert. `cpu` runs the networks, unless
+    /// `worlds` is CUDA. The ranks share each batch.
     /// To need less memory, each gradient is the sum of so many `passes` over a part of it.
     pub fn new(
         (course, passes, ranks): (Course, usize, &Ranks),

@@ -52,7 +52,7 @@ impl Native {
     pub fn new(graph: &Graph, weights: &Snapshot, device: &Device) -> Result<Self> {
         let set = device.instruction_set();
         let set = set.ok_or_else(|| {
-            Error::Unsupported("the native engine runs only on the CPU's f32 lanes".to_owned())
+            Error::Unsupported("on the CPU the native engine needs the f32 lanes".to_owned())
         })?;
         let shape = Shape::new(graph)?;
         device.check_room(Self::values_needed(graph, 0))?;

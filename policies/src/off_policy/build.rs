@@ -58,7 +58,7 @@ impl OffPolicy {
     }
 
     /// A trainer for `train.off_policy`, with the environment's first episodes begun. `start` is the policy that it
-    /// first imitates, or that it adds a residual to. `cpu` runs the networks, unless libtorch can on the worlds' GPU.
+    /// first imitates, or that it adds a residual to. `cpu` runs the networks, unless the worlds are on CUDA.
     pub fn new(
         start: Option<(&Policy, &Snapshot)>,
         config: &PpoConfig,

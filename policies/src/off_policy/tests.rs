@@ -64,6 +64,21 @@ fn biased() -> (Policy, Snapshot) {
 }
 
 #[test]
+#[ignore = "needs NVRTC and a C++ compiler"]
+fn on_cuda_sac_learns_as_on_the_cpu() {
+    let (cpu, config) = (Device::cpu(1).unwrap(), config(json!({})));
+    let [expected, found] = [cpu.clone(), Device::cuda_on_host().unwrap()].map(|device| {
+        let mut env = Toy::new(COPY, config.worlds).on(&device);
+        let mut trainer = OffPolicy::new(None, &config, &small(), &mut env, &cpu, 0).unwrap();
+        trainer.iterate(&mut env).unwrap();
+        trainer.iterate(&mut env).unwrap().statistics
+    });
+    for ((name, expected), (_, found)) in expected.into_iter().zip(found) {
+        assert!((found - expected).abs() < 1e-3 * (1.0 + expected.abs()), "{name}: {found} for {expected}");
+    }
+}
+
+#[test]
 fn both_methods_learn_on_both_engines_and_sac_reaches_its_entropy() {
     for engine in [Engine::Native].into_iter().chain(cfg!(feature = "torch").then_some(Engine::Torch)) {
         for own in [json!({ "method": "td3" }), json!({ "target_entropy": -0.5, "temperature": 0.06 })] {

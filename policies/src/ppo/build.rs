@@ -55,7 +55,7 @@ impl PpoConfig {
 
 impl Ppo {
     /// A new policy, with the environment's first episodes begun. `cpu` runs the networks, unless
-    /// they need libtorch and the environment is on CUDA.
+    /// the environment is on CUDA.
     pub fn new(
         config: &PpoConfig,
         policy: &PolicyConfig,
@@ -81,13 +81,8 @@ impl Ppo {
         let placement = Placement::new(settings.needs_torch(&contract), env.device(), cpu)?
             .with(settings.engine, settings.precision);
         let device = &placement.device;
-        device.check_room(Self::values_needed(
-            config,
-            settings,
-            &contract,
-            env.layout(),
-            env.time_limit(),
-        ))?;
+        let needed = Self::values_needed(config, settings, &contract, env.layout(), env.time_limit());
+        device.check_room(needed)?;
 
         let (mut policy, weights) = match start {
             Some((start, weights)) => (settings.continuing(start, &contract)?, weights.clone()),
@@ -107,6 +102,11 @@ impl Ppo {
         let kept = form.map(|form| form.kept_size());
         let records =
             Arc::new(Records::new(config, (&graphs, kept), &contract, env.layout(), env.time_limit()));
+        if device.is_queued() && !settings.needs_torch(&contract) {
+            let widest = env.columns().max(records.minibatches.pass * (1 + config.symmetry.iter().len()));
+            let more = graphs.iter().map(|graph| crate::NativeOnGpu::values_needed(graph, widest));
+            device.check_room(more.fold(needed, u64::saturating_add))?;
+        }
         let new_rollout = || Rollout::new(&records, config, (&policy, settings.value_bins), env, device);
         let rollout = new_rollout()?;
         let mirrors = config.symmetry.map(|_| env.mirrors()).transpose()?.unwrap_or_default();

@@ -122,6 +122,29 @@ fn the_bonus_follows_its_schedule_and_a_curious_trainer_resumes_exactly() {
 }
 
 #[test]
+#[ignore = "needs NVRTC and a C++ compiler"]
+fn on_cuda_a_curious_trainer_that_overlaps_learns_as_on_the_cpu_and_resumes_exactly() {
+    let (cpu, cuda, (config, policy)) = (Device::cpu(2).unwrap(), Device::cuda_on_host().unwrap(), small());
+    let config = PpoConfig { curiosity: Some(CuriosityConfig::default()), overlap: Some(true), ..config };
+    let [mut on_cpu, mut on_cuda] = [&cpu, &cuda].map(|device| {
+        let mut env = Toy::new(COPY, config.worlds).on(device);
+        (Ppo::new(&config, &policy, &mut env, &cpu, 0).unwrap(), env)
+    });
+    let iterate = |(trainer, env): &mut (Ppo, Toy)| trainer.iterate(env).unwrap().statistics;
+    for _ in 0..2 {
+        for ((name, expected), (_, found)) in iterate(&mut on_cpu).into_iter().zip(iterate(&mut on_cuda)) {
+            assert!(
+                (found - expected).abs() < 1e-3 * (1.0 + expected.abs()),
+                "{name}: {found} for {expected}"
+            );
+        }
+    }
+    let (saved, next) = (on_cuda.0.save(&on_cuda.1).unwrap(), iterate(&mut on_cuda));
+    on_cuda.0.restore(&mut on_cuda.1, &saved).unwrap();
+    assert!(on_cuda.0.device.is_cuda() && iterate(&mut on_cuda) == next);
+}
+
+#[test]
 fn a_student_drives_and_learns_the_teachers_action_from_its_own_observation() {
     let (mut env, mut teacher) = start(COPY, &small(), 1);
     (0..40).for_each(|_| drop(teacher.iterate(&mut env).unwrap()));

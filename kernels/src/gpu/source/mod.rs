@@ -84,6 +84,11 @@ impl Printer<'_> {
     fn kernel(&mut self, pass: &Pass, bindings: &[Binding]) {
         let dialect = self.dialect;
         let (worlds, padded) = (dialect.shape("launch", 0), dialect.shape("launch", 1));
+        let is_parallel = pass.recording.parallel_rounds().is_some();
+        assert!(
+            is_parallel == (pass.role == Role::Parallel),
+            "only a kernel for whole worlds may have a parallel loop"
+        );
         self.open(&dialect.entry(bindings));
         if pass.role == Role::Survivors {
             self.line(&format!("if (thread >= {}) {{ return; }}", dialect.survivor("0", None)));

@@ -13,11 +13,9 @@ use super::shape::Shape;
 use crate::flat::Resident;
 use crate::{Flat, Graph, Network, Ports, Result};
 
-/// The samples are dealt to columns of partial sums: a column for this many, within a limit on the columns and on all
-/// their values. The deal depends on the sizes alone, so a gradient is the same in every run.
-const LEAST_DEALT: usize = 16;
-const MOST_PARTIALS: usize = 128;
-const MOST_PARTIAL_VALUES: usize = 1 << 23;
+/// The samples are dealt to columns of partial sums, which beyond one tile have at most this many values. The deal
+/// depends on the sizes alone, so a gradient is the same in every run.
+const MOST_PARTIAL_VALUES: usize = 1 << 22;
 
 /// Runs the graphs that [`Native`](super::Native) does, in kernels.
 pub struct NativeOnGpu {
@@ -25,9 +23,9 @@ pub struct NativeOnGpu {
     products: Products,
     parameters: Resident,
     gradients: Resident,
-    /// These two are made anew when a pass needs more columns.
-    hidden: Buffer,
-    partials: Buffer,
+    /// These two are made when a pass needs them, or needs more columns.
+    hidden: Option<Buffer>,
+    partials: Option<Buffer>,
     /// By the rows of the caller's buffers.
     forward: HashMap<[usize; 2], Pass<1>>,
     backward: HashMap<[usize; 3], Pass<3>>,
@@ -67,28 +65,29 @@ fn ready<'a, K, const N: usize>(
     Ok(pass)
 }
 
-fn grow(buffer: &mut Buffer, columns: usize) -> Result<()> {
-    if buffer.worlds() < columns {
-        let mut layout = Layout::new(0);
-        layout.reals("all", buffer.rows());
-        buffer.device().check_room((columns * buffer.rows()) as u64)?;
-        *buffer = buffer.device().buffer(&layout, columns)?;
+fn with_room<'a>(
+    kept: &'a mut Option<Buffer>,
+    (device, layout): (&Device, &Layout),
+    columns: usize,
+) -> Result<&'a mut Buffer> {
+    if let Some(buffer) = kept.take().filter(|buffer| buffer.worlds() >= columns) {
+        return Ok(kept.insert(buffer));
     }
-    Ok(())
+    device.check_room(layout.rows() as u64 * columns as u64)?;
+    Ok(kept.insert(device.buffer(layout, columns)?))
 }
 
 impl NativeOnGpu {
     /// A network with these weights. It is right on any device, and fast only on a GPU.
     pub fn new(graph: &Graph, weights: &Snapshot, device: &Device) -> Result<Self> {
-        let (products, mut partials) = (Products::new(Shape::new(graph)?), Layout::new(0));
+        let products = Products::new(Shape::new(graph)?);
         let parameters = Resident::new(device, &products.pack(weights)?)?;
-        partials.reals("gradients", products.shape.parameter_lines * TILE);
         Ok(Self {
             device: device.clone(),
             gradients: parameters.zeros_beside()?,
             parameters,
-            hidden: device.buffer(&products.hidden, 1)?,
-            partials: device.buffer(&partials, 1)?,
+            hidden: None,
+            partials: None,
             products,
             forward: HashMap::new(),
             backward: HashMap::new(),
@@ -96,12 +95,21 @@ impl NativeOnGpu {
         })
     }
 
+    /// About how many numbers its passes over so many `columns` take.
+    pub(crate) fn values_needed(graph: &Graph, columns: usize) -> u64 {
+        let Ok(shape) = Shape::new(graph) else { return 0 };
+        let partials = MOST_PARTIAL_VALUES + shape.parameter_lines * TILE * TILE;
+        (Products::new(shape).hidden.rows() as u64)
+            .saturating_mul(columns as u64)
+            .saturating_add(partials as u64)
+    }
+
     fn arguments<B>(&self, inputs: &Ports<'_, &Buffer>, outputs: &Ports<'_, B>) -> Arguments {
         let (shape, samples) = (&self.products.shape, inputs.0.worlds());
         let free = shape.free.iter().map(|(name, _, size, _)| port(outputs, name, *size));
         let outputs = [port(outputs, &shape.output, shape.last().outputs)].into_iter().chain(free);
-        let partials =
-            (samples / LEAST_DEALT).min(MOST_PARTIALS).min(MOST_PARTIAL_VALUES / self.partials.rows());
+        // A thread goes through one column's samples, and then another through all the columns. This evens the two out.
+        let partials = (2 * samples.isqrt()).min(MOST_PARTIAL_VALUES / self.products.partials.rows());
         Arguments {
             input: port(inputs, &shape.input, shape.layers[0].inputs).start(),
             back: 0,
@@ -124,7 +132,7 @@ impl Network for NativeOnGpu {
         self.remembered = remember.then_some(columns);
         let arguments = self.arguments(&inputs, &outputs);
         let Self { device, products, hidden, parameters, .. } = self;
-        grow(hidden, columns)?;
+        let hidden = with_room(hidden, (device, &products.hidden), columns)?;
         let Pass { programs: [layers], table, .. } =
             ready(self.forward.entry(rows), (device, products), arguments, || [products.forward(rows)])?;
         let weights = Read(parameters.buffer());
@@ -148,7 +156,8 @@ impl Network for NativeOnGpu {
             arguments.back = port(&ports, &products.shape.input, products.shape.layers[0].inputs).start();
             (rows[2], back) = (ports.0.rows(), Write(ports.0));
         }
-        grow(partials, dealt)?;
+        let partials = with_room(partials, (device, &products.partials), dealt)?;
+        let hidden = hidden.as_mut().expect("a pass is remembered");
         let stages = || {
             [
                 products.backward(rows[1], rows[2]),

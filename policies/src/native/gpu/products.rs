@@ -59,6 +59,8 @@ pub(super) struct Products {
     pub(super) hidden: Layout,
     values: Vec<Reals>,
     slopes: Vec<Reals>,
+    /// A gradient for each parameter.
+    pub(super) partials: Layout,
     pub(super) table: TableLayout,
     pub(super) arguments: Shared<i32>,
 }
@@ -146,7 +148,9 @@ impl Products {
             shape.hidden().iter().map(field).collect()
         });
         let arguments = table.ints(Arguments::OUTPUTS + 1 + shape.free.len());
-        Self { shape, hidden, values, slopes, table, arguments }
+        let mut partials = Layout::new(FOUND);
+        partials.reals("gradients", shape.parameter_lines * TILE);
+        Self { shape, hidden, values, slopes, partials, table, arguments }
     }
 
     /// For each line of the parameters here, its place on the CPU.
@@ -238,7 +242,7 @@ impl Products {
     /// After that, gives each column of partial sums the parameters' gradient over its own samples.
     pub(super) fn gather(&self, [inputs, pulls]: [usize; 2]) -> Stage {
         let (shape, last) = (&self.shape, self.shape.last());
-        let found = whole(FOUND, shape.parameter_lines * TILE);
+        let found = self.partials.all::<f64>();
         Stage::recorded("weights' gradients", |k| {
             let (samples, partials) =
                 (self.argument(k, Arguments::SAMPLES), self.argument(k, Arguments::PARTIALS));
@@ -317,7 +321,7 @@ impl Products {
 
     /// Adds up the columns of partial sums in order, with a world for each line of the parameters.
     pub(super) fn add_up(&self) -> Stage {
-        let partials = whole(WEIGHTS, self.shape.parameter_lines * TILE);
+        let partials = self.partials.all::<f64>().at_slot(WEIGHTS);
         Stage::recorded("add up gradients", |k| {
             k.repeat_parallel(TILE, |at| {
                 let (sum, row) = (k.cell(0.0), k.world() * TILE as i32 + at);

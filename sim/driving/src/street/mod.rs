@@ -12,7 +12,7 @@ mod witness;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rollcage_kernels::{Ints, Layout, Reals, Stage, Stream, Trace};
+use rollcage_kernels::{Index, Ints, Layout, Reals, Stage, Stream, Trace};
 
 use self::near::Buckets;
 pub(crate) use self::place::Entrants;
@@ -92,14 +92,15 @@ impl Street {
         Stream { key: [k.get(self.key, 0), k.get(self.key, 1)] }
     }
 
-    /// Calls `body` for each actor of a range that is present.
+    /// Calls `body` for an actor, if it is present.
+    fn visit(&self, k: &Recorder, number: Index<Trace>, body: impl Fn(Who)) {
+        let who = Who::Same(number);
+        k.when(who.is(k, self.of.present), || body(who));
+    }
+
+    /// Does so for each of a range, one after another.
     fn each(&self, k: &Recorder, actors: Range<usize>, body: impl Fn(Who)) {
-        if !actors.is_empty() {
-            k.repeat(actors.len(), |number| {
-                let who = Who::Same(number + actors.start);
-                k.when(who.is(k, self.of.present), || body(who));
-            });
-        }
+        k.repeat(actors.len(), |number| self.visit(k, number + actors.start, &body));
     }
 
     /// Calls `body` for the few of a range whose turn it is, with the count of the turns that each has had.
@@ -164,20 +165,18 @@ impl Street {
     /// Each driver takes in where the others now are. None reads what another notes.
     fn look(&self) -> Stage {
         Stage::recorded("street: look", |k| {
-            let each = |actors: Range<usize>, body: &dyn Fn(Who)| {
-                k.repeat_parallel(actors.len(), |number| {
-                    let who = Who::Same(number + actors.start);
-                    k.when(who.is(k, self.of.present), || body(who));
-                });
-            };
             k.when(k.get(self.has_changed, 0).gt(0.0), || {
-                each(0..self.traffic().end, &|who| {
-                    let (body, way) = (self.of.body(k, who), self.of.way(k, who));
-                    self.find_leader(k, who, &body, way);
-                    self.decide(k, who, &body, way);
+                k.repeat_parallel(self.traffic().end, |number| {
+                    self.visit(k, number, |who| {
+                        let (body, way) = (self.of.body(k, who), self.of.way(k, who));
+                        self.find_leader(k, who, &body, way);
+                        self.decide(k, who, &body, way);
+                    });
                 });
                 let witnesses = if self.entrants.is_some() { 0..self.learners() } else { self.traffic() };
-                each(witnesses, &|who| self.witness(k, who));
+                k.repeat_parallel(witnesses.len(), |number| {
+                    self.visit(k, number + witnesses.start, |who| self.witness(k, who))
+                });
             });
         })
     }
