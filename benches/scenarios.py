@@ -41,7 +41,7 @@ def cells(binary: str, name: str, folder: Path) -> list[str]:
     result = run([binary, "train", name, "--out", str(folder / name), "--json"])
     seconds, steps = time.perf_counter() - started, result["env_steps"]
     return [
-        f"{steps / 1e6:.1f} M" if steps >= 500_000 else f"{steps:,}",
+        f"{steps / 1e6:.1f} M" if steps >= 500_000 else f"{steps:,}" if steps else "",
         f"{seconds:.1f} s" if seconds < 10 else f"{seconds:,.0f} s",
         f"{result['peak_mb']:,.0f} MB",
         success(result["eval"]),

@@ -13,9 +13,11 @@ use super::shape::Shape;
 use crate::flat::Resident;
 use crate::{Flat, Graph, Network, Ports, Result};
 
-/// The samples are dealt to columns of partial sums, which beyond one tile have at most this many values. The deal
-/// depends on the sizes alone, so a gradient is the same in every run.
-const MOST_PARTIAL_VALUES: usize = 1 << 22;
+/// The samples are dealt to columns of partial sums: a column for this many, within limits on the columns and, beyond one
+/// tile, on all their values. The deal depends on the sizes alone, so a gradient is the same in every run.
+const LEAST_DEALT: usize = 16;
+const MOST_PARTIALS: usize = 128;
+const MOST_PARTIAL_VALUES: usize = 1 << 23;
 
 /// Runs the graphs that [`Native`](super::Native) does, in kernels.
 pub struct NativeOnGpu {
@@ -108,8 +110,8 @@ impl NativeOnGpu {
         let (shape, samples) = (&self.products.shape, inputs.0.worlds());
         let free = shape.free.iter().map(|(name, _, size, _)| port(outputs, name, *size));
         let outputs = [port(outputs, &shape.output, shape.last().outputs)].into_iter().chain(free);
-        // A thread goes through one column's samples, and then another through all the columns. This evens the two out.
-        let partials = (2 * samples.isqrt()).min(MOST_PARTIAL_VALUES / self.products.partials.rows());
+        let most = MOST_PARTIALS.min(MOST_PARTIAL_VALUES / self.products.partials.rows());
+        let partials = (samples / LEAST_DEALT).min(most);
         Arguments {
             input: port(inputs, &shape.input, shape.layers[0].inputs).start(),
             back: 0,
