@@ -117,7 +117,6 @@ impl Toy {
         }
     }
 
-    #[cfg(feature = "torch")]
     pub(crate) fn on(self, device: &Device) -> Self {
         Self { device: device.clone(), ..self }
     }
