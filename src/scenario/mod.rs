@@ -108,7 +108,6 @@ impl Default for CheckpointConfig {
 }
 
 /// A scenario that has been read and checked.
-#[derive(Clone)]
 pub struct Scenario {
     name: String,
     model: Arc<TaskModel>,

@@ -1,17 +1,26 @@
 //! The scenario in which a teacher is trained.
 
+use std::sync::Arc;
+
 use rollcage_contract::settings::Invalid;
 use rollcage_envs::Terms;
 use rollcage_policies::DistillConfig;
 use serde_json::Value;
 
 use super::layers::{merge, remove};
-use super::{STAGES, Scenario};
+use super::{STAGES, Scenario, Settings};
 
 impl Scenario {
-    /// The one that its table `teacher` describes, if it has that.
-    pub(crate) fn teacher(&self) -> Option<&Self> {
-        self.teacher.as_deref()
+    /// The one that its table `teacher` describes, if it has that, with this one's present seed.
+    pub(crate) fn teacher(&self) -> Option<Self> {
+        self.teacher.as_ref().map(|teacher| Self {
+            name: teacher.name.clone(),
+            model: Arc::clone(&teacher.model),
+            settings: Settings { seed: self.settings.seed, ..teacher.settings.clone() },
+            source: teacher.source.clone(),
+            written_in: Vec::new(),
+            teacher: None,
+        })
     }
 
     /// Makes and checks that one.

@@ -40,8 +40,7 @@ impl Stages<'_> {
     }
 
     fn train_teacher(&self) -> Result<Option<Trained>> {
-        let mut scenario = self.scenario.teacher().expect("the stages were checked").clone();
-        scenario.settings.seed = self.scenario.settings.seed;
+        let mut scenario = self.scenario.teacher().expect("the stages were checked");
         scenario.rebuild(self.run.copies.shelf(), self.terms).into_diagnostic()?;
         let (splits, stage) = (verdict::splits(&scenario, self.terms)?, self.stage_of(&scenario, TEACHER)?);
         tell("Training the teacher");
