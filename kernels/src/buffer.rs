@@ -265,7 +265,9 @@ impl Buffer {
     #[doc(hidden)]
     pub fn cuda_address(&self) -> Option<Address> {
         match (&self.storage.memory, self.device().engine()) {
-            (Memory::Gpu(handle), Engine::Gpu(gpu)) => gpu.address(handle),
+            (Memory::Gpu(handle), Engine::Gpu(gpu)) => {
+                gpu.address(handle).map(|start| Address { start, gpu: gpu.nvidia() })
+            }
             _ => None,
         }
     }

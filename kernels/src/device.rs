@@ -56,7 +56,16 @@ impl Device {
     /// Whether its buffers have a [`cuda_address`](Buffer::cuda_address).
     #[doc(hidden)]
     pub fn is_cuda(&self) -> bool {
-        self.buffer(&Layout::new(0), 1).is_ok_and(|buffer| buffer.cuda_address().is_some())
+        matches!(self.engine(), Engine::Gpu(gpu) if gpu.is_cuda())
+    }
+
+    /// The number and major compute capability of the NVIDIA GPU that has its buffers, if one has.
+    #[doc(hidden)]
+    pub fn nvidia(&self) -> Option<(usize, i32)> {
+        match self.engine() {
+            Engine::Cpu(..) => None,
+            Engine::Gpu(gpu) => gpu.nvidia(),
+        }
     }
 
     /// How many NVIDIA GPUs this process can see.

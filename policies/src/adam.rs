@@ -88,7 +88,7 @@ mod tests {
     fn steps_follow_the_published_rule_after_clipping() {
         let with = |engine| {
             move |graph: &Graph, weights: &Snapshot, device: &Device| {
-                Placement::new(false, device, device)?.with(Some(engine), None).network(graph, weights, 1)
+                Placement::new(false, device, device).with(Some(engine), None).network(graph, weights, 1)
             }
         };
         follows_the_rule(with(Engine::Native));

@@ -1,6 +1,6 @@
 //! Choosing what runs a network, where, and in which precision.
 
-use rollcage_kernels::{Device, Layout, Snapshot};
+use rollcage_kernels::{Device, Snapshot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,16 +45,13 @@ pub(crate) struct Placement {
 
 impl Placement {
     /// With the worlds, if they are on CUDA, where libtorch runs all of a policy that `needs_torch`; and else on the CPU.
-    pub(crate) fn new(needs_torch: bool, worlds: &Device, cpu: &Device) -> Result<Self> {
-        let cuda = worlds.buffer(&Layout::new(0), 1)?.cuda_address();
-        Ok(Self {
-            device: if cuda.is_some() { worlds } else { cpu }.clone(),
-            all_torch: needs_torch && cuda.is_some(),
+    pub(crate) fn new(needs_torch: bool, worlds: &Device, cpu: &Device) -> Self {
+        Self {
+            device: if worlds.is_cuda() { worlds } else { cpu }.clone(),
+            all_torch: needs_torch && worlds.is_cuda(),
             precision: Precision::F32,
-            has_bf16: cuda
-                .and_then(|cuda| cuda.gpu)
-                .map_or_else(cpu_has_bf16, |(_, capability)| capability >= 8),
-        })
+            has_bf16: worlds.nvidia().map_or_else(cpu_has_bf16, |(_, capability)| capability >= 8),
+        }
     }
 
     /// Follows a policy's settings.
@@ -70,6 +67,18 @@ impl Placement {
 
     fn is_native(&self, graph: &Graph) -> bool {
         !self.all_torch && Native::runs(graph)
+    }
+
+    /// Fails unless its device has room for so many `values`, and for what a GPU's native passes over `columns` keep besides.
+    pub(crate) fn check_room<'a>(
+        &self,
+        values: u64,
+        graphs: impl IntoIterator<Item = &'a Graph>,
+        columns: usize,
+    ) -> Result<()> {
+        let in_kernels = graphs.into_iter().filter(|graph| self.device.is_queued() && self.is_native(graph));
+        let kept = in_kernels.map(|graph| NativeOnGpu::values_needed(graph, columns));
+        Ok(self.device.check_room(kept.fold(values, u64::saturating_add))?)
     }
 
     /// A network with these weights, which learns from sequences of `sequence` steps.

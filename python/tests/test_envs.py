@@ -11,6 +11,7 @@ import rollcage
 import torch
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+NEEDS_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")
 TOWN = {"map.source": "town:1"}
 DOMAINS = {
     "quadrotor-hover": {},
@@ -135,24 +136,28 @@ def test_gymnasiums_wrappers_count_the_same_episodes():
         )
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_A_GPU)])
 @pytest.mark.parametrize("scenario", ["quadrotor-hover", "vla-flow-ppo"])
-def test_tensors_through_dlpack_are_the_arrays_and_outlast_the_worlds(scenario):
+def test_tensors_through_dlpack_are_the_arrays_and_outlast_the_worlds(scenario, device):
     def as_arrays(given):
         if isinstance(given, dict):
             return {key: as_arrays(value) for key, value in given.items()}
-        return tuple(map(as_arrays, given)) if isinstance(given, tuple) else given.numpy()
+        if isinstance(given, tuple):
+            return tuple(map(as_arrays, given))
+        assert given.device.type == device
+        return given.cpu().numpy()
 
-    options = {"settings": {"episode.duration": 0.8}, "groups": None}
+    options = {"settings": {"episode.duration": 0.8}, "groups": None, "device": device}
     arrays, tensors = (rollcage.make_vec(scenario, 19, arrays=kind, **options) for kind in ("numpy", "torch"))
     expected, found = [arrays.reset(seed=0)], [tensors.reset(seed=0)]
     for _ in range(arrays.time_limit + 1):
-        actions = torch.rand(arrays.action_space.shape, requires_grad=True)
+        actions = torch.rand(arrays.action_space.shape, requires_grad=True, device=device)
         expected.append(arrays.step(actions))
         found.append(tensors.step(actions))
     view = torch.from_dlpack(tensors._worlds.view("reward", 0))
     del tensors
     gc.collect()
-    assert same(expected, list(map(as_arrays, found))) and same(view.flatten()[:19].numpy(), expected[-1][1])
+    assert same(expected, list(map(as_arrays, found))) and same(as_arrays(view.flatten()[:19]), expected[-1][1])
 
 
 def test_wgpu_gives_the_cpus_steps():

@@ -189,10 +189,17 @@ impl Gpu for Cuda {
         unsafe { self.copy_strips(memory, strips, words.as_ptr().cast_mut(), false) }
     }
 
-    fn address(&self, memory: &Handle) -> Option<crate::Address> {
+    fn is_cuda(&self) -> bool {
+        true
+    }
+
+    fn nvidia(&self) -> Option<(usize, i32)> {
+        Some((self.stream.context().ordinal(), self.capability.0))
+    }
+
+    fn address(&self, memory: &Handle) -> Option<usize> {
         let (start, _use) = open::<CudaSlice<f32>>(memory).device_ptr(&self.stream);
-        let gpu = Some((self.stream.context().ordinal(), self.capability.0));
-        Some(crate::Address { start: start as usize, gpu })
+        Some(start as usize)
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Handle> {

@@ -70,8 +70,12 @@ impl Gpu for CudaOnHost {
         Ok(open::<Memory>(memory)[..words].iter().map(|word| f32::from_bits(word.load(Relaxed))).collect())
     }
 
-    fn address(&self, memory: &Handle) -> Option<crate::Address> {
-        Some(crate::Address { start: open::<Memory>(memory).as_ptr().expose_provenance(), gpu: None })
+    fn is_cuda(&self) -> bool {
+        true
+    }
+
+    fn address(&self, memory: &Handle) -> Option<usize> {
+        Some(open::<Memory>(memory).as_ptr().expose_provenance())
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Handle> {

@@ -100,8 +100,16 @@ pub(crate) trait Gpu: Send + Sync {
             .for_each(|(place, strip)| all[place].copy_from_slice(strip));
         self.upload(memory, 0, &all)
     }
+    /// Whether it runs CUDA source, and so its memory has an [`address`](Self::address).
+    fn is_cuda(&self) -> bool {
+        false
+    }
+    /// The number and major compute capability of the NVIDIA GPU that has its memory, if one has.
+    fn nvidia(&self) -> Option<(usize, i32)> {
+        None
+    }
     /// Where another library finds the memory, if it can.
-    fn address(&self, _memory: &Handle) -> Option<crate::Address> {
+    fn address(&self, _memory: &Handle) -> Option<usize> {
         None
     }
     fn compile(&self, name: &str, source: &str) -> Result<Handle>;

@@ -88,11 +88,10 @@ impl Cloner {
         if lessons.is_empty() || policy.expert.is_none() {
             return Err(Error::Unsupported("cloning needs a policy with a `head`, and a frame".to_owned()));
         }
-        let placement = Placement::new(config.needs_torch(&policy.contract), worlds, cpu)?
+        let placement = Placement::new(config.needs_torch(&policy.contract), worlds, cpu)
             .with(config.engine, config.precision);
-        placement.device.check_room(
-            policy.values_needed(config.engine, ranks.part(course.batch, 1).len().div_ceil(passes)),
-        )?;
+        let columns = ranks.part(course.batch, 1).len().div_ceil(passes);
+        placement.check_room(policy.values_needed(config.engine, columns), policy.graphs(), columns)?;
         Ok(Self {
             networks: Networks::new(&policy, weights, &placement)?,
             imitation: Imitation::new(

@@ -127,7 +127,7 @@ mod tests {
             (0, whole.parameter_count())
         );
         let (weights, placement) =
-            (whole.initial_weights(Stream::of_seed(1), 1.0), Placement::new(true, &device, &device).unwrap());
+            (whole.initial_weights(Stream::of_seed(1), 1.0), Placement::new(true, &device, &device));
         let (mut layout, count) = (Layout::new(0), SENTENCES + 3);
         let [tokens, vector, maps, features] = [("tokens", 3), ("vector", 5), ("maps", 20), ("features", 4)]
             .map(|(name, size)| layout.reals(name, size));

@@ -71,13 +71,14 @@ impl OffPolicy {
             (config.off_policy.clone().expect("the method is off-policy"), env.contract().clone());
         config.check_for(settings, env)?;
         cpu.check_room(Self::values_needed(config, settings, &contract))?;
-        let placement = Placement::new(settings.engine == Some(crate::Engine::Torch), env.device(), cpu)?
+        let placement = Placement::new(settings.engine == Some(crate::Engine::Torch), env.device(), cpu)
             .with(settings.engine, settings.precision);
 
         let (shape, frozen) = (Shape::of(&contract), start.zip(own.residual));
         let head =
             Head { distribution: Distribution::Squashed, min_std: settings.min_std, size: shape.action };
         let [mut network, critic] = graphs(settings, shape, frozen.is_some());
+        placement.check_room(0, [&network, &critic, &critic], config.minibatch.max(env.columns()))?;
         let mut weights = network.initial_weights(stream(seed, ACTOR, 0), 0.01);
         let neutral = if frozen.is_some() {
             vec![0.0; shape.action]

@@ -52,7 +52,7 @@ impl Actor {
     /// network, unless the environment is on CUDA.
     pub fn new(policy: &Policy, weights: &Snapshot, env: &dyn VecEnv, cpu: &Device) -> Result<Self> {
         policy.check_fit(env.contract())?;
-        let placement = Placement::new(policy.needs_torch(), env.device(), cpu)?;
+        let placement = Placement::new(policy.needs_torch(), env.device(), cpu);
         let (device, layout, columns) = (&placement.device, env.layout(), env.columns());
         let (images, kind) = if policy.expert.is_some() {
             let (policy, steps) = (&policy.at_rest(), (env.contract(), layout, columns));

@@ -110,7 +110,7 @@ impl Policy {
         self.expert.as_ref()?.encoder.as_ref()
     }
 
-    fn graphs(&self) -> impl Iterator<Item = &Graph> {
+    pub(crate) fn graphs(&self) -> impl Iterator<Item = &Graph> {
         self.encoder()
             .into_iter()
             .chain([&self.network])

@@ -78,7 +78,7 @@ impl Ppo {
         let contract = env.contract().clone();
         config.check_for(settings, env)?;
         settings.load_models()?;
-        let placement = Placement::new(settings.needs_torch(&contract), env.device(), cpu)?
+        let placement = Placement::new(settings.needs_torch(&contract), env.device(), cpu)
             .with(settings.engine, settings.precision);
         let device = &placement.device;
         let needed = Self::values_needed(config, settings, &contract, env.layout(), env.time_limit());
@@ -102,11 +102,8 @@ impl Ppo {
         let kept = form.map(|form| form.kept_size());
         let records =
             Arc::new(Records::new(config, (&graphs, kept), &contract, env.layout(), env.time_limit()));
-        if device.is_queued() && !settings.needs_torch(&contract) {
-            let widest = env.columns().max(records.minibatches.pass * (1 + config.symmetry.iter().len()));
-            let more = graphs.iter().map(|graph| crate::NativeOnGpu::values_needed(graph, widest));
-            device.check_room(more.fold(needed, u64::saturating_add))?;
-        }
+        let widest = env.columns().max(records.minibatches.pass * (1 + config.symmetry.iter().len()));
+        placement.check_room(needed, &graphs, widest)?;
         let new_rollout = || Rollout::new(&records, config, (&policy, settings.value_bins), env, device);
         let rollout = new_rollout()?;
         let mirrors = config.symmetry.map(|_| env.mirrors()).transpose()?.unwrap_or_default();

@@ -179,7 +179,7 @@ impl Ppo {
         let training = PpoConfig { ranks: ranks.clone(), ..config.as_training() };
         let mut trainer = Self::starting_from(start, &training, settings, env, cpu, seed)?;
         let (records, device) = (&trainer.records, &trainer.device);
-        let placement = Placement::new(teacher.0.needs_torch(), device, device)?;
+        let placement = Placement::new(teacher.0.needs_torch(), device, device);
         let store = Stage::recorded("label", |k| {
             let (time, action) = (k.lookup_index(records.cursor, 0), records.step.action);
             k.repeat(action.len(), |at| {

@@ -147,7 +147,7 @@ impl Siglip {
         precision: Precision,
         [worlds, cpu]: [&Device; 2],
     ) -> Result<Self> {
-        let (files, placement) = (load(model, Files::read)?, Placement::new(true, worlds, cpu)?);
+        let (files, placement) = (load(model, Files::read)?, Placement::new(true, worlds, cpu));
         let placement = placement.with(None, Some(precision));
         let (place, kind) = (open(&placement.device)?, placement.precision().kind());
         Ok(Self {

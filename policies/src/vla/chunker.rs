@@ -27,7 +27,7 @@ impl Chunker {
         if sizes[2] == 0 {
             return Err(Error::Unsupported("the policy is not a flow".to_owned()));
         }
-        let (mut contract, placement) = (policy.contract.clone(), Placement::new(true, gpu, cpu)?);
+        let (mut contract, placement) = (policy.contract.clone(), Placement::new(true, gpu, cpu));
         contract.texts.iter_mut().for_each(|text| text.sentences = vec![String::new()]);
         let (layout, device) = (StepLayout::new(&contract, &[]), &placement.device);
         let mut sampler = Sampler::new(&policy, &Form::new(&policy, None), (&contract, &layout, 1), device)?;

@@ -128,7 +128,7 @@ impl Trial {
                 })
                 .unwrap();
         }
-        let placement = Placement::new(true, &self.cpu, &self.cpu).unwrap().with(None, Some(precision));
+        let placement = Placement::new(true, &self.cpu, &self.cpu).with(None, Some(precision));
         let mut networks = Networks::new(&self.policy, &self.weights, &placement).unwrap();
         let mut imitation =
             Imitation::new(&self.policy, &lessons, (4, passes, &Ranks::default()), [&self.cpu; 2]).unwrap();
