@@ -52,20 +52,21 @@ fn parts([x, y, height]: [f64; 3]) -> [[[f64; 3]; 2]; 5] {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Alternative<'a> {
     Solid(Solid),
-    /// With the bits of its `size`.
-    Mesh(Option<&'a PathBuf>, Option<u64>),
+    /// With the bits of its `rpy` and its `size`.
+    Mesh(Option<&'a PathBuf>, Option<[u64; 3]>, Option<u64>),
 }
 
 impl Object {
     fn alternative(&self) -> Alternative<'_> {
-        let mesh = Alternative::Mesh(self.file.as_ref(), self.size.first().map(|size| size.to_bits()));
-        self.shape.map_or(mesh, Alternative::Solid)
+        let (turn, size) =
+            (self.rpy.map(|rpy| rpy.map(f64::to_bits)), self.size.first().map(|size| size.to_bits()));
+        self.shape.map_or(Alternative::Mesh(self.file.as_ref(), turn, size), Alternative::Solid)
     }
 
     fn geom(&self, shelves: &[Shelf]) -> Result<Geom, Invalid> {
         match (self.shape, &self.file) {
             (Some(solid), _) => Ok(Geom::new(Form::Primitive(solid.shape(), self.sizes().into()))),
-            (None, Some(file)) => centered_mesh(file, self.size.first().copied(), shelves),
+            (None, Some(file)) => centered_mesh(file, self.rpy, self.size.first().copied(), shelves),
             (None, None) => unreachable!("it was checked"),
         }
     }
@@ -86,9 +87,10 @@ impl TabletopConfig {
         all
     }
 
-    /// Which of its body's geoms an entry has.
-    fn choice(&self, object: &Object) -> usize {
-        self.alternatives().get_index_of(&object.alternative()).expect("the entry is the catalogue's")
+    /// What tells which of its body's geoms an entry has.
+    fn chooser(&self) -> impl Fn(&Object) -> usize {
+        let all = self.alternatives();
+        move |object| all.get_index_of(&object.alternative()).expect("the entry is the catalogue's")
     }
 
     /// The geoms of an object's body that are solids, with their shapes.
@@ -101,9 +103,9 @@ impl TabletopConfig {
 
     /// The same with the boxes of its meshes, as an object's `body` has them.
     pub(super) fn measured(&self, model: &Model, body: usize) -> Result<Self, Invalid> {
-        let (mut measured, geoms) = (self.clone(), model.geoms_of(body, false));
+        let (mut measured, geoms, choose) = (self.clone(), model.geoms_of(body, false), self.chooser());
         for ((name, object), own) in self.objects.iter().zip(measured.objects.values_mut()) {
-            let geom = &model.geoms[geoms[self.choice(object)]];
+            let geom = &model.geoms[geoms[choose(object)]];
             if let Shape::Convex(mesh) = geom.shape {
                 let corners =
                     model.meshes[mesh].vertices.iter().map(|at| geom.pose.transform_point(&(*at).into()));
@@ -239,7 +241,8 @@ impl Stagehand<'_> {
             self.set(Property::Size(geom), &pick(number, objects, sizes));
         }
         if let Some(choice) = model.choices.iter().position(|choice| choice.body == body) {
-            let [shape] = pick(number, objects, |one| [self.config.choice(one) as f64]);
+            let choose = self.config.chooser();
+            let [shape] = pick(number, objects, |one| [choose(one) as f64]);
             self.k.set(state.choices[choice], 0, shape.to_int());
         }
         let qpos = state.qpos.slice(model.joints[model.bodies[body].joints.start].qpos, 7);

@@ -122,6 +122,8 @@ entry!(Object {
     shape: Option<Solid>,
     /// A glTF, OBJ, STL or DAE mesh. It collides as its convex hull, and weighs as its box.
     file: Option<PathBuf>,
+    /// How a mesh is turned from the way that its file has it: roll, pitch and yaw, in rad.
+    rpy: Option<[f64; 3]>,
     /// Its sizes, in m. For a mesh it is half the longest side, and without it the file's own.
     #[serde(default)]
     size: Vec<f64>,
@@ -205,6 +207,11 @@ impl Object {
         };
         if self.shape.is_some() && self.color.is_none() {
             return Err(Invalid::new("color", "is needed with a `shape`"));
+        }
+        if self.shape.is_some() && self.rpy.is_some() {
+            return Err(
+                Invalid::new("rpy", "only a mesh can be turned").help("a box's sizes can change places")
+            );
         }
         if !counts.contains(&self.size.len()) {
             return Err(Invalid::new("size", format!("must be {wanted}, in m")));

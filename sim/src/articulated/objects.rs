@@ -17,18 +17,24 @@ pub fn is_mesh(path: &Path) -> bool {
     Format::of(path).is_ok()
 }
 
-/// A geom of the mesh in `file`, with the middle of its box at the origin. It is scaled so that half its longest
-/// side is `reach`, if that is given.
-pub fn centered_mesh(file: &Path, reach: Option<f64>, shelves: &[Shelf]) -> Result<Geom, Invalid> {
+/// A geom of the mesh in `file`, turned by `rpy`, with the middle of its box at the origin. It is scaled so that half
+/// that box's longest side is `reach`, if that is given.
+pub fn centered_mesh(
+    file: &Path,
+    rpy: Option<[f64; 3]>,
+    reach: Option<f64>,
+    shelves: &[Shelf],
+) -> Result<Geom, Invalid> {
+    let turn = pose(None, None, rpy)?.rotation;
     let mut geom = Geom::new(ObjectConfig::default().mesh(file, shelves)?);
     if let Form::Mesh(mesh) = &mut geom.form {
-        let [low, high] = mesh.bounds().map_err(|error| Invalid::new("file", error.to_string()))?;
+        let [low, high] = mesh.bounds(turn).map_err(|error| Invalid::new("file", error.to_string()))?;
         if (high - low).min() <= 0.0 {
             return Err(Invalid::new("file", format!("{} is flat", file.display())));
         }
         let scale = reach.map_or(1.0, |reach| 2.0 * reach / (high - low).max());
         Arc::make_mut(mesh).scale = Vector::repeat(scale);
-        geom.pose = ((low + high) * (-0.5 * scale)).into();
+        geom.pose = Pose::from_parts(((low + high) * (-0.5 * scale)).into(), turn);
     }
     Ok(geom)
 }

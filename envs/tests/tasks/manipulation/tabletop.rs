@@ -133,24 +133,32 @@ fn a_mesh_in_the_catalogue_is_sized_stood_on_the_table_and_weighed() {
         let entry = format!("tabletop.objects.ingot = {{ file = '{}', mass = 0.1 {keys} }}", file.display());
         shipped(PUT_IN, &["tabletop", "cameras"], &[OWN, &entry])
     };
-    let mut rig = rig(with(", size = [0.024], color = [1, 1, 0]"), 32);
-    rig.hold(&rig.neutral(), 3);
-    let facts = rig.get("[tabletop.object_size, body.object.position, body.object.contact_force.z]");
-    let mut ingots = 0;
-    for ((facts, image), instruction) in facts.chunks(7).zip(rig.pixels(false)).zip(rig.instructions()) {
-        assert_near(&facts[5..6], &facts[2..3], 1e-3);
-        if instruction.ends_with("ingot") {
-            assert_near(&facts[..3], &[0.024, 0.016, 0.012], 1e-6);
-            assert_near(&facts[6..], &[0.981], 0.01);
-            assert_eq!(bright_channels(&image, &facts[3..]), [true, true, false]);
-            ingots += 1;
-        }
-    }
-    assert!(ingots > 3);
-
-    for (keys, words) in
-        [("", "60.0000 m long"), (", shape = 'box'", "exactly one"), (", size = [1, 2]", "longest")]
+    // The second is upside down, and lies along y.
+    for (turn, extent) in
+        [("", [0.024, 0.016, 0.012]), (", rpy = [3.14159265, 0, 1.57079633]", [0.016, 0.024, 0.012])]
     {
+        let mut rig = rig(with(&format!(", size = [0.024], color = [1, 1, 0] {turn}")), 32);
+        rig.hold(&rig.neutral(), 3);
+        let facts = rig.get("[tabletop.object_size, body.object.position, body.object.contact_force.z]");
+        let mut ingots = 0;
+        for ((facts, image), instruction) in facts.chunks(7).zip(rig.pixels(false)).zip(rig.instructions()) {
+            assert_near(&facts[5..6], &facts[2..3], 1e-3);
+            if instruction.ends_with("ingot") {
+                assert_near(&facts[..3], &extent, 1e-6);
+                assert_near(&facts[6..], &[0.981], 0.01);
+                assert_eq!(bright_channels(&image, &facts[3..]), [true, true, false]);
+                ingots += 1;
+            }
+        }
+        assert!(ingots > 3);
+    }
+
+    for (keys, words) in [
+        ("", "60.0000 m long"),
+        (", shape = 'box'", "exactly one"),
+        (", size = [1, 2]", "longest"),
+        (", rpy = [0, 0, 90]", "radians"),
+    ] {
         let fault = with(keys).err().unwrap().to_string();
         assert!(fault.contains("tabletop.objects.ingot") && fault.contains(words), "{fault}");
     }

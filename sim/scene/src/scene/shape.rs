@@ -8,7 +8,7 @@ use bevy_ecs::component::Component;
 
 use crate::files::Files;
 use crate::mesh::{self, Corner};
-use crate::model::{HeightField, Mesh, Pose, Shape, Surface, Vector};
+use crate::model::{HeightField, Mesh, Pose, Rotation, Shape, Surface, Vector};
 use crate::{Error, Import, Origin, Up};
 
 /// A shape that is fixed to a body.
@@ -163,10 +163,11 @@ impl MeshAsset {
         self.origin.error(format!("the mesh {}: {cause}", self.label()))
     }
 
-    /// The least and the greatest corner of its box, before its reference frame and its scale apply.
-    pub fn bounds(&self) -> Result<[Vector; 2], Error> {
-        let widen = |[low, high]: [Vector; 2], vertex: &Vector| [low.inf(vertex), high.sup(vertex)];
-        Ok(self.load()?.vertices.iter().fold([f64::MAX, f64::MIN].map(Vector::repeat), widen))
+    /// The least and the greatest corner of its box after this `turn`, without its reference frame and its scale.
+    pub fn bounds(&self, turn: Rotation) -> Result<[Vector; 2], Error> {
+        let widen = |[low, high]: [Vector; 2], vertex: Vector| [low.inf(&vertex), high.sup(&vertex)];
+        let turned = self.load()?.vertices.into_iter().map(|vertex| turn * vertex);
+        Ok(turned.fold([f64::MAX, f64::MIN].map(Vector::repeat), widen))
     }
 
     /// Its triangles as they are written, before its reference frame and its scale apply.
