@@ -114,6 +114,10 @@ impl<L: Eager> Frame<L> {
 
     /// The value of the first lane in `lanes`.
     fn lane_of(value: L, lanes: u32) -> i32 {
+        // The first lane needs no trip through memory.
+        if lanes & 1 == 1 {
+            return first_lane(value);
+        }
         L::word_to_int(lanes_of(value)[lanes.trailing_zeros() as usize % L::WIDTH])
     }
 

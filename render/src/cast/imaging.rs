@@ -30,14 +30,31 @@ pub(super) enum Heaven {
     Cube(usize),
 }
 
+/// How much work a pixel takes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Effort {
+    pub(super) quality: Quality,
+    /// The most surfaces that a ray meets.
+    layers: usize,
+    has_color: bool,
+}
+
+impl Effort {
+    /// That of most cameras in training.
+    pub(super) const LEAST: Self =
+        Self { quality: Quality { samples: 1, shadows: false, effects: false }, layers: 1, has_color: true };
+}
+
+/// [`Imaging`] with the [least effort](Effort::LEAST) as a constant, so that the compiler drops all the rest.
+pub(super) struct Plain(pub(super) Imaging);
+
 pub(super) struct Imaging {
     pub(super) ranging: Ranging,
     pub(super) paint: Paint,
-    pub(super) quality: Quality,
+    pub(super) effort: Effort,
     pub(super) heaven: Heaven,
     /// With the headlight.
     pub(super) lamps: usize,
-    layers: usize,
     /// The share of a pixel that one of its rays stands for, and the root of that.
     share: [Constant; 2],
 }
@@ -63,7 +80,8 @@ impl Imaging {
             1 + usize::from(quality.effects)
         };
         let (paint, lamps) = (assets.paint(), 1 + scenery.lights.len());
-        Self { ranging, paint, quality, heaven, lamps, layers, share: [share.into(), share.sqrt().into()] }
+        let effort = Effort { quality, layers, has_color: ranging.film.color.is_some() };
+        Self { ranging, paint, effort, heaven, lamps, share: [share.into(), share.sqrt().into()] }
     }
 }
 
@@ -77,6 +95,20 @@ struct Seen<'k, L: Lanes> {
 #[kernel]
 impl PacketKernel for Imaging {
     fn run<L: Lanes>(&self, k: &Packet<'_, L>) {
+        self.expose(k, self.effort);
+    }
+}
+
+#[kernel]
+impl PacketKernel for Plain {
+    fn run<L: Lanes>(&self, k: &Packet<'_, L>) {
+        self.0.expose(k, Effort::LEAST);
+    }
+}
+
+#[kernel]
+impl Imaging {
+    fn expose<L: Lanes>(&self, k: &Packet<'_, L>, effort: Effort) {
         let rays = &self.ranging;
         rays.each_ray(k, |place| {
             let seen = Seen {
@@ -84,20 +116,17 @@ impl PacketKernel for Imaging {
                 depth: k.cell(rays.far),
                 visual: k.int_cell(-1),
             };
-            k.repeat(self.quality.samples, |sample| self.follow(k, sample, &seen));
+            k.repeat(effort.quality.samples, |sample| self.follow(k, effort, sample, &seen));
             rays.record(k, place, seen.depth.get(), seen.visual.get());
             if let Some(field) = rays.film.color {
                 k.set(field, place, color::pixel(seen.color.get()));
             }
         });
     }
-}
 
-#[kernel]
-impl Imaging {
     /// Adds what one of a pixel's rays sees. The first goes through its centre.
-    fn follow<L: Lanes>(&self, k: &Packet<'_, L>, sample: Index<L>, seen: &Seen<'_, L>) {
-        let (rays, number, effects) = (&self.ranging, sample.to_int().to_real(), self.quality.effects);
+    fn follow<L: Lanes>(&self, k: &Packet<'_, L>, effort: Effort, sample: Index<L>, seen: &Seen<'_, L>) {
+        let (rays, number, effects) = (&self.ranging, sample.to_int().to_real(), effort.quality.effects);
         let (right, down) = (number * OVER_SQUARE[0], number * OVER_SQUARE[1]);
         let first = rays.ray(k, [right - right.round(), down - down.round()]);
         let is_camera = rays.pattern.kind == Kind::Camera;
@@ -107,7 +136,7 @@ impl Imaging {
         let (origin, direction) = (Variable::new(k, first.origin), Variable::new(k, first.direction));
         let (near, weight, travelled) = (k.cell(first.near), k.cell(1.0), k.cell(0.0));
         k.repeat_while(
-            self.layers,
+            effort.layers,
             |_| weight.get().gt(FAINT),
             |layer| {
                 let ray = Ray { origin: origin.get(), direction: direction.get(), near: near.get() };
@@ -134,7 +163,7 @@ impl Imaging {
                     let point = ray.at(distance);
                     let surface =
                         self.surface(k, &hit, [point, ahead], (distance + travelled.get()) * spread);
-                    let is_last = layer.eq(self.layers - 1);
+                    let is_last = layer.eq(effort.layers - 1);
                     let opacity = is_last.select(1.0, surface.opacity.get());
                     let is_first = sample.eq(0) & seen.visual.get().lt(0) & opacity.gt(0.0);
                     seen.depth.set(is_first.select(distance, seen.depth.get()));
@@ -143,9 +172,9 @@ impl Imaging {
                     let mirrors = opacity.gt(1.0 - FAINT) & !is_mirrored & !is_last & effects;
                     let (left, onward) =
                         (arriving * (1.0 - haze), mirrors.select(surface.reflectance.get(), 1.0 - opacity));
-                    if rays.film.color.is_some() {
+                    if effort.has_color {
                         seen.color.add(
-                            self.shade(k, &surface, [point, ahead, chance])
+                            self.shade(k, effort.quality, &surface, [point, ahead, chance])
                                 * (left * (1.0 - onward) * self.share[0]),
                         );
                     }
@@ -160,7 +189,7 @@ impl Imaging {
                         travelled.set(distance);
                     });
                 });
-                if rays.film.color.is_some() {
+                if effort.has_color {
                     k.when(haze.gt(0.0), || {
                         seen.color.add(self.sky(k, ahead, spread) * (arriving * haze * self.share[0]))
                     });

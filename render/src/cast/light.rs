@@ -7,6 +7,7 @@ use super::surface::Surface;
 use super::texture::Spot;
 use super::trace::Ray;
 use super::{Variable, color, thrice, unit};
+use crate::Quality;
 use crate::assets::paint::BEAM;
 use crate::view::LAMP;
 
@@ -46,6 +47,7 @@ impl Imaging {
     pub(super) fn shade<L: Lanes>(
         &self,
         k: &Packet<'_, L>,
+        quality: Quality,
         surface: &Surface<'_, L>,
         [point, ahead, chance]: [Vec3<L>; 3],
     ) -> Vec3<L> {
@@ -53,7 +55,7 @@ impl Imaging {
         let (roughness, metallic, facing) =
             (surface.roughness.get(), surface.metallic.get(), -normal.dot(ahead));
         let (mut open, mut upward) = (Real::from(1.0), Real::from(0.0));
-        if self.quality.effects {
+        if quality.effects {
             // The sum of a normal and a random unit vector leans as the cosine does.
             let ray = leaving(point, surface, unit(surface.outward.get() * 1.001 + chance));
             open = self.ranging.is_blocked(k, ray, point.norm() * SHELTER).select(0.15, 1.0);
@@ -88,10 +90,10 @@ impl Imaging {
                 });
             });
             let (toward, cosine) = (toward.get(), normal.dot(toward.get()).max(0.0));
-            if self.quality.shadows {
+            if quality.shadows {
                 k.when(casts.gt(0.0) & (cosine * strength.get()).gt(0.0), || {
                     let direction =
-                        if self.quality.effects { unit(chance.mul_add(SOFTNESS, toward)) } else { toward };
+                        if quality.effects { unit(chance.mul_add(SOFTNESS, toward)) } else { toward };
                     let is_blocked =
                         self.ranging.is_blocked(k, leaving(point, surface, direction), distance.get());
                     strength.set(is_blocked.select(0.0, strength.get()));
@@ -110,8 +112,7 @@ impl Imaging {
             (albedo - thrice(surface.specular.get())).mul_add(metallic, thrice(surface.specular.get()));
         let lit =
             albedo.component_mul(diffuse.get()) + tint.component_mul(gloss.get()) + surface.emission.get();
-        let lit =
-            if self.quality.effects { Vec3::new(eased(lit.x), eased(lit.y), eased(lit.z)) } else { lit };
+        let lit = if quality.effects { Vec3::new(eased(lit.x), eased(lit.y), eased(lit.z)) } else { lit };
         surface.unlit.get().gt(0.0).select_vec3(albedo, lit)
     }
 

@@ -11,7 +11,7 @@ mod trace;
 
 use rollcage_kernels::{Cell, Constant, Index, Int, Lanes, Packet, PacketKernel, Real, Stage, Vec3, kernel};
 
-use self::imaging::Imaging;
+use self::imaging::{Effort, Imaging, Plain};
 use self::trace::{Hit, Ray};
 use crate::assets::geometry::Geometry;
 use crate::pattern::{Kind, Pattern};
@@ -22,10 +22,14 @@ use crate::{Assets, Film, Sensor};
 pub(crate) fn stage(assets: &Assets, sensor: &Sensor, pattern: Pattern, view: View, film: Film) -> Stage {
     let (near, far) = (sensor.near.into(), sensor.far.into());
     let ranging = Ranging { geometry: assets.geometry(), pattern, view, film, near, far };
-    if sensor.color.is_some() || assets.has_holes() {
-        Stage::packets("image", pattern.packets, Imaging::new(ranging, assets, sensor.color))
+    if sensor.color.is_none() && !assets.has_holes() {
+        return Stage::packets("range", pattern.packets, ranging);
+    }
+    let imaging = Imaging::new(ranging, assets, sensor.color);
+    if imaging.effort == Effort::LEAST {
+        Stage::packets("image", pattern.packets, Plain(imaging))
     } else {
-        Stage::packets("range", pattern.packets, ranging)
+        Stage::packets("image", pattern.packets, imaging)
     }
 }
 
@@ -137,10 +141,16 @@ fn thrice<L: Lanes>(value: impl Into<Real<L>>) -> Vec3<L> {
     Vec3::new(value, value, value)
 }
 
+/// It is never zero.
+#[kernel]
+fn length<L: Lanes>(vector: Vec3<L>) -> Real<L> {
+    vector.dot(vector).max(1e-36).sqrt()
+}
+
 /// The same direction at unit length. Zero stays zero.
 #[kernel]
 fn unit<L: Lanes>(vector: Vec3<L>) -> Vec3<L> {
-    vector * (1.0 / vector.dot(vector).max(1e-36).sqrt())
+    vector * (1.0 / length(vector))
 }
 
 #[kernel]

@@ -7,7 +7,7 @@ use super::imaging::Imaging;
 use super::mesh::{Facet, Sight};
 use super::texture::Spot;
 use super::trace::{Hit, Ray};
-use super::{Variable, shapes, thrice, unit};
+use super::{Variable, length, shapes, thrice, unit};
 use crate::assets::geometry::{TRIANGLE, entry, kind};
 use crate::assets::paint::{MATERIAL, mapping};
 use crate::view::COAT;
@@ -84,7 +84,7 @@ impl Imaging {
                 normal.set((b - a).cross(c - a));
             });
             let outward = place.matrix.transpose() * normal.get();
-            let outward = unit(outward * outward.dot(ahead).gt(0.0).select(-1.0, 1.0));
+            let outward = outward * (outward.dot(ahead).gt(0.0).select(-1.0, 1.0) / length(outward));
             let facing = outward.dot(ahead);
             surface.outward.set(outward);
             surface.normal.set(outward);
