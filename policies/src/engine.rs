@@ -114,13 +114,8 @@ fn cpu_has_bf16() -> bool {
 /// libtorch cuts a batch on the CPU into at most this many shares, each with a gradient of its own.
 pub(crate) const MOST_SHARES: usize = 32;
 
-/// How many values libtorch works out for one sample of a sound graph.
-#[cfg(feature = "torch")]
-pub(crate) fn values_per_sample(graph: &Graph) -> u64 {
-    values_by_node(graph).into_iter().sum()
-}
-
-fn values_by_node(graph: &Graph) -> Vec<u64> {
+/// How many values libtorch works out at each node of a sound graph, for one sample.
+pub(crate) fn values_by_node(graph: &Graph) -> Vec<u64> {
     use crate::Node::{Attention, MaskedAttention, Recurrent, Reshape, Slice};
     let shapes = graph.shapes().expect("the graph is sound");
     let values = |(node, shape): (&crate::Node, &Vec<usize>)| {

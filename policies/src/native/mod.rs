@@ -4,6 +4,8 @@ mod activation;
 mod gpu;
 mod passes;
 mod shape;
+#[cfg(feature = "torch")]
+mod spotter;
 mod vector;
 
 use bytemuck::Zeroable;
@@ -13,6 +15,8 @@ use rollcage_kernels::{Buffer, Device, InstructionSet, Reals, Snapshot, TILE};
 pub use self::gpu::NativeOnGpu;
 use self::passes::{BLOCK, Passes, Tiles, TilesMut};
 use self::shape::{Shape, lines};
+#[cfg(feature = "torch")]
+pub(crate) use self::spotter::{Look, Sizes, Spotter};
 use self::vector::{Accumulate, Line, numbers, numbers_mut};
 use crate::{Error, Flat, Graph, Network, Ports, Result};
 

@@ -4,6 +4,7 @@
 //! threads each run whole shares, and the shares' gradients are added in order. So no second pool
 //! competes for the cores, and the number of threads changes no bit.
 
+mod locate;
 mod memory;
 mod nccl;
 mod operations;
@@ -20,11 +21,12 @@ use rayon::prelude::*;
 use rollcage_kernels::{Buffer, Device, Layout, Snapshot, TILE, Values};
 use tch::{Kind, TchError, Tensor};
 
+use self::locate::Shortcut;
 pub(crate) use self::memory::Fields;
 pub(crate) use self::nccl::Nccl;
 use self::operations::Pass;
 use self::share::Share;
-use crate::engine::{MOST_SHARES, values_per_sample};
+use crate::engine::{MOST_SHARES, values_by_node};
 use crate::graph::Learned;
 use crate::{Error, Flat, Graph, Network, Node, Ports, Precision, Result};
 
@@ -39,6 +41,9 @@ pub struct Torch {
     shapes: Vec<Vec<usize>>,
     /// For each node, the values that can be dropped after it.
     spent: Vec<Vec<usize>>,
+    shortcuts: Vec<Shortcut>,
+    /// How many values a pass works out for one sample.
+    values: u64,
     /// The tensors that are parameters.
     tensors: Vec<Learned>,
     /// The others, each with its values on the host and as libtorch uses it.
@@ -122,7 +127,12 @@ impl Torch {
         let count = graph.parameter_count();
         device.check_room(4 * count as u64)?;
         let (tensors, frozen) = graph.free_and_frozen();
+        let shortcuts = device.instruction_set().map_or_else(Vec::new, |set| Shortcut::all_in(graph, set));
+        let mut values = values_by_node(graph);
+        shortcuts.iter().flat_map(|shortcut| shortcut.skipped).for_each(|node| values[node] = 0);
         let mut network = Self {
+            values: values.into_iter().sum(),
+            shortcuts,
             graph: graph.clone(),
             shapes,
             spent: graph.spent(),
@@ -185,7 +195,7 @@ impl Torch {
         if self.place.is_cuda() {
             return tiles;
         }
-        let cached = (SHARE_VALUES / (TILE as u64 * values_per_sample(&self.graph).max(1))) as usize;
+        let cached = (SHARE_VALUES / (TILE as u64 * self.values.max(1))) as usize;
         let shares =
             tiles.div_ceil(cached.max(LEAST_SEQUENCES * sequence)).next_power_of_two().clamp(2, MOST_SHARES);
         tiles.div_ceil(shares).next_multiple_of(sequence)
@@ -230,6 +240,7 @@ impl Network for Torch {
             graph: &self.graph,
             shapes: &self.shapes,
             spent: &self.spent,
+            shortcuts: &self.shortcuts,
             inputs: &inputs,
             sequence,
             remember,

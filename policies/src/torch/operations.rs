@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use rollcage_kernels::TILE;
-use tch::{Kind, Tensor};
+use tch::{Kind, TchError, Tensor};
 
+use super::locate::{Shortcut, Spotted, locate};
 use super::memory::Fields;
 use crate::network::CONTINUES;
 use crate::{Activation, Cell, Error, Graph, Node, Result};
@@ -18,6 +19,7 @@ pub(super) struct Pass<'a> {
     pub(super) shapes: &'a [Vec<usize>],
     /// For each node, the values that can be dropped after it.
     pub(super) spent: &'a [Vec<usize>],
+    pub(super) shortcuts: &'a [Shortcut],
     pub(super) inputs: &'a Fields<'a>,
     /// How many tiles in a row are the steps of the same columns.
     pub(super) sequence: usize,
@@ -26,24 +28,34 @@ pub(super) struct Pass<'a> {
 
 impl Pass<'_> {
     /// The value of every node in some tiles, from each node's learned tensors. Spent ones are undefined.
-    pub(super) fn run(&self, tiles: &Range<usize>, weights: &[Vec<Tensor>]) -> Result<Vec<Tensor>> {
-        let mut values = Vec::with_capacity(weights.len());
-        for (weights, spent) in weights.iter().zip(self.spent) {
-            values.push(self.next_node(tiles, &values, weights)?);
+    pub(super) fn run(
+        &self,
+        tiles: &Range<usize>,
+        weights: &[Vec<Tensor>],
+    ) -> Result<(Vec<Tensor>, Vec<Spotted>)> {
+        let (mut values, mut spotted): (Vec<Tensor>, _) = (Vec::with_capacity(weights.len()), Vec::new());
+        for (position, (node, spent)) in self.graph.nodes.iter().zip(self.spent).enumerate() {
+            let shortcut = self.shortcuts.iter().find(|shortcut| shortcut.node == position);
+            let value = if let (Some(shortcut), Node::Locate { map, queries }) = (shortcut, node) {
+                let (value, done) = shortcut.run(&reals(&values[*map])?, &values[*queries], weights)?;
+                spotted.push(done);
+                value
+            } else if self.shortcuts.iter().any(|shortcut| shortcut.skipped.contains(&position)) {
+                values[node.inputs()[0]].shallow_clone()
+            } else {
+                self.next_node(tiles, &values, &weights[position])?
+            };
+            values.push(value);
             spent.iter().for_each(|node| values[*node] = Tensor::new());
         }
-        Ok(values)
+        Ok((values, spotted))
     }
 
     fn next_node(&self, tiles: &Range<usize>, values: &[Tensor], weights: &[Tensor]) -> Result<Tensor> {
         let (position, batch) = (values.len(), tiles.len() * TILE);
         let shape: Vec<i64> =
             [&[batch], &self.shapes[position][..]].concat().iter().map(|n| *n as i64).collect();
-        // An image stays bytes, which a convolution reads as they are.
-        let value = |input: &usize| match &values[*input] {
-            bytes if bytes.kind() == Kind::Uint8 => bytes.f_div_scalar(FULL_SCALE),
-            reals => Ok(reals.shallow_clone()),
-        };
+        let value = |input: &usize| reals(&values[*input]);
         // An operation with weights works in their precision.
         let cast = |input: &usize| value(input)?.f_to_kind(weights[0].kind());
         Ok(match &self.graph.nodes[position] {
@@ -143,6 +155,11 @@ impl Pass<'_> {
     }
 }
 
+/// An image stays bytes, which a convolution reads as they are. Most other nodes read this.
+fn reals(value: &Tensor) -> std::result::Result<Tensor, TchError> {
+    if value.kind() == Kind::Uint8 { value.f_div_scalar(FULL_SCALE) } else { Ok(value.shallow_clone()) }
+}
+
 /// The channels stay last in memory, which is also what the libraries are quickest with.
 fn convolve(image: &Tensor, weights: &[Tensor], stride: i64, padding: [i64; 2]) -> Result<Tensor> {
     let (bias, kind, are_bytes) = (Some(&weights[1]), weights[0].kind(), image.kind() == Kind::Uint8);
@@ -171,11 +188,35 @@ fn convolve(image: &Tensor, weights: &[Tensor], stride: i64, padding: [i64; 2]) 
 /// Whole rows are added first, since they are runs in memory.
 fn average(image: &Tensor, size: i64) -> Result<Tensor> {
     let (batch, height, width, depth) = image.size4()?;
+    if image.kind() == Kind::Uint8 && !image.device().is_cuda() {
+        let bytes: Vec<u8> = image.f_flatten(0, -1)?.try_into()?;
+        let means = average_bytes(&bytes, [width, depth, size].map(|length| length as usize));
+        return Ok(Tensor::f_from_slice(&means)?.f_reshape([batch, height / size, width / size, depth])?);
+    }
     let full = if image.kind() == Kind::Uint8 { FULL_SCALE } else { 1.0 };
     let rows = image.f_reshape([-1, size, width * depth])?.f_sum_dim_intlist(1, false, Kind::Float)?;
     let columns = rows.f_reshape([batch, height / size, width / size, size, depth])?.f_unbind(3)?;
     let sum = columns[1..].iter().try_fold(columns[0].shallow_clone(), |sum, column| sum.f_add(column))?;
     Ok(sum.f_div_scalar(full * (size * size) as f64)?)
+}
+
+/// libtorch would first turn every byte into a real.
+fn average_bytes(bytes: &[u8], [width, depth, size]: [usize; 3]) -> Vec<f32> {
+    let (mut sums, full) = (vec![0_u32; width * depth], (FULL_SCALE * (size * size) as f64) as f32);
+    let mut means = vec![0.0; bytes.len() / (size * size)];
+    for (band, means) in bytes.chunks_exact(size * sums.len()).zip(means.chunks_exact_mut(sums.len() / size))
+    {
+        sums.fill(0);
+        for row in band.chunks_exact(width * depth) {
+            sums.iter_mut().zip(row).for_each(|(sum, byte)| *sum = sum.wrapping_add((*byte).into()));
+        }
+        for (square, means) in sums.chunks_exact(size * depth).zip(means.chunks_exact_mut(depth)) {
+            for (channel, mean) in means.iter_mut().enumerate() {
+                *mean = (0..size).map(|column| square[column * depth + channel]).sum::<u32>() as f32 / full;
+            }
+        }
+    }
+    means
 }
 
 fn attend([query, key, value]: [&Tensor; 3], heads: i64, mask: Option<&Tensor>) -> Result<Tensor> {
@@ -200,19 +241,6 @@ fn embed(name: &str, tokens: &Tensor, table: &Tensor) -> Result<Tensor> {
     }
     let rows = Tensor::f_embedding(table, &tokens.f_clamp_min(0)?.f_to_kind(Kind::Int64)?, -1, false, false)?;
     Ok(rows.f_mul(&tokens.f_ge(0)?.f_unsqueeze(-1)?)?)
-}
-
-/// In single precision whatever it is given, since a position needs its digits.
-fn locate(map: &Tensor, queries: &Tensor) -> Result<Tensor> {
-    let (_, height, width, channels) = map.size4()?;
-    let centre = |at: i64, length: i64| (2 * at + 1) as f32 / length as f32 - 1.0;
-    let centres: Vec<f32> =
-        (0..height * width).flat_map(|at| [centre(at % width, width), centre(at / width, height)]).collect();
-    let centres = Tensor::f_from_slice(&centres)?.f_reshape([-1, 2])?.f_to_device(map.device())?;
-    let pixels = map.f_to_kind(Kind::Float)?.f_flatten(1, 2)?;
-    let queries = queries.f_to_kind(Kind::Float)?.f_div_scalar((channels as f64).sqrt())?;
-    let shares = queries.f_matmul(&pixels.f_transpose(1, 2)?)?.f_softmax(-1, None)?;
-    Ok(Tensor::f_cat(&[shares.f_matmul(&centres)?, shares.f_matmul(&pixels)?], 2)?)
 }
 
 fn advance(cell: Cell, input: &Tensor, state: &Tensor, weights: &[Tensor]) -> Result<Tensor> {

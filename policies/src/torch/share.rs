@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tch::{Kind, Tensor};
 
+use super::locate::Spotted;
 use super::memory::Fields;
 use super::operations::Pass;
 use crate::{Graph, Node, Result};
@@ -13,19 +14,20 @@ pub(super) struct Share {
     weights: Vec<Vec<Tensor>>,
     /// After a remembered pass: the values of the nodes that are inputs or outputs.
     ends: Vec<Option<Tensor>>,
+    spotted: Vec<Spotted>,
 }
 
 impl Share {
     pub(super) fn new(tiles: Range<usize>, weights: &[Vec<Tensor>]) -> Self {
         let weights = weights.iter().map(|node| node.iter().map(Tensor::shallow_clone).collect()).collect();
-        Self { tiles, weights, ends: Vec::new() }
+        Self { tiles, weights, ends: Vec::new(), spotted: Vec::new() }
     }
 
     /// Writes those of the outputs that have a field.
     pub(super) fn forward(&mut self, pass: &Pass<'_>, outputs: &Fields<'_>) -> Result<()> {
         // A thread may take this share up while it waits within work that records no gradients.
         let (graph, run) = (pass.graph, || pass.run(&self.tiles, &self.weights));
-        let values = if pass.remember { tch::with_grad(run) } else { tch::no_grad(run) }?;
+        let (values, spotted) = if pass.remember { tch::with_grad(run) } else { tch::no_grad(run) }?;
         for (name, node) in graph.outputs.iter().filter(|output| outputs.has(&output.0)) {
             outputs.write(name, &self.tiles, &values[*node])?;
         }
@@ -33,13 +35,14 @@ impl Share {
             let is_end =
                 |node: usize| graph.is_output(node) || matches!(graph.nodes[node], Node::Input { .. });
             self.ends = (0..).zip(values).map(|(node, value)| is_end(node).then_some(value)).collect();
+            self.spotted = spotted;
         }
         Ok(())
     }
 
     /// The gradients of the parameters, if there are any. Those of the inputs go to `back`.
     pub(super) fn backward(
-        &self,
+        &mut self,
         graph: &Graph,
         pulls: &Fields<'_>,
         back: Option<&Fields<'_>>,
@@ -59,6 +62,9 @@ impl Share {
         let parameters = self.weights.iter().flatten().filter(|tensor| tensor.requires_grad());
         let wanted: Vec<&Tensor> = inputs.iter().map(|input| input.1).chain(parameters).collect();
         products.retain(Tensor::requires_grad);
+        for spotted in self.spotted.iter_mut().rev() {
+            spotted.carry(&mut products, !inputs.is_empty())?;
+        }
         let found = if products.is_empty() || wanted.is_empty() {
             wanted.iter().map(|_| Tensor::new()).collect()
         } else {

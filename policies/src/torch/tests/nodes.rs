@@ -1,5 +1,7 @@
 //! The nodes that read tokens and feature maps.
 
+use rollcage_kernels::InstructionSet;
+
 use super::*;
 
 fn input(graph: &mut Graph, name: &str, shape: &[usize]) -> usize {
@@ -46,6 +48,57 @@ fn embedding_and_locating_follow_their_formulas_and_bfloat16_is_near() {
     assert!((1e-5..0.05).contains(&largest_difference(&fine.outputs, &coarse.outputs)));
     let (fine, coarse) = (flat(&fine.gradients), flat(&coarse.gradients));
     assert!(largest_difference(&fine, &coarse) < 0.02 * largest_difference(&fine, &vec![0.0; fine.len()]));
+}
+
+/// Two points are found in a perceptron of each pixel, and say what to look for in a second such map.
+fn looking_twice(function: Activation, hidden: usize, is_deep: bool) -> Case {
+    let mut graph = Graph::default();
+    let (mut image, mut queries) =
+        (input(&mut graph, "image", &[5, 7, 3]), input(&mut graph, "queries", &[2, 6]));
+    let layer = |graph: &mut Graph, name: String, input: usize, [channels, kernel]: [usize; 2]| {
+        graph.push(Node::Convolution { name, input, channels, kernel, stride: 1, padding: [0, 0] })
+    };
+    if is_deep {
+        image = layer(&mut graph, "stem".to_owned(), image, [4, 2]);
+    }
+    let bytes = graph.push(Node::Image { name: "bytes".to_owned(), shape: [4, 4, 1] });
+    for (number, image) in [image, bytes].into_iter().enumerate() {
+        let input = layer(&mut graph, format!("first{number}"), image, [hidden, 1]);
+        let input = graph.push(Node::Activation { function, input });
+        let map = layer(&mut graph, format!("last{number}"), input, [5, 1]);
+        let asked = graph.linear(&format!("queries{number}"), queries, 5);
+        queries = graph.push(Node::Locate { map, queries: asked });
+        graph.outputs.push((format!("found{number}"), queries));
+    }
+    Case::new(graph, 37, 1)
+}
+
+#[test]
+fn locating_in_a_perceptron_of_each_pixel_follows_the_formula_by_the_shortcut_too() {
+    let set = InstructionSet::available()[0];
+    for (function, hidden, is_deep) in
+        [(Activation::Relu, 32, false), (Activation::Tanh, 14, true), (Activation::Elu, 3, false)]
+    {
+        let mut case = looking_twice(function, hidden, is_deep);
+        let shortcuts = Shortcut::all_in(&case.graph, set);
+        assert_eq!(shortcuts.len(), 2);
+        case.check();
+
+        // A map that is wanted must be made.
+        case.graph.outputs.push(("map".to_owned(), shortcuts[0].skipped[2]));
+        assert_eq!(Shortcut::all_in(&case.graph, set).len(), 1);
+        case.check();
+    }
+}
+
+#[test]
+fn a_layer_below_the_shortcut_learns_when_no_input_has_a_gradient() {
+    let mut case = looking_twice(Activation::Relu, 8, true);
+    let with = run(&case, Precision::F32).gradients;
+    // The gradient is asked of the first of these, and bytes have none.
+    case.inputs.swap(0, 2);
+    assert!(case.inputs[0].2 && run(&case, Precision::F32).gradients == with);
+    assert!(flat(&with.part("stem")).iter().all(|slope| *slope != 0.0));
 }
 
 #[test]
