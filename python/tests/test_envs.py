@@ -152,7 +152,7 @@ def test_tensors_through_dlpack_are_the_arrays_and_outlast_the_worlds(scenario, 
     expected, found = [arrays.reset(seed=0)], [tensors.reset(seed=0)]
     for _ in range(arrays.time_limit + 1):
         actions = torch.rand(arrays.action_space.shape, requires_grad=True, device=device)
-        expected.append(arrays.step(actions))
+        expected.append(arrays.step(actions.cpu()))
         found.append(tensors.step(actions))
     view = torch.from_dlpack(tensors._worlds.view("reward", 0))
     del tensors
