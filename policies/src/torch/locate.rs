@@ -6,6 +6,7 @@
 use rollcage_kernels::InstructionSet;
 use tch::{Kind, Tensor};
 
+use super::loss::Loss;
 use crate::native::{Look, Sizes, Spotter};
 use crate::{Activation, Graph, Node, Result};
 
@@ -91,7 +92,10 @@ impl Shortcut {
         let sizes = Sizes { depth: depth as usize, hidden: hidden as usize, queries: count as usize };
         let mut spotter = Spotter::new(self.set, self.function, sizes, &centres(height, width));
 
-        let numbers = Numbers::of(&given)?;
+        let given: Vec<Tensor> =
+            given.iter().map(|part| Ok(part.f_flatten(0, -1)?)).collect::<Result<_>>()?;
+        let all = [numbers_of(&given[0])?, numbers_of(&given[1])?, numbers_of(&given[2])?];
+        let numbers = Numbers { all, batch: batch as usize };
         let mut found = vec![0.0; (batch * count * (hidden + 2)) as usize];
         for (sample, found) in found.chunks_mut(sizes.queries * (sizes.hidden + 2)).enumerate() {
             spotter.forward(&numbers.look(sample), found);
@@ -115,11 +119,6 @@ struct Numbers {
 }
 
 impl Numbers {
-    fn of([images, layer, queries]: &[Tensor; 3]) -> Result<Self> {
-        let all = [numbers_of(images)?, numbers_of(layer)?, numbers_of(queries)?];
-        Ok(Self { all, batch: images.size()[0] as usize })
-    }
-
     fn place(&self, part: usize, sample: usize) -> std::ops::Range<usize> {
         let each = self.all[part].len() / self.batch;
         sample * each..(sample + 1) * each
@@ -140,20 +139,21 @@ impl Numbers {
 /// What a [`Shortcut`] did in one pass.
 pub(super) struct Spotted {
     spotter: Spotter,
-    given: [Tensor; 3],
+    /// What `numbers` are copies of.
+    given: Vec<Tensor>,
     numbers: Numbers,
     found: Tensor,
     is_deep: bool,
 }
 
 impl Spotted {
-    /// Carries the gradient of the sum of `terms` over the gap, as more terms. It goes on to the graph's inputs only if
-    /// they are `wanted`.
-    pub(super) fn carry(&mut self, terms: &mut Vec<Tensor>, wanted: bool) -> Result<()> {
-        if terms.is_empty() || !self.found.requires_grad() {
+    /// Carries the gradient over the gap, as more terms of the loss. It goes on to the graph's inputs only if they are
+    /// `wanted`.
+    pub(super) fn carry(&mut self, loss: &mut Loss, wanted: bool) -> Result<()> {
+        if !self.found.requires_grad() {
             return Ok(());
         }
-        let pulls = Tensor::f_run_backward(terms, &[&self.found], true, false)?.remove(0);
+        let pulls = loss.gradients(&[&self.found], false)?.remove(0);
         if !pulls.defined() {
             return Ok(());
         }
@@ -165,8 +165,8 @@ impl Spotted {
             self.spotter.backward(&self.numbers.look(sample), pulls, gradients.look_mut(sample));
         }
         for (given, gradient) in self.given.iter().zip(gradients.all) {
-            if given.requires_grad() && !gradient.is_empty() {
-                terms.push(given.f_mul(&Tensor::f_from_slice(&gradient)?.f_reshape(given.size())?)?);
+            if !gradient.is_empty() {
+                loss.add(given, &Tensor::f_from_slice(&gradient)?)?;
             }
         }
         Ok(())

@@ -5,6 +5,7 @@
 //! competes for the cores, and the number of threads changes no bit.
 
 mod locate;
+mod loss;
 mod memory;
 mod nccl;
 mod operations;
@@ -22,6 +23,7 @@ use rollcage_kernels::{Buffer, Device, Layout, Snapshot, TILE, Values};
 use tch::{Kind, TchError, Tensor};
 
 use self::locate::Shortcut;
+pub(crate) use self::loss::Loss;
 pub(crate) use self::memory::Fields;
 pub(crate) use self::nccl::Nccl;
 use self::operations::Pass;

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use rollcage_kernels::TILE;
 use tch::{Kind, Tensor};
 
 use super::locate::Spotted;
+use super::loss::Loss;
 use super::memory::Fields;
 use super::operations::Pass;
 use crate::{Graph, Node, Result};
@@ -12,15 +14,16 @@ use crate::{Graph, Node, Result};
 pub(super) struct Share {
     tiles: Range<usize>,
     weights: Vec<Vec<Tensor>>,
-    /// After a remembered pass: the values of the nodes that are inputs or outputs.
-    ends: Vec<Option<Tensor>>,
+    /// After a remembered pass: the values of the nodes that are inputs, and each output flattened.
+    inputs: Vec<Option<Tensor>>,
+    outputs: Vec<Tensor>,
     spotted: Vec<Spotted>,
 }
 
 impl Share {
     pub(super) fn new(tiles: Range<usize>, weights: &[Vec<Tensor>]) -> Self {
         let weights = weights.iter().map(|node| node.iter().map(Tensor::shallow_clone).collect()).collect();
-        Self { tiles, weights, ends: Vec::new(), spotted: Vec::new() }
+        Self { tiles, weights, inputs: Vec::new(), outputs: Vec::new(), spotted: Vec::new() }
     }
 
     /// Writes those of the outputs that have a field.
@@ -32,9 +35,12 @@ impl Share {
             outputs.write(name, &self.tiles, &values[*node])?;
         }
         if pass.remember {
-            let is_end =
-                |node: usize| graph.is_output(node) || matches!(graph.nodes[node], Node::Input { .. });
-            self.ends = (0..).zip(values).map(|(node, value)| is_end(node).then_some(value)).collect();
+            let flat = |output: &(String, usize)| values[output.1].f_flatten(0, -1);
+            self.outputs =
+                tch::with_grad(|| graph.outputs.iter().map(flat).collect::<std::result::Result<_, _>>())?;
+            let is_input = |node: &Node| matches!(node, Node::Input { .. });
+            self.inputs =
+                graph.nodes.iter().zip(values).map(|(node, value)| is_input(node).then_some(value)).collect();
             self.spotted = spotted;
         }
         Ok(())
@@ -47,13 +53,14 @@ impl Share {
         pulls: &Fields<'_>,
         back: Option<&Fields<'_>>,
     ) -> Result<Option<Tensor>> {
-        let mut products = Vec::new();
-        for (name, node) in graph.outputs.iter().filter(|output| pulls.has(&output.0)) {
-            let output = self.ends[*node].as_ref().expect("outputs are kept").f_flatten(1, -1)?;
-            let pull = pulls.read(name, output.size()[1] as usize, &self.tiles, Kind::Float)?;
-            products.push(output.f_mul(&pull)?);
+        let mut loss = Loss::default();
+        for ((name, _), output) in
+            graph.outputs.iter().zip(&self.outputs).filter(|(output, _)| pulls.has(&output.0))
+        {
+            let size = output.numel() / (self.tiles.len() * TILE);
+            loss.add(output, &pulls.read(name, size, &self.tiles, Kind::Float)?)?;
         }
-        let inputs: Vec<(&str, &Tensor)> = (graph.nodes.iter().zip(&self.ends))
+        let inputs: Vec<(&str, &Tensor)> = (graph.nodes.iter().zip(&self.inputs))
             .filter_map(|(node, value)| match node {
                 Node::Input { name, .. } if back?.has(name) => Some((name.as_str(), value.as_ref()?)),
                 _ => None,
@@ -61,15 +68,10 @@ impl Share {
             .collect();
         let parameters = self.weights.iter().flatten().filter(|tensor| tensor.requires_grad());
         let wanted: Vec<&Tensor> = inputs.iter().map(|input| input.1).chain(parameters).collect();
-        products.retain(Tensor::requires_grad);
         for spotted in self.spotted.iter_mut().rev() {
-            spotted.carry(&mut products, !inputs.is_empty())?;
+            spotted.carry(&mut loss, !inputs.is_empty())?;
         }
-        let found = if products.is_empty() || wanted.is_empty() {
-            wanted.iter().map(|_| Tensor::new()).collect()
-        } else {
-            Tensor::f_run_backward(&products, &wanted, false, false)?
-        };
+        let found = loss.gradients(&wanted, true)?;
 
         let mut flat = Vec::new();
         for (number, (gradient, of)) in found.into_iter().zip(wanted).enumerate() {

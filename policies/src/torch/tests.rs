@@ -69,6 +69,8 @@ struct Case {
     weights: Snapshot,
     columns: usize,
     sequence: usize,
+    /// Whether a new thread calls for the backward pass.
+    changes_thread: bool,
     /// Each input's name and values, and whether they are bytes.
     inputs: Vec<(String, Vec<f64>, bool)>,
 }
@@ -94,7 +96,7 @@ impl Case {
             false,
         ));
         let weights = moved(&graph.initial_weights(Stream::of_seed(1), 1.0), |_| true, 0.1);
-        Self { graph, weights, columns, sequence, inputs }
+        Self { graph, weights, columns, sequence, changes_thread: false, inputs }
     }
 
     fn torch(&self, device: &Device, precision: Precision) -> Found {
@@ -135,7 +137,13 @@ impl Case {
         pulls.write(after.all(), &numbers("pulls", self.columns * after.rows())).unwrap();
 
         network.forward((&inputs, &names), (&mut outputs, &ports), true).unwrap();
-        network.backward((&inputs, &names), (&pulls, &ports), Some((&mut back, &names[..1]))).unwrap();
+        let mut backward =
+            || network.backward((&inputs, &names), (&pulls, &ports), Some((&mut back, &names[..1]))).unwrap();
+        if self.changes_thread {
+            std::thread::scope(|scope| drop(scope.spawn(backward)));
+        } else {
+            backward();
+        }
         Found {
             outputs: outputs.read(after.all()).unwrap(),
             gradients: network.unpack(&network.gradients()),

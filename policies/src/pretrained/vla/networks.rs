@@ -16,7 +16,7 @@ use crate::engine::{MOST_SHARES, Placement};
 use crate::expert::{Foreign, INPUT, MAPS, OUTPUT, WORDS};
 use crate::policy::ACTOR;
 use crate::pretrained::layers::{Entry, Weights, each};
-use crate::torch::{Fields, open};
+use crate::torch::{Fields, Loss, open};
 use crate::vla::{Tune, Vla};
 use crate::{Error, Flat, Network, Policy, Ports, Result};
 
@@ -31,7 +31,7 @@ const GPU_IMAGES: usize = 64;
 /// What the reader made of some columns.
 struct Context {
     columns: Range<i64>,
-    /// With the record of how they were made, and the weights that made them, if the reader is to learn.
+    /// Those that the reader is to learn from, flat and with the record of how they were made, and the weights that made them.
     made: Vec<Tensor>,
     weights: Weights,
     /// The same numbers as the denoiser reads them, and the sum of its gradients for each.
@@ -228,11 +228,12 @@ impl Piece {
                 }
                 let made = family.read(&weights, &parts[2..], &parts[0], &parts[1])?;
                 let leaf = |made: &Tensor| Ok(made.f_detach()?.f_set_requires_grad(made.requires_grad())?);
+                let learning = made.iter().filter(|made| made.requires_grad());
                 Ok(Context {
                     read: made.iter().map(leaf).collect::<Result<_>>()?,
                     pulls: Vec::new(),
                     columns,
-                    made,
+                    made: learning.map(|made| Ok(made.f_flatten(0, -1)?)).collect::<Result<_>>()?,
                     weights,
                 })
             })?;
@@ -275,13 +276,9 @@ fn pulled<'a>(
     pairs: impl Iterator<Item = (&'a Tensor, &'a Tensor)>,
     wanted: impl Iterator<Item = &'a Tensor>,
 ) -> Result<Vec<Tensor>> {
-    let products = pairs.filter(|pair| pair.1.defined()).map(|(value, pull)| Ok(value.f_mul(pull)?));
-    Ok(Tensor::f_run_backward(
-        &products.collect::<Result<Vec<_>>>()?,
-        &wanted.collect::<Vec<_>>(),
-        false,
-        false,
-    )?)
+    let mut loss = Loss::default();
+    pairs.filter(|pair| pair.1.defined()).try_for_each(|(value, pull)| loss.add(value, pull))?;
+    loss.gradients(&wanted.collect::<Vec<_>>(), true)
 }
 
 impl Network for Piece {
@@ -315,8 +312,10 @@ impl Network for Piece {
             let jobs = jobs.map(|(pass, context)| Ok((rows(&pulls, &context.columns)?, pass, context)));
             each(target, jobs.collect::<Result<_>>()?, true, |(pull, (velocity, weights), context)| {
                 let read = context.read.iter().filter(|read| read.requires_grad());
-                let mut found =
-                    pulled([(&velocity, &pull)].into_iter(), read.clone().chain(weights.learned()))?;
+                let mut found = pulled(
+                    [(&velocity.f_flatten(0, -1)?, &pull)].into_iter(),
+                    read.clone().chain(weights.learned()),
+                )?;
                 for (at, mut pull) in found.drain(..read.count()).enumerate() {
                     match context.pulls.get_mut(at) {
                         Some(sum) => *sum = pull.f_add_(sum)?,
@@ -327,7 +326,7 @@ impl Network for Piece {
             })?
         } else {
             each(target, std::mem::take(&mut *contexts), true, |Context { made, weights, pulls, .. }| {
-                pulled(made.iter().filter(|made| made.requires_grad()).zip(&pulls), weights.learned())
+                pulled(made.iter().zip(&pulls), weights.learned())
             })?
         };
         self.store.gather(shares)

@@ -102,6 +102,21 @@ fn a_layer_below_the_shortcut_learns_when_no_input_has_a_gradient() {
 }
 
 #[test]
+fn the_thread_of_a_backward_pass_changes_no_bit_where_many_gradients_meet() {
+    let mut graph = looking_twice(Activation::Relu, 8, true).graph;
+    let stem = graph.nodes.iter().position(|node| matches!(node, Node::Convolution { .. })).unwrap();
+    for name in ["a", "b", "c"] {
+        let output = graph.linear(name, stem, 2);
+        graph.outputs.push((name.to_owned(), output));
+    }
+    // One tile is one share, which runs on the thread that calls.
+    let mut case = Case::new(graph, TILE, 1);
+    let here = [(); 2].map(|()| run(&case, Precision::F32));
+    case.changes_thread = true;
+    assert!(here[0] == here[1] && run(&case, Precision::F32) == here[0]);
+}
+
+#[test]
 fn an_embedding_gives_its_rows_exactly_and_starts_with_unit_variance() {
     let mut graph = Graph::default();
     let input = input(&mut graph, "tokens", &[3]);
