@@ -157,7 +157,7 @@ fn a_mesh_in_the_catalogue_is_sized_stood_on_the_table_and_weighed() {
         ("", "60.0000 m long"),
         (", shape = 'box'", "exactly one"),
         (", size = [1, 2]", "longest"),
-        (", rpy = [0, 0, 90]", "radians"),
+        (", rpy = [0, 0, 90]", "-6.3 to 6.3"),
     ] {
         let fault = with(keys).err().unwrap().to_string();
         assert!(fault.contains("tabletop.objects.ingot") && fault.contains(words), "{fault}");

@@ -311,11 +311,10 @@ impl Network for Piece {
             let jobs = passes.drain(..).zip(contexts.iter_mut());
             let jobs = jobs.map(|(pass, context)| Ok((rows(&pulls, &context.columns)?, pass, context)));
             each(target, jobs.collect::<Result<_>>()?, true, |(pull, (velocity, weights), context)| {
+                let velocity = velocity.f_flatten(0, -1)?;
                 let read = context.read.iter().filter(|read| read.requires_grad());
-                let mut found = pulled(
-                    [(&velocity.f_flatten(0, -1)?, &pull)].into_iter(),
-                    read.clone().chain(weights.learned()),
-                )?;
+                let mut found =
+                    pulled([(&velocity, &pull)].into_iter(), read.clone().chain(weights.learned()))?;
                 for (at, mut pull) in found.drain(..read.count()).enumerate() {
                     match context.pulls.get_mut(at) {
                         Some(sum) => *sum = pull.f_add_(sum)?,
