@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rollcage_contract::settings::{Bound, Invalid};
 use rollcage_scene::mesh::Format;
-use rollcage_scene::model::{Pose, Shape, Vector};
+use rollcage_scene::model::{Pose, Rotation, Shape, Vector};
 use rollcage_scene::scene::{Appearance, Body, Entity, Form, Geom, Mass, Material};
 use rollcage_scene::{Error, Import, Placement, Scene};
 
@@ -28,10 +28,14 @@ pub fn centered_mesh(
     let turn = pose(None, None, rpy)?.rotation;
     let mut geom = Geom::new(ObjectConfig::default().mesh(file, shelves)?);
     if let Form::Mesh(mesh) = &mut geom.form {
-        let [low, high] = mesh.bounds(turn).map_err(|error| Invalid::new("file", error.to_string()))?;
+        let bounds =
+            |turn: Rotation| mesh.bounds(turn).map_err(|error| Invalid::new("file", error.to_string()));
+        // The box of a flat mesh has no thickness only until it is turned.
+        let [low, high] = bounds(Rotation::identity())?;
         if (high - low).min() <= 0.0 {
             return Err(Invalid::new("file", format!("{} is flat", file.display())));
         }
+        let [low, high] = if rpy.is_some() { bounds(turn)? } else { [low, high] };
         let scale = reach.map_or(1.0, |reach| 2.0 * reach / (high - low).max());
         Arc::make_mut(mesh).scale = Vector::repeat(scale);
         geom.pose = Pose::from_parts(((low + high) * (-0.5 * scale)).into(), turn);

@@ -162,6 +162,11 @@ fn a_mesh_in_the_catalogue_is_sized_stood_on_the_table_and_weighed() {
         let fault = with(keys).err().unwrap().to_string();
         assert!(fault.contains("tabletop.objects.ingot") && fault.contains(words), "{fault}");
     }
+
+    std::fs::write(&file, "v 0 0 0\nv 0.04 0 0\nv 0.04 0.04 0\nv 0 0.04 0\nf 1 2 3 4\n").unwrap();
+    for turn in ["", ", rpy = [0.5, 0, 0]"] {
+        assert!(with(turn).err().unwrap().to_string().contains("is flat"));
+    }
 }
 
 #[test]
